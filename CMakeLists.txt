@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.18)
+project(ktr VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "Streaming trace facility for kernels and programs")
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(GNUInstallDirs)
+include(Options)
+include(Targets)
+
+add_subdirectory(kernel)
+if(KTR_BUILD_PROGRAMS)
+  include(Dependencies)
+  add_subdirectory(proto)
+  add_subdirectory(daemon)
+  add_subdirectory(client)
+endif()
+if(KTR_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+ktr_layer(ktr_client . ktr_flow)

@@ -1,0 +1,10 @@
+# What ktrd and ktrctl are built on. libktr needs none of it.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET
+  libevent_core>=2.1 libevent_extra libevent_openssl libevent_pthreads)
+pkg_check_modules(SSL REQUIRED IMPORTED_TARGET openssl>=3)
+pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(INIH REQUIRED IMPORTED_TARGET inih)
+find_program(PROTOC_C protoc-c REQUIRED)

@@ -1,0 +1,1 @@
+ktr_layer(ktr_daemon . ktr_flow PkgConfig::INIH)

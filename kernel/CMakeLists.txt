@@ -1,0 +1,24 @@
+ktr_sources(library_sources core user)
+add_library(ktr_objects OBJECT ${library_sources})
+target_link_libraries(ktr_objects PRIVATE ktr_flags)
+set_target_properties(ktr_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+add_library(ktr SHARED $<TARGET_OBJECTS:ktr_objects>)
+add_library(ktr_static STATIC $<TARGET_OBJECTS:ktr_objects>)
+set_target_properties(ktr PROPERTIES VERSION 1.0.0 SOVERSION 1)
+set_target_properties(ktr_static PROPERTIES OUTPUT_NAME ktr)
+# Unloading the last plugin that traces must not end the process's stream, and
+# a signal handler must not be the one to bind a symbol.
+target_link_options(ktr PRIVATE "LINKER:-z,nodelete" "LINKER:-z,now")
+foreach(target ktr ktr_static)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  target_include_directories(${target} INTERFACE
+    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+    "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+  add_library(ktr::${target} ALIAS ${target})
+endforeach()
+
+if(KTR_BUILD_PROGRAMS)
+  ktr_layer(ktr_reader reader ktr_static Threads::Threads)
+endif()

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* An event as readers see it. Its text is untrusted and has no NULs to end it.
+ */
+#ifndef KTR_CORE_EVENT_H
+#define KTR_CORE_EVENT_H
+
+#include <ktr/abi.h>
+
+struct ktr_site_info {
+	uint64_t classes;
+	const char *file;
+	const char *format;
+	uint32_t file_bytes;
+	uint32_t format_bytes;
+	uint32_t line;
+	uint8_t nargs;
+	uint8_t kinds[KTR_ARGS_MAX]; /* enum ktr_kind */
+};
+
+/* For a string or bytes, value holds enum ktr_string_bits; else text is NULL.
+ */
+struct ktr_arg {
+	uint64_t value;
+	const char *text;
+};
+
+struct ktr_event {
+	const struct ktr_site_info *site;
+	const struct ktr_thread *thread;
+	const struct ktr_anchor *anchor;
+	uint64_t seq;
+	uint64_t stamp;
+	int64_t time_ns;
+	uint32_t ring;
+	uint32_t cpu;
+	struct ktr_arg args[KTR_ARGS_MAX];
+};
+
+static inline bool ktr_kind_is_text(uint8_t kind)
+{
+	return kind == KTR_KIND_STRING || kind == KTR_KIND_BYTES;
+}
+
+/* The time of a stamp. Nonsense in gives nonsense out, without overflow traps.
+ */
+static inline int64_t ktr_anchor_time(const struct ktr_anchor *anchor,
+				      uint64_t stamp)
+{
+	const bool before = (int64_t)(stamp - anchor->stamp) < 0;
+	const uint64_t ticks =
+		before ? anchor->stamp - stamp : stamp - anchor->stamp;
+	const uint64_t low = (uint32_t)ticks;
+	const uint64_t ns = (ticks >> 32) * anchor->scale +
+			    low * (anchor->scale >> 32) +
+			    (low * (uint32_t)anchor->scale >> 32);
+
+	return (int64_t)((uint64_t)anchor->time_ns + (before ? 0 - ns : ns));
+}
+
+#endif

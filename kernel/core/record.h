@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Writing an event's record, and reading records back out of a block. */
+#ifndef KTR_CORE_RECORD_H
+#define KTR_CORE_RECORD_H
+
+#include "kernel/core/event.h"
+#include "kernel/core/site.h"
+
+#define KTR_RECORD_WORDS_MAX (2 + KTR_ARGS_MAX * ((2 + KTR_STRING_MAX + 7) / 8))
+
+/* An event about to be written. The port fills all but the lengths. */
+struct ktr_record {
+	struct ktr_site_plan plan;
+	const uint64_t *args;
+	uint64_t stamp;
+	uint32_t nargs;
+	uint32_t cpu;
+	uint16_t lengths[KTR_ARGS_MAX]; /* enum ktr_string_bits */
+};
+
+/* Measures the strings, and returns the record's length in words. */
+uint32_t ktr_record_measure(struct ktr_record *record);
+void ktr_record_write(uint64_t *to, const struct ktr_record *record,
+		      uint32_t words);
+
+/* The same for a site with KTR_HANDLE_PLAIN. It takes 2 + nargs words. */
+static inline __attribute__((always_inline)) void
+ktr_record_write_plain(uint64_t *to, uint64_t handle, uint32_t cpu,
+		       uint64_t stamp, const uint64_t *args, uint32_t nargs)
+{
+	uint32_t i;
+
+	to[0] = KTR_RECORD((uint32_t)handle, cpu, 2 + nargs);
+	to[1] = stamp;
+	for (i = 0; i < nargs; i++)
+		to[2 + i] = args[i];
+}
+
+/* Checks an untrusted entry with `bytes` readable, and points *site into it. */
+bool ktr_site_parse(struct ktr_site_info *site, const void *entry,
+		    size_t bytes);
+
+/* Checks an untrusted record against its site, and points args into it. */
+bool ktr_record_parse(struct ktr_arg *args, const struct ktr_site_info *site,
+		      const uint64_t *record, uint32_t words);
+
+/* A walk over the events of one untrusted block, oldest first. */
+struct ktr_walk {
+	const uint64_t *at;
+	const uint64_t *end;
+	const struct ktr_thread *thread;
+	const struct ktr_anchor *anchor;
+};
+
+/* `head` is the block's closed word, or the ring's head if it is open. */
+bool ktr_walk_start(struct ktr_walk *walk, const uint64_t *block,
+		    uint64_t head);
+
+/*
+ * Returns the next event's record, which lies within the block, with the
+ * walk's thread and anchor set. After NULL, at == end unless it was damaged.
+ */
+const uint64_t *ktr_walk_next(struct ktr_walk *walk);
+
+#endif

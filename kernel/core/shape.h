@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a format says about its arguments, and so how each is recorded. */
+#ifndef KTR_CORE_SHAPE_H
+#define KTR_CORE_SHAPE_H
+
+#include <ktr/abi.h>
+
+enum ktr_dialect {
+	KTR_DIALECT_LIBC,   /* printf(3) */
+	KTR_DIALECT_KERNEL, /* FreeBSD's printf(9) */
+};
+
+/* A limit is a byte count from 0 to KTR_STRING_MAX, or one of these. */
+enum ktr_limit {
+	KTR_LIMIT_NONE = 256,
+	/* Plus an argument's index: that argument, an int, is the limit. */
+	KTR_LIMIT_ARG = 264,
+};
+
+struct ktr_shape {
+	uint8_t kinds[KTR_ARGS_MAX]; /* enum ktr_kind; U64 where unused */
+	/* A string's precision, or the number of bytes that %D dumps. */
+	uint16_t limits[KTR_ARGS_MAX];
+};
+
+static inline enum ktr_dialect ktr_writer_dialect(enum ktr_writer writer)
+{
+	return writer == KTR_WRITER_PROCESS ? KTR_DIALECT_LIBC
+					    : KTR_DIALECT_KERNEL;
+}
+
+/* Accepts any bytes. Safe in any context. */
+void ktr_shape_scan(struct ktr_shape *shape, enum ktr_dialect dialect,
+		    const char *format, size_t format_bytes);
+
+#endif

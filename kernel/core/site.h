@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The site table. It owns copies of every format and file name, only grows,
+ * and finds a site again by its content, so reloading code does not fill it.
+ */
+#ifndef KTR_CORE_SITE_H
+#define KTR_CORE_SITE_H
+
+#include <ktr/abi.h>
+
+#include "kernel/core/shape.h"
+#include "port.h"
+
+/* A call as the macros describe it; see struct ktr_site in <ktr/call.h>. */
+struct ktr_site_key {
+	uint64_t classes;
+	const char *file;
+	const char *format;
+	uint32_t line;
+	uint32_t nargs;
+};
+
+/*
+ * What recording needs of a site, in two words that a call site caches. The
+ * handle holds the id in its low 32 bits, and is never 0.
+ */
+struct ktr_site_plan {
+	uint64_t handle;
+	uint64_t limits;
+};
+
+#define KTR_HANDLE_PLAIN (1ULL << 63) /* every argument is one word */
+#define KTR_HANDLE_TEXT(index) (1ULL << (32 + (index)))
+#define KTR_HANDLE_BYTES(index) (1ULL << (40 + (index)))
+#define KTR_LIMIT_BITS 10
+
+struct ktr_site_table {
+	uint8_t *data;	     /* at the image's sites_offset */
+	uint32_t *used;	     /* the image's sites_used; starts at 0 */
+	uint32_t capacity;   /* in bytes */
+	uint32_t *slots;     /* a zeroed hash index */
+	uint32_t slot_count; /* a power of two, at least capacity / 32 */
+	enum ktr_dialect dialect;
+	/* Optional: makes the first so many bytes of data safe to write. */
+	bool (*back)(struct ktr_site_table *table, uint32_t bytes);
+};
+
+/* Finds or adds a site. Lock-free; any context. False if the table is full. */
+bool ktr_site_intern(struct ktr_site_table *table,
+		     const struct ktr_site_key *key,
+		     struct ktr_site_plan *plan);
+
+#endif

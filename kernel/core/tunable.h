@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The names, types and ranges of debug.ktr.*, for every port and tool. */
+#ifndef KTR_CORE_TUNABLE_H
+#define KTR_CORE_TUNABLE_H
+
+#include <ktr/device.h>
+
+#include "kernel/core/text.h"
+
+/* The name without "debug.ktr.". */
+const char *ktr_tunable_name(enum ktr_tunable tunable);
+/* Takes the name with or without its prefix. Returns it, or -ENOENT. */
+int ktr_tunable_find(const char *name, size_t bytes);
+bool ktr_tunable_writable(enum ktr_tunable tunable);
+
+/* The starting value, from the build options. */
+void ktr_tunable_default(enum ktr_tunable tunable, union ktr_value *value);
+
+/* These two return 0, or a negative errno with cause and remedy in *why. */
+int ktr_tunable_parse(enum ktr_tunable tunable, const char *text, size_t bytes,
+		      union ktr_value *value, struct ktr_text *why);
+int ktr_tunable_check(enum ktr_tunable tunable, const union ktr_value *value,
+		      struct ktr_text *why);
+
+/* Appends the value in a form that ktr_tunable_parse takes back. */
+void ktr_tunable_print(enum ktr_tunable tunable, const union ktr_value *value,
+		       struct ktr_text *out);
+
+/* CPUs that a mask cannot name follow its last bit. */
+static inline bool ktr_cpumask_has(const struct ktr_cpumask *mask, uint32_t cpu)
+{
+	if (cpu >= KTR_CPUS_MAX)
+		cpu = KTR_CPUS_MAX - 1;
+	return (ktr_load(&mask->words[cpu / 64]) >> (cpu % 64) & 1) != 0;
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The image: everything one stream has recorded, as a reader sees it with
+ * pread(2). A process's ring file and /dev/ktr have this same layout, in the
+ * writer's byte order and without pointers.
+ *
+ *	0		struct ktr_image
+ *	rings_offset	struct ktr_ring_state[ring_count]
+ *	sites_offset	struct ktr_site_entry, each followed by its text
+ *	state.offset	that ring's blocks
+ *
+ * kernel/core/ring.c states the ordering contract between writer and reader.
+ */
+#ifndef KTR_ABI_H
+#define KTR_ABI_H
+
+#include <ktr/types.h>
+
+#define KTR_IMAGE_MAGIC "KTRIMAGE"
+#define KTR_ABI_VERSION 1
+
+#define KTR_ARGS_MAX 6
+#define KTR_STRING_MAX 255  /* bytes kept of a string argument */
+#define KTR_FORMAT_MAX 2048 /* bytes kept of a format */
+#define KTR_FILE_MAX 512    /* bytes kept of the end of a file name */
+#define KTR_ENTRIES_MAX 8388608
+#define KTR_CPUS_MAX 1024  /* CPUs that a CPU mask can name */
+#define KTR_RINGS_MAX 4096 /* in one image */
+#define KTR_ID_BYTES 16
+#define KTR_COMM_BYTES 16
+#define KTR_PATH_BYTES 1024
+
+/* What records the stream. It decides the printf dialect and the columns. */
+enum ktr_writer {
+	KTR_WRITER_PROCESS = 1,
+	KTR_WRITER_LINUX = 2,
+	KTR_WRITER_FREEBSD = 3,
+};
+
+/* What a stream guarantees. */
+enum ktr_promise {
+	KTR_PROMISE_EXACT_LOSS = 1,
+	KTR_PROMISE_WHOLE_RECORDS = 2,
+	KTR_PROMISE_CLASSES = 4,
+	KTR_PROMISE_COPIED_STRINGS = 8,
+	KTR_PROMISE_ALL = 15,
+};
+
+/* What a stamp counts. */
+enum ktr_clock_kind {
+	KTR_CLOCK_MONOTONIC = 0, /* nanoseconds */
+	KTR_CLOCK_CYCLES = 1,
+};
+
+/* Why a writer could not put an event in any ring. */
+enum ktr_drop_kind {
+	KTR_DROP_NESTED = 0,   /* too many interrupted calls at once */
+	KTR_DROP_NO_RING = 1,  /* no memory for a ring */
+	KTR_DROP_NO_SITE = 2,  /* the site table is full */
+	KTR_DROP_ALQ_FULL = 3, /* the ALQ buffer is full */
+	KTR_DROP_LAPPED = 4,   /* counts losses of unknown size, not events */
+	KTR_DROP_KINDS = 8,
+};
+
+struct ktr_drop {
+	uint64_t count;
+	int64_t time_ns; /* of the latest */
+};
+
+struct ktr_image {
+	char magic[8]; /* written last */
+	uint32_t version;
+	uint8_t writer; /* enum ktr_writer */
+	uint8_t word_bytes;
+	uint8_t clock;	  /* enum ktr_clock_kind */
+	uint8_t promises; /* enum ktr_promise */
+	uint8_t id[KTR_ID_BYTES];
+	uint8_t boot_id[KTR_ID_BYTES];
+	char comm[KTR_COMM_BYTES]; /* padded with NULs, maybe none */
+	int64_t start_ns;
+	uint32_t pid;
+	uint32_t entries;
+	uint64_t rings_offset;
+	uint64_t sites_offset;
+	uint32_t sites_bytes; /* the table's capacity */
+	uint32_t sites_used;
+	uint32_t ring_count;
+	uint32_t ended;	      /* set by an orderly exit or unload */
+	uint64_t clear_stamp; /* events up to this stamp have been cleared */
+	uint64_t stored;      /* events that ktrd has taken; it writes this */
+	struct ktr_drop drops[KTR_DROP_KINDS];
+	uint8_t reserved[248];
+};
+
+/*
+ * A ring is an array of blocks. Block number N, counted from the ring's first
+ * ever, is at index (N - base) % blocks. A head word holds the newest block's
+ * number, and the events and 64-bit words that are complete in it.
+ */
+#define KTR_BLOCK_BYTES 4096
+#define KTR_BLOCK_WORDS 512
+#define KTR_HEAD_EVENT (1ULL << 10)
+#define KTR_HEAD_BLOCK (1ULL << 20)
+#define KTR_HEAD_WORDS(head) ((uint32_t)((head) % KTR_HEAD_EVENT))
+#define KTR_HEAD_EVENTS(head) \
+	((uint32_t)((head) % KTR_HEAD_BLOCK / KTR_HEAD_EVENT))
+#define KTR_HEAD_NUMBER(head) ((head) / KTR_HEAD_BLOCK)
+
+enum ktr_ring_flag {
+	KTR_RING_ALQ = 1, /* refuses events instead of overwriting */
+};
+
+struct ktr_ring_state {
+	uint64_t head;	 /* 0 until the first event */
+	uint64_t offset; /* of the blocks, in the image */
+	uint64_t base;	 /* the oldest block this storage ever held */
+	uint32_t blocks;
+	uint32_t epoch; /* odd while offset, base or blocks change */
+	uint32_t flags; /* enum ktr_ring_flag */
+	uint32_t padding;
+	uint64_t freed_seq;   /* ALQ: its writer is done with events below */
+	uint8_t reserved[80]; /* keeps writers off each other's cache lines */
+};
+
+/* The start of a block. A thread and an anchor record follow, then events. */
+struct ktr_block {
+	uint64_t number;
+	uint64_t first_seq;
+	uint64_t closed; /* the block's last head word; 0 while it is open */
+};
+
+/*
+ * A record starts with a word that holds its site, CPU and length in words.
+ * In an event, the stamp and the arguments follow. A number takes a word. A
+ * string takes a 16-bit length with flags, then its bytes, padded to a word.
+ */
+#define KTR_RECORD(site, cpu, words) \
+	((uint64_t)(site) | (uint64_t)(cpu) << 32 | (uint64_t)(words) << 48)
+#define KTR_RECORD_SITE(word) ((uint32_t)(word))
+#define KTR_RECORD_CPU(word) ((uint16_t)((word) >> 32))
+#define KTR_RECORD_WORDS(word) ((uint32_t)((word) >> 48))
+
+enum ktr_record_site {
+	KTR_SITE_THREAD = 1, /* struct ktr_thread, for the events after it */
+	KTR_SITE_ANCHOR = 2, /* struct ktr_anchor, likewise */
+	KTR_SITE_FIRST = 8,  /* from here: an entry's offset in words */
+};
+
+enum ktr_string_bits {
+	KTR_STRING_LENGTH = 0x3fff,
+	KTR_STRING_CUT = 0x4000,
+	KTR_STRING_NULL = 0x8000,
+};
+
+struct ktr_thread {
+	uint64_t tid; /* in a FreeBSD kernel, the thread's address */
+	uint32_t pid;
+	uint32_t padding;
+	char comm[KTR_COMM_BYTES]; /* padded with NULs, maybe none */
+};
+
+/* A stamp S is at time_ns + (S - stamp) * scale / 2^32, since the epoch. */
+struct ktr_anchor {
+	uint64_t stamp;
+	int64_t time_ns;
+	uint64_t scale;
+};
+
+/* How an argument is stored, and what it means. */
+enum ktr_kind {
+	KTR_KIND_U64 = 0,
+	KTR_KIND_I64 = 1,
+	KTR_KIND_U32 = 2, /* only the low 32 bits count */
+	KTR_KIND_I32 = 3, /* likewise */
+	KTR_KIND_POINTER = 4,
+	KTR_KIND_DOUBLE = 5,
+	KTR_KIND_STRING = 6,
+	KTR_KIND_BYTES = 7, /* stored like a string */
+	KTR_KINDS = 8,
+};
+
+/* The file name and the format follow, without NULs, padded to a word. */
+struct ktr_site_entry {
+	uint64_t classes;
+	uint32_t line;
+	uint16_t file_bytes;
+	uint16_t format_bytes;
+	uint8_t nargs;
+	uint8_t kinds[KTR_ARGS_MAX]; /* enum ktr_kind */
+	uint8_t padding;
+};
+
+_Static_assert(sizeof(struct ktr_image) == 512, "image layout");
+_Static_assert(sizeof(struct ktr_ring_state) == 128, "ring layout");
+_Static_assert(sizeof(struct ktr_block) == 24, "block layout");
+_Static_assert(sizeof(struct ktr_thread) == 32, "thread layout");
+_Static_assert(sizeof(struct ktr_anchor) == 24, "anchor layout");
+_Static_assert(sizeof(struct ktr_site_entry) == 24, "site layout");
+
+#endif

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A live source of events: /dev/ktr, a ring directory or one ring file. Its
+ * tunables are here; proto/flow/drain.h turns its events into batches.
+ * Functions return 0 or a negative errno. The tunable functions and
+ * ktr_source_log may run in one thread while another drains.
+ */
+#ifndef KTR_READER_SOURCE_H
+#define KTR_READER_SOURCE_H
+
+#include <ktr/device.h>
+
+#include "kernel/reader/error.h"
+
+#define KTR_SHARED_DIR "/run/ktr"
+
+struct ktr_source;
+
+enum ktr_source_kind {
+	KTR_SOURCE_NONE, /* the path is something else, or is missing */
+	KTR_SOURCE_DEVICE,
+	KTR_SOURCE_DIRECTORY,
+	KTR_SOURCE_FILE,
+};
+
+enum ktr_source_flag {
+	KTR_SOURCE_CREATE = 1, /* makes a missing ring directory */
+};
+
+/* The ring directory that a program of this user would record in. */
+int ktr_source_default_dir(char *path, size_t capacity,
+			   struct ktr_error *error);
+
+/* A directory is a ring directory if it has a control file or ring files. */
+enum ktr_source_kind ktr_source_probe(const char *path);
+
+/* Takes any directory as a ring directory. */
+int ktr_source_open(struct ktr_source **source, const char *path,
+		    unsigned int flags, struct ktr_error *error);
+void ktr_source_close(struct ktr_source *source);
+
+enum ktr_source_kind ktr_source_kind(const struct ktr_source *source);
+const char *ktr_source_path(const struct ktr_source *source);
+
+int ktr_source_get(struct ktr_source *source, enum ktr_tunable tunable,
+		   union ktr_value *value, struct ktr_error *error);
+/* `flags` is enum ktr_tune_flag. */
+int ktr_source_set(struct ktr_source *source, enum ktr_tunable tunable,
+		   const union ktr_value *value, unsigned int flags,
+		   struct ktr_error *error);
+
+/* Raises `entries` to a size fit for streaming, unless a user has set it. */
+int ktr_source_fit_streaming(struct ktr_source *source,
+			     struct ktr_error *error);
+
+/* Keeps the kernel's providers from tracing this process while it is open. */
+int ktr_source_quiet(struct ktr_source *source, struct ktr_error *error);
+
+/*
+ * Records a marker, if the masks allow. In a directory the calling process
+ * becomes a traced program, so it can log to only one.
+ */
+int ktr_source_log(struct ktr_source *source, uint64_t classes,
+		   const char *text, bool *recorded, struct ktr_error *error);
+
+#endif

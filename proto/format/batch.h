@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A batch: runs of one stream's events, encoded once and then stored and sent
+ * as the same bytes. It holds everything needed to print them, so it can be
+ * read, relayed or lost on its own. The host it came from, its origin, is not
+ * inside: the file or the authenticated connection says that.
+ *
+ * A batch never changes, and its references may be used from any thread.
+ */
+#ifndef KTR_FORMAT_BATCH_H
+#define KTR_FORMAT_BATCH_H
+
+#include <ktr/abi.h>
+
+#include "proto/format/frame.h"
+
+#define KTR_BATCH_EVENTS_MAX 32768
+#define KTR_BATCH_PAYLOAD_MAX (768 * 1024) /* before compression */
+/* The ids above an image's rings number the events that never had a ring. */
+#define KTR_RING_IDS (KTR_RINGS_MAX + KTR_DROP_KINDS)
+#define KTR_BATCH_RUNS_MAX 4608
+
+enum ktr_loss {
+	KTR_LOSS_NONE = 0,
+	KTR_LOSS_OVERWRITTEN = 1, /* the ring turned over first */
+	KTR_LOSS_CLEARED = 2,
+	KTR_LOSS_NESTED = 3,
+	KTR_LOSS_NO_RING = 4,
+	KTR_LOSS_NO_SITE = 5,
+	KTR_LOSS_ALQ_FULL = 6,
+	KTR_LOSS_LAPPED = 7,	/* the number of events is unknown */
+	KTR_LOSS_DAMAGED = 8,	/* in a ring or a file */
+	KTR_LOSS_EXPIRED = 9,	/* deleted by retention */
+	KTR_LOSS_BACKLOG = 10,	/* a queue to a slow peer or disk was full */
+	KTR_LOSS_MISSING = 11,	/* never arrived, for a reason not known here */
+	KTR_LOSS_UNSTORED = 12, /* the disk was full or failing */
+	KTR_LOSS_REAPED = 13,	/* ring files removed beyond the cap */
+	KTR_LOSS_UNREADABLE = 14, /* the number of events is unknown */
+};
+
+enum ktr_end {
+	KTR_END_NONE = 0,
+	KTR_END_CLEAN = 1,
+	KTR_END_DIED = 2, /* the writer vanished, and all it left was read */
+};
+
+struct ktr_stream {
+	uint8_t id[KTR_ID_BYTES];
+	uint8_t boot_id[KTR_ID_BYTES]; /* zeros where unknown */
+	char comm[KTR_COMM_BYTES + 1]; /* untrusted; ends with a NUL */
+	int64_t start_ns;
+	uint32_t pid;
+	uint32_t entries;
+	enum ktr_writer writer;
+	uint8_t word_bytes;
+	uint8_t promises;
+};
+
+/*
+ * Sequence numbers [first_seq, end_seq) of one ring. Either all were lost, or
+ * `events` of them are in the batch and the rest were filtered. A ring's runs
+ * in one batch follow each other without holes. A run may be empty, to state
+ * how far its ring has come: a batch that ends a stream has one for each ring.
+ */
+struct ktr_run {
+	uint64_t first_seq;
+	uint64_t end_seq;
+	int64_t loss_ns;
+	uint32_t ring;
+	uint32_t events;
+	enum ktr_loss loss;
+	bool alq;
+};
+
+/* recorded = events + filtered + lost, but for gaps of unknown size. */
+struct ktr_tally {
+	uint64_t events;
+	uint64_t filtered;
+	uint64_t lost;
+	uint64_t gaps;
+	uint64_t unknown_gaps;
+};
+
+struct ktr_batch {
+	struct ktr_stream stream;
+	const struct ktr_run *runs;
+	uint32_t run_count;
+	enum ktr_end end;
+	int64_t first_ns;
+	int64_t last_ns;
+	struct ktr_tally tally;
+	const uint8_t *frame; /* the whole frame, ready to write */
+	size_t frame_bytes;
+	/* The rest belongs to proto/format. */
+	const uint8_t *payload;
+	size_t stored_bytes;
+	uint32_t payload_bytes;
+	uint32_t codec;
+	uint32_t references;
+};
+
+/*
+ * Copies a checked frame and validates all of it but the payload, which stays
+ * compressed. Fails with -EBADMSG or -ENOMEM.
+ */
+int ktr_batch_from_frame(struct ktr_batch **batch,
+			 const struct ktr_frame *frame);
+
+/* A batch without events: gaps, filtered ranges, positions or an end. */
+int ktr_batch_from_runs(struct ktr_batch **batch,
+			const struct ktr_stream *stream,
+			const struct ktr_run *runs, uint32_t run_count,
+			enum ktr_end end, int64_t time_ns);
+
+/* The same ranges with every event lost for this reason. */
+int ktr_batch_as_lost(struct ktr_batch **lost, const struct ktr_batch *batch,
+		      enum ktr_loss loss);
+
+struct ktr_batch *ktr_batch_ref(struct ktr_batch *batch);
+void ktr_batch_unref(struct ktr_batch *batch); /* accepts NULL */
+
+void ktr_tally_add(struct ktr_tally *sum, const struct ktr_tally *more);
+
+/* One lower-case word, such as "overwritten". */
+const char *ktr_loss_name(enum ktr_loss loss);
+/* False if a run's length does not count the events it lost. */
+bool ktr_loss_is_exact(enum ktr_loss loss);
+
+#endif

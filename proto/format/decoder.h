@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A batch's events, unpacked. One thread uses a decoder at a time. */
+#ifndef KTR_FORMAT_DECODER_H
+#define KTR_FORMAT_DECODER_H
+
+#include "kernel/core/event.h"
+#include "proto/format/batch.h"
+
+struct ktr_decoder;
+
+/* Its memory grows to fit the largest batch loaded: about 50 bytes an event. */
+struct ktr_decoder *ktr_decoder_new(void);
+void ktr_decoder_free(struct ktr_decoder *decoder);
+
+/*
+ * Unpacks and validates a batch in place of the last one. Fails with -EBADMSG,
+ * -ENOTSUP for a newer codec, or -ENOMEM. It keeps no reference.
+ */
+int ktr_decoder_load(struct ktr_decoder *decoder,
+		     const struct ktr_batch *batch);
+
+/*
+ * Events are numbered from 0 to tally.events - 1, in the order of the batch's
+ * runs, and can be fetched in any order. What an event points to lasts until
+ * the next load.
+ */
+int64_t ktr_decoder_time(const struct ktr_decoder *decoder, uint32_t index);
+void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
+		       struct ktr_event *event);
+
+/* The array that events' sites point into, for work done once per site. */
+const struct ktr_site_info *ktr_decoder_sites(const struct ktr_decoder *decoder,
+					      uint32_t *count);
+
+#endif

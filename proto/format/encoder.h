@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Builds batches. One thread uses an encoder at a time. */
+#ifndef KTR_FORMAT_ENCODER_H
+#define KTR_FORMAT_ENCODER_H
+
+#include "kernel/core/event.h"
+#include "proto/format/batch.h"
+
+struct ktr_encoder;
+
+/* It takes about 1.5 MiB when its batches are full. */
+struct ktr_encoder *ktr_encoder_new(void);
+void ktr_encoder_free(struct ktr_encoder *encoder);
+
+/*
+ * True once the batch should be finished. Until then there is room for a run
+ * and a whole ring block of events.
+ */
+bool ktr_encoder_full(const struct ktr_encoder *encoder);
+bool ktr_encoder_empty(const struct ktr_encoder *encoder);
+
+/*
+ * Accounts for a range, whatever its `events` says: as lost, or else as
+ * filtered but for the events added next. It extends the last run if it can.
+ */
+void ktr_encoder_add_run(struct ktr_encoder *encoder,
+			 const struct ktr_run *run);
+
+/* Copies an event of the last run, in rising order of sequence. */
+void ktr_encoder_add_event(struct ktr_encoder *encoder,
+			   const struct ktr_event *event);
+
+/* Makes the batch and empties the encoder. `time_ns` dates one with no events.
+ */
+int ktr_encoder_finish(struct ktr_encoder *encoder, struct ktr_batch **batch,
+		       const struct ktr_stream *stream, enum ktr_end end,
+		       int64_t time_ns);
+
+#endif

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A ledger knows how far each ring of each stream of one origin has come.
+ * Whoever passes batches through one sees every sequence number exactly once:
+ * repeats are dropped, overlaps trimmed and holes turned into gaps.
+ * One thread uses a ledger at a time.
+ */
+#ifndef KTR_FORMAT_LEDGER_H
+#define KTR_FORMAT_LEDGER_H
+
+#include "proto/format/batch.h"
+
+struct ktr_ledger;
+
+struct ktr_position {
+	uint64_t seq; /* the next one expected */
+	uint32_t ring;
+};
+
+struct ktr_account {
+	struct ktr_stream stream;
+	enum ktr_end end;
+	int64_t first_ns;
+	int64_t last_ns;
+	struct ktr_tally tally;	     /* of what was admitted or noted */
+	struct ktr_position *cursor; /* sorted by ring */
+	uint32_t ring_count;
+};
+
+struct ktr_ledger *ktr_ledger_new(void);
+struct ktr_ledger *ktr_ledger_clone(const struct ktr_ledger *ledger);
+void ktr_ledger_free(struct ktr_ledger *ledger);
+
+/* What to pass on, in this order. Each is a new reference, or NULL. */
+struct ktr_admission {
+	struct ktr_batch *gap;
+	struct ktr_batch *batch;
+};
+
+/*
+ * Advances the cursor over a batch. Holes before it are lost for the reason
+ * given; with KTR_LOSS_NONE they are skipped, as when joining a stream late.
+ * On failure nothing has changed.
+ */
+int ktr_ledger_admit(struct ktr_ledger *ledger, struct ktr_batch *batch,
+		     enum ktr_loss holes, struct ktr_admission *admission);
+
+/* Only advances the cursor, the times, the end and the tally. */
+int ktr_ledger_note(struct ktr_ledger *ledger, const struct ktr_batch *batch);
+
+/* Accounts last until they are forgotten, and are listed oldest first. */
+const struct ktr_account *ktr_ledger_find(const struct ktr_ledger *ledger,
+					  const uint8_t id[KTR_ID_BYTES]);
+const struct ktr_account *ktr_ledger_next(const struct ktr_ledger *ledger,
+					  const struct ktr_account *previous);
+size_t ktr_ledger_streams(const struct ktr_ledger *ledger);
+/* The memory it holds, for callers that must bound it. */
+size_t ktr_ledger_bytes(const struct ktr_ledger *ledger);
+void ktr_ledger_forget(struct ktr_ledger *ledger,
+		       const uint8_t id[KTR_ID_BYTES]);
+
+/* 0 for a ring never seen, and for a NULL account. */
+uint64_t ktr_account_seq(const struct ktr_account *account, uint32_t ring);
+
+/*
+ * An account as a batch, which is how cursors are saved and sent. With a
+ * reason, all that it covers is lost, and admitting it elsewhere leaves a gap
+ * for just what that ledger lacks. With KTR_LOSS_NONE its runs are empty.
+ */
+int ktr_account_as_batch(struct ktr_batch **batch,
+			 const struct ktr_account *account, enum ktr_loss loss);
+
+#endif

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Re-encoding, for the two cases that need it: a filter and an overlap. */
+#ifndef KTR_FORMAT_REWRITE_H
+#define KTR_FORMAT_REWRITE_H
+
+#include "kernel/core/event.h"
+#include "proto/format/batch.h"
+
+/*
+ * Each function gives a new reference, to the same batch if nothing changes.
+ * Events in a payload that cannot be decoded become a gap. Any thread may call
+ * them; each such thread keeps a decoder and an encoder until it exits.
+ */
+
+/* Counts the events that `keep` refuses as filtered. Gaps stay. */
+int ktr_batch_select(struct ktr_batch **result, struct ktr_batch *batch,
+		     bool (*keep)(void *context,
+				  const struct ktr_stream *stream,
+				  const struct ktr_event *event),
+		     void *context);
+
+/* Leaves out everything below the cursor, which has one number per ring id. */
+int ktr_batch_trim(struct ktr_batch **result, struct ktr_batch *batch,
+		   uint64_t (*cursor)(const void *context, uint32_t ring),
+		   const void *context);
+
+#endif

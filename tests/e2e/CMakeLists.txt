@@ -1,0 +1,9 @@
+# Each test_NAME.sh is one test to CTest, and holds several scenarios.
+file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)
+foreach(script ${scripts})
+  get_filename_component(name "${script}" NAME_WE)
+  string(REGEX REPLACE "^test_" "e2e." test "${name}")
+  add_test(NAME ${test} COMMAND bash "${script}")
+  set_tests_properties(${test} PROPERTIES LABELS e2e TIMEOUT 600
+    SKIP_RETURN_CODE 77 ENVIRONMENT "KTR_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()
