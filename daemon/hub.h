@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Every batch, from a source or a sender, is admitted through its origin's
+ * ledger here, handed to the store, and then offered to each feed. So within an
+ * origin a feed sees each sequence number once and in order, from wherever it
+ * joined. Everything here belongs to the event loop.
+ */
+#ifndef KTR_DAEMON_HUB_H
+#define KTR_DAEMON_HUB_H
+
+#include <sys/queue.h>
+
+#include "kernel/reader/error.h"
+#include "proto/format/ledger.h"
+
+struct hub;
+struct ktr_store;
+
+/* Part of a forward or a subscriber. */
+struct hub_feed {
+	/*
+	 * Borrows the batch, unfiltered, and must not block: a feed that has no
+	 * room notes the loss or goes back to the spool. It may detach any
+	 * feed. The origin's name lasts as long as the hub.
+	 */
+	void (*batch)(void *context, const char *origin,
+		      struct ktr_batch *batch);
+	void *context;
+	TAILQ_ENTRY(hub_feed) link;
+};
+
+void hub_attach(struct hub *hub, struct hub_feed *feed);
+void hub_detach(struct hub *hub, struct hub_feed *feed);
+
+/* Starts as zeros, but for the first two. */
+struct hub_barrier {
+	/* `status` is 0, or a negative errno if the disk failed. */
+	void (*reached)(void *context, int status);
+	void *context;
+	bool waiting;
+	uint64_t ticket;
+	TAILQ_ENTRY(hub_barrier) link;
+};
+
+/*
+ * Calls back, later, once all that has been admitted by now is in the files.
+ * Attach a feed, wait for this and read the store: then nothing falls between.
+ */
+void hub_await(struct hub *hub, struct hub_barrier *barrier);
+void hub_cancel(struct hub *hub, struct hub_barrier *barrier); /* if waiting */
+
+/* What queries read, or NULL. Neither changes while the daemon runs. */
+struct ktr_store *hub_store(const struct hub *hub);
+/* What forwards read: the store, its unfiltered twin, or NULL. */
+struct ktr_store *hub_spool(const struct hub *hub);
+
+/* The origins seen so far; NULL after the last. Indexes never change. */
+const char *hub_origin(const struct hub *hub, size_t index);
+/* How far an origin has been admitted, or NULL. Clone it to keep it. */
+const struct ktr_ledger *hub_ledger(const struct hub *hub, const char *origin);
+
+#endif
