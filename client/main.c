@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "client/arguments.h"
+#include "client/help.h"
+
+/* "ktrctl help [COMMAND]", or an operand that names no command. */
+static enum command_status run_unlisted(const struct invocation *call)
+{
+	const char *name = call->operands[0];
+
+	if (strcmp(name, "help") != 0)
+		return command_misuse(call, "unknown command '%s'", name);
+	name = call->operands[1];
+	for (size_t i = 0;; i++) {
+		if (name != NULL && commands[i] == NULL)
+			return command_misuse(call, "unknown command '%s'",
+					      name);
+		if (name == NULL || strcmp(commands[i]->name, name) == 0) {
+			help_print(name != NULL ? commands[i] : NULL);
+			return COMMAND_OK;
+		}
+	}
+}
+
+static enum command_status run(const struct invocation *call)
+{
+	if (call->command == NULL && call->operand_count > 0)
+		return run_unlisted(call);
+	if (invocation_value(call, "help") != NULL) {
+		help_print(call->command);
+		return COMMAND_OK;
+	}
+	if (invocation_value(call, "version") != NULL) {
+		printf("ktrctl %s\n", KTR_RELEASE);
+		return COMMAND_OK;
+	}
+	if (call->command == NULL)
+		return command_misuse(call, "no command given");
+	return call->command->run(call);
+}
+
+int main(int argc, char **argv)
+{
+	struct invocation call;
+	enum command_status status;
+
+	/* These two would end us where a write should fail. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	status = arguments_parse(&call, argc, argv);
+	if (status == COMMAND_OK)
+		status = run(&call);
+	if (fflush(stdout) != 0 && errno != EPIPE)
+		status = command_fail("cannot write to standard output: %s",
+				      strerror(errno));
+	arguments_free(&call);
+	return (int)status;
+}
