@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A view reads any source as one sequence of events and gaps. Order is exact
+ * within a ring, and by time between rings. No event appears twice, and what
+ * is missing between two that do appears as a gap. One thread uses a view.
+ */
+#ifndef KTR_FLOW_VIEW_H
+#define KTR_FLOW_VIEW_H
+
+#include "kernel/core/event.h"
+#include "kernel/reader/error.h"
+#include "proto/format/ledger.h"
+
+#define KTR_VIEW_ALL UINT64_MAX
+/* The largest `entries` among the streams that the source holds. */
+#define KTR_VIEW_ENTRIES (UINT64_MAX - 1)
+
+struct ktr_filter;
+struct ktr_view;
+
+/* All are optional, and are called from within the view's functions. */
+struct ktr_view_hooks {
+	/* Before waiting for more. A negative errno fails ktr_view_next. */
+	int (*idle)(void *context);
+	/* One line: a file is unreadable, or the daemon is lost or regained. */
+	void (*notice)(void *context, const char *line);
+	void *context;
+};
+
+/* What it points to must outlive the view. */
+struct ktr_view_options {
+	/*
+	 * A path or tls://ADDRESS. NULL is the local sources together: the
+	 * device if readable, the default ring directory and the local daemon.
+	 */
+	const char *source;
+	const char *tls;		 /* the TLS directory, or NULL */
+	const struct ktr_filter *filter; /* or NULL; gaps always pass */
+	uint64_t count;	   /* the newest so many events, or KTR_VIEW_* */
+	bool newest_first; /* holds `count` events in memory, compressed */
+	bool follow;	   /* then what comes; not with newest_first */
+	struct ktr_view_hooks hooks;
+};
+
+struct ktr_gap {
+	uint64_t first_seq;
+	uint64_t count; /* of events, if ktr_loss_is_exact(loss) */
+	int64_t time_ns;
+	uint32_t ring;
+	enum ktr_loss loss;
+};
+
+/* It and all that it points to last until the next call on the view. */
+struct ktr_item {
+	const char *origin;
+	const struct ktr_stream *stream;
+	const struct ktr_event *event; /* NULL for a gap */
+	const struct ktr_gap *gap;     /* NULL for an event */
+	/* The slot of an event in one ring of `entries`; only with a count. */
+	uint32_t index;
+	/* Changes whenever a site's address may have come to mean another. */
+	uint64_t sites_epoch;
+	bool alq; /* it went through an ALQ buffer, and not the ring */
+};
+
+enum ktr_view_kind {
+	KTR_VIEW_DEVICE = 1,
+	KTR_VIEW_RINGS = 2, /* a ring directory or ring file */
+	KTR_VIEW_FILES = 4, /* a store, an origin's folder or a segment */
+	KTR_VIEW_DAEMON = 8,
+};
+
+struct ktr_view_facts {
+	unsigned int kinds;	/* the enum ktr_view_kind bits being read */
+	const char *name;	/* the sources, in words for a message */
+	uint64_t origins;	/* hosts in the source, whatever the filter */
+	uint64_t streams;	/* likewise */
+	uint64_t recorded;	/* events in those streams: held or lost */
+	int64_t first_ns;	/* the time that they span, */
+	int64_t last_ns;	/* if there are streams */
+	struct ktr_tally shown; /* the events and gaps yielded so far */
+};
+
+/* Fails at once if the source cannot be read, even when following. */
+int ktr_view_open(struct ktr_view **view,
+		  const struct ktr_view_options *options,
+		  struct ktr_error *error);
+void ktr_view_close(struct ktr_view *view); /* accepts NULL */
+
+/* Returns 1 with an item, 0 at the end or once stopped, or a negative errno. */
+int ktr_view_next(struct ktr_view *view, const struct ktr_item **item,
+		  struct ktr_error *error);
+
+/* Ends a view, even one that is waiting. Safe in a signal handler. */
+void ktr_view_stop(struct ktr_view *view);
+
+/* Valid from the opening on. `origins` can grow while following. */
+const struct ktr_view_facts *ktr_view_facts(const struct ktr_view *view);
+
+/* Visits the streams held at the opening. A non-zero result ends the walk. */
+int ktr_view_streams(const struct ktr_view *view,
+		     int (*visit)(void *context, const char *origin,
+				  const struct ktr_account *account),
+		     void *context);
+
+#endif
