@@ -7,9 +7,26 @@
 #include "kernel/core/shape.h"
 #include "kernel/core/text.h"
 
-/* Appends the message, unescaped. */
+#define KTR_WIDTH_MAX 1024 /* larger widths and precisions count as this */
+#define KTR_CUT_MARK "..." /* follows a string that was not kept whole */
+/* Holds any message but one that repeats arguments or long %D separators. */
+#define KTR_MESSAGE_BYTES 10240
+
+/*
+ * Appends the message, unescaped. A specification that is malformed, or has no
+ * argument of a fitting kind, is copied as it stands.
+ */
 void ktr_format_message(struct ktr_text *out, enum ktr_dialect dialect,
 			const struct ktr_site_info *site,
 			const struct ktr_arg *args);
+
+/* A number argument without the bits that do not count; signed if its kind is.
+ */
+static inline uint64_t ktr_arg_number(uint8_t kind, uint64_t value)
+{
+	if (kind == KTR_KIND_I32)
+		return (uint64_t)(int64_t)(int32_t)value;
+	return kind == KTR_KIND_U32 ? (uint32_t)value : value;
+}
 
 #endif

@@ -3,10 +3,34 @@
 #ifndef KTR_CORE_SHOW_H
 #define KTR_CORE_SHOW_H
 
-#include "kernel/core/event.h"
-#include "kernel/core/text.h"
+#include "kernel/core/escape.h"
+#include "kernel/core/format.h"
 
-/* Appends the console line for this debug.ktr.verbose level, and a newline. */
+#define KTR_SHOW_END "--- End of trace buffer ---"
+/* Holds any line whose message fits KTR_MESSAGE_BYTES. */
+#define KTR_SHOW_LINE_BYTES \
+	(KTR_ESCAPE_GROWTH * (KTR_MESSAGE_BYTES + KTR_FILE_MAX) + 128)
+
+enum ktr_show_form {
+	KTR_SHOW_PLAIN,	 /* INDEX (THREAD:cpuN): MESSAGE */
+	KTR_SHOW_STAMP,	 /* /V: INDEX (THREAD:cpuN) STAMP: MESSAGE */
+	KTR_SHOW_SOURCE, /* /v: INDEX (THREAD:cpuN) STAMP FILE.LINE: MESSAGE */
+};
+
+/* Appends the message alone. */
+void ktr_show_message(struct ktr_text *out, enum ktr_writer writer,
+		      const struct ktr_event *event);
+
+/*
+ * The rest append a line. It ends with a newline even if it had to be cut.
+ * STAMP is the event's stamp for FreeBSD, and otherwise its time_ns.
+ */
+void ktr_show_line(struct ktr_text *out, enum ktr_writer writer,
+		   const struct ktr_event *event, enum ktr_show_form form,
+		   uint64_t index);
+void ktr_show_end(struct ktr_text *out);
+
+/* For a debug.ktr.verbose level. It needs the event's site, cpu and args. */
 void ktr_show_verbose(struct ktr_text *out, enum ktr_writer writer,
 		      const struct ktr_event *event, uint32_t level);
 

@@ -34,6 +34,23 @@ static inline void ktr_text_add_string(struct ktr_text *text, const char *s)
 	ktr_text_add(text, s, strlen(s));
 }
 
+static inline void ktr_text_add_char(struct ktr_text *text, char c)
+{
+	if (text->length < text->capacity)
+		text->data[text->length++] = c;
+	else
+		text->truncated = true;
+}
+
+void ktr_text_repeat(struct ktr_text *text, char c, size_t count);
+
+void ktr_text_add_unsigned(struct ktr_text *text, uint64_t value);
+void ktr_text_add_signed(struct ktr_text *text, int64_t value);
+/* In decimal, with leading zeros up to so many digits. */
+void ktr_text_add_padded(struct ktr_text *text, uint64_t value, size_t digits);
+/* In lower case, without a prefix. */
+void ktr_text_add_hex(struct ktr_text *text, uint64_t value);
+
 /* Ends the text with a NUL, in place of its last byte if it is full. */
 const char *ktr_text_string(struct ktr_text *text);
 

@@ -5,7 +5,11 @@
 
 #include <ktr/device.h>
 
+#include "kernel/core/cpumask.h"
+#include "kernel/core/mask.h"
 #include "kernel/core/text.h"
+
+#define KTR_TUNABLE_PREFIX "debug.ktr."
 
 /* The name without "debug.ktr.". */
 const char *ktr_tunable_name(enum ktr_tunable tunable);
@@ -16,7 +20,11 @@ bool ktr_tunable_writable(enum ktr_tunable tunable);
 /* The starting value, from the build options. */
 void ktr_tunable_default(enum ktr_tunable tunable, union ktr_value *value);
 
-/* These two return 0, or a negative errno with cause and remedy in *why. */
+/*
+ * These two are for a value about to be set, so they refuse a read-only
+ * tunable. They return 0, or a negative errno with cause and remedy in *why;
+ * naming the tunable is left to the caller. A refusal leaves *value unchanged.
+ */
 int ktr_tunable_parse(enum ktr_tunable tunable, const char *text, size_t bytes,
 		      union ktr_value *value, struct ktr_text *why);
 int ktr_tunable_check(enum ktr_tunable tunable, const union ktr_value *value,
@@ -25,13 +33,5 @@ int ktr_tunable_check(enum ktr_tunable tunable, const union ktr_value *value,
 /* Appends the value in a form that ktr_tunable_parse takes back. */
 void ktr_tunable_print(enum ktr_tunable tunable, const union ktr_value *value,
 		       struct ktr_text *out);
-
-/* CPUs that a mask cannot name follow its last bit. */
-static inline bool ktr_cpumask_has(const struct ktr_cpumask *mask, uint32_t cpu)
-{
-	if (cpu >= KTR_CPUS_MAX)
-		cpu = KTR_CPUS_MAX - 1;
-	return (ktr_load(&mask->words[cpu / 64]) >> (cpu % 64) & 1) != 0;
-}
 
 #endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Makes untrusted text safe for a terminal. Control bytes, C1 controls and
+ * invalid UTF-8 become \n, \r, \t or \xNN. All else stays, backslashes too.
+ */
+#ifndef KTR_CORE_ESCAPE_H
+#define KTR_CORE_ESCAPE_H
+
+#include "kernel/core/text.h"
+
+#define KTR_ESCAPE_GROWTH 4 /* the most that one byte becomes */
+
+void ktr_escape(struct ktr_text *out, const char *bytes, size_t count);
+
+/* Escapes, in place, what was appended since the length was `start`. */
+void ktr_escape_since(struct ktr_text *text, size_t start);
+
+/* Appends the start of a user's input in quotes, for a message about it. */
+void ktr_escape_quoted(struct ktr_text *out, const char *bytes, size_t count);
+
+/* The length of the valid UTF-8 character that starts here, or 0. */
+size_t ktr_utf8_length(const char *bytes, size_t count);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Class masks and class names, as text. */
+#ifndef KTR_CORE_MASK_H
+#define KTR_CORE_MASK_H
+
+#include <ktr/class.h>
+
+#include "kernel/core/text.h"
+
+#define KTR_MASK_TEXT_BYTES 256 /* holds what ktr_mask_print makes, and a NUL \
+				 */
+#define KTR_WHY_BYTES 384	/* holds any reason for refusing a value */
+
+/* The lower-case name of bit 0 to 63, such as "lock", or NULL if it has none.
+ */
+const char *ktr_class_name(unsigned int bit);
+
+/*
+ * Takes numbers and names, in any case and with or without KTR_, joined by
+ * commas, bars or blanks: "0x1208", "(KTR_LOCK|KTR_INTR)", "none",
+ * "all,-sched". Returns 0, or -EINVAL with cause and remedy in *why and *mask
+ * unchanged.
+ */
+int ktr_mask_parse(const char *text, size_t bytes, uint64_t *mask,
+		   struct ktr_text *why);
+
+/* Appends "none", "all" or a list such as "lock,intr,0x200000000". */
+void ktr_mask_print(uint64_t mask, struct ktr_text *out);
+
+#endif

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Sizes, durations and times, as people write them. Parsers ignore letter case
+ * and surrounding blanks. They return 0, or a negative errno with a line that
+ * quotes the text and gives the remedy; the caller adds the option's name.
+ */
+#ifndef KTR_FLOW_VALUE_H
+#define KTR_FLOW_VALUE_H
+
+#include <stdint.h>
+
+#include "kernel/reader/error.h"
+
+#define KTR_NS_PER_SECOND INT64_C(1000000000)
+
+/* What the printers return, so a call can be an argument: f(x).text. */
+struct ktr_value_text {
+	char text[40];
+};
+
+/* "4096", "512K", "64MB", "64MiB", "1.5G". Every unit is a power of 1024. */
+int ktr_size_parse(const char *text, uint64_t *bytes, struct ktr_error *error);
+
+/* "250ms", "30s", "1.5h", "7d", "1h30m"; also ns, us and w. Only 0 has no unit.
+ */
+int ktr_duration_parse(const char *text, int64_t *ns, struct ktr_error *error);
+
+/*
+ * Nanoseconds since the epoch, from RFC 3339; a local "2026-12-25 14:03:07.250"
+ * or "2026-12-25"; "14:03[:07.250]", the last time that the local clock read
+ * so;
+ * "-5m" or "+5m" from `now_ns`; "now"; or "@SECONDS[.FRACTION]".
+ */
+int ktr_time_parse(const char *text, int64_t now_ns, int64_t *time_ns,
+		   struct ktr_error *error);
+
+/* The wall clock. */
+int64_t ktr_time_now(void);
+
+/* These two round to a tenth of the unit: "512B", "1.5MiB"; "250ms", "2.5h". */
+struct ktr_value_text ktr_size_text(uint64_t bytes);
+struct ktr_value_text ktr_duration_text(int64_t ns);
+
+/* RFC 3339 in UTC, "2026-12-25T14:03:07.250000000Z". Fit for every event. */
+#define KTR_TIME_TEXT_LENGTH 30
+struct ktr_value_text ktr_time_text(int64_t time_ns);
+
+#endif
