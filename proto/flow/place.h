@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Where ktrd keeps its store and socket unless told, and where ktrctl looks. */
+#ifndef KTR_FLOW_PLACE_H
+#define KTR_FLOW_PLACE_H
+
+#include <stddef.h>
+
+#include "kernel/reader/error.h"
+
+/* Root's. Other users can look here for the machine's own daemon. */
+#define KTR_SYSTEM_SOCKET "/var/run/ktrd.sock"
+extern const char ktr_system_store[];
+
+/* A daemon given a store but no socket listens here, inside the store. */
+#define KTR_STORE_SOCKET ".socket"
+
+/*
+ * Those of the calling user: root's as above, and anyone else's in
+ * $XDG_STATE_HOME or ~/.local/state. Nothing is created.
+ */
+int ktr_default_store(char *path, size_t capacity, struct ktr_error *error);
+int ktr_default_socket(char *path, size_t capacity, struct ktr_error *error);
+
+#endif
