@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What lies where in a store: STORE/ORIGIN is an origin's folder, holding
+ * NUMBER.ktr and "expired". The store's own names begin with a dot, as no
+ * origin does. Any thread or process may look, at any time.
+ */
+#ifndef KTR_STORE_LAYOUT_H
+#define KTR_STORE_LAYOUT_H
+
+#include <limits.h>
+
+#include "proto/store/segment.h"
+
+#define KTR_LAYOUT_IDENTITY ".ktr-store"
+#define KTR_LAYOUT_STATE ".state"
+#define KTR_LAYOUT_EXPIRED "expired"
+
+enum ktr_layout_kind {
+	KTR_LAYOUT_OTHER, /* none of these, or not readable */
+	KTR_LAYOUT_STORE, /* or a copy that has only the origins' folders */
+	KTR_LAYOUT_FOLDER,
+	KTR_LAYOUT_SEGMENT, /* of any version: opening it says more */
+};
+
+struct ktr_origin_name {
+	char text[KTR_SEGMENT_ORIGIN_BYTES];
+};
+
+/*
+ * `origin` may be NULL. It receives the origin of a folder or a segment: the
+ * header's, else the folder's name, else "unknown".
+ */
+enum ktr_layout_kind ktr_layout_probe(const char *path,
+				      struct ktr_origin_name *origin);
+
+/* Both lists are sorted, rising, and are the caller's to free(3). */
+int ktr_layout_origins(const char *store, struct ktr_origin_name **origins,
+		       size_t *count, struct ktr_error *error);
+/* A folder that does not exist has none. */
+int ktr_layout_segments(const char *folder, uint64_t **numbers, size_t *count,
+			struct ktr_error *error);
+
+/* These fail only with -ENAMETOOLONG. */
+int ktr_layout_join(char path[PATH_MAX], const char *directory,
+		    const char *name);
+int ktr_layout_segment_path(char path[PATH_MAX], const char *folder,
+			    uint64_t number);
+
+/* The number in a segment's name or path, or 0 if it has none. */
+uint64_t ktr_layout_segment_number(const char *path);
+
+#endif

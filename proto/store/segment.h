@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * One segment file: the batches of one origin, in the order written.
+ * docs/file-format.md gives the bytes. One thread uses a reader or a writer at
+ * a time. A file may be read while it is written, and after it is deleted.
+ */
+#ifndef KTR_STORE_SEGMENT_H
+#define KTR_STORE_SEGMENT_H
+
+#include "kernel/reader/error.h"
+#include "proto/format/ledger.h"
+#include "proto/store/io.h"
+
+#define KTR_SEGMENT_VERSION 1
+#define KTR_SEGMENT_SUFFIX ".ktr"
+#define KTR_SEGMENT_ORIGIN_BYTES 65 /* with the NUL */
+
+/*
+ * A place among an origin's files. Places only rise as batches are stored, and
+ * stay valid across restarts and retention. { 0, 0 } is before everything.
+ */
+struct ktr_place {
+	uint64_t segment; /* the number in the file's name; 0 for a lone file */
+	uint64_t offset;
+};
+
+/* Below, at or above zero, as strcmp. */
+int ktr_place_compare(struct ktr_place a, struct ktr_place b);
+
+/* What a reader found next. */
+struct ktr_item {
+	/* A new reference; or NULL, when `at` to `next` is damaged. */
+	struct ktr_batch *batch;
+	struct ktr_place at;
+	struct ktr_place next; /* where to resume after it */
+};
+
+struct ktr_segment_header {
+	char origin[KTR_SEGMENT_ORIGIN_BYTES]; /* empty if the header is lost */
+	/* The rest is only in an origin's "expired" file. */
+	uint64_t expired_through; /* the last segment deleted */
+	uint64_t forgotten_streams;
+	uint64_t forgotten_events;
+};
+
+/* The batches that start in [offset, end_offset) lie within these times. */
+struct ktr_span {
+	uint64_t offset;
+	uint64_t end_offset;
+	int64_t first_ns;
+	int64_t last_ns;
+};
+
+struct ktr_segment_reader;
+
+/*
+ * Fails with -ENOTSUP for a newer version, -EILSEQ for another kind of file
+ * and -ENOENT for one that has gone. A file cut short in its header is empty.
+ */
+int ktr_segment_open(struct ktr_segment_reader **reader, const char *path,
+		     struct ktr_error *error);
+void ktr_segment_close(struct ktr_segment_reader *reader);
+
+const struct ktr_segment_header *
+ktr_segment_header(const struct ktr_segment_reader *reader);
+/* True if it had a sound index when it was opened. */
+bool ktr_segment_sealed(const struct ktr_segment_reader *reader);
+
+/*
+ * Returns 1 with a batch or a damaged stretch, or 0 at the end of what is
+ * written so far, after which it may be called again. A frame of a newer kind
+ * that must be understood fails with -ENOTSUP.
+ */
+int ktr_segment_next(struct ktr_segment_reader *reader, struct ktr_item *item,
+		     struct ktr_error *error);
+
+/* After the end: the bytes left over, of a write that is torn or under way. */
+uint64_t ktr_segment_torn_bytes(const struct ktr_segment_reader *reader);
+
+/* Goes to 0, or to the offset of a span or of an item's `at` or `next`. */
+void ktr_segment_seek(struct ktr_segment_reader *reader, uint64_t offset);
+
+/*
+ * From now on, gives only the batches that overlap these times, both included,
+ * and reads only the spans that the index allows. What is passed over would
+ * look like holes to a ledger, so admit with KTR_LOSS_NONE.
+ */
+void ktr_segment_window(struct ktr_segment_reader *reader, int64_t since_ns,
+			int64_t until_ns);
+
+/*
+ * The index, in file order: about one span for each 256 KiB. Without a seal it
+ * is made by reading the file. It lasts until the next call or the close.
+ */
+int ktr_segment_spans(struct ktr_segment_reader *reader,
+		      const struct ktr_span **spans, size_t *count,
+		      struct ktr_error *error);
+
+/* Advances a ledger's cursors, but not its tallies, to the segment's end. */
+int ktr_segment_cursors(struct ktr_segment_reader *reader,
+			struct ktr_ledger *ledger, struct ktr_error *error);
+
+/* The one batch at an item's offset, or -EBADMSG. It does not move `next`. */
+int ktr_segment_read_at(struct ktr_segment_reader *reader, uint64_t offset,
+			struct ktr_batch **batch, struct ktr_error *error);
+
+struct ktr_segment_writer;
+
+/* Creates or empties a lone file. `io` may be NULL. These calls block. */
+int ktr_segment_create(struct ktr_segment_writer **writer, const char *path,
+		       const char *origin, const struct ktr_io *io,
+		       struct ktr_error *error);
+/* A failure leaves the file as it was before the call. */
+int ktr_segment_append(struct ktr_segment_writer *writer,
+		       const struct ktr_batch *batch, struct ktr_error *error);
+/* Seals the file and syncs it with its name. Only freeing may follow. */
+int ktr_segment_finish(struct ktr_segment_writer *writer,
+		       struct ktr_error *error);
+void ktr_segment_writer_free(struct ktr_segment_writer *writer);
+
+#endif
