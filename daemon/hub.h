@@ -10,11 +10,9 @@
 
 #include <sys/queue.h>
 
-#include "kernel/reader/error.h"
-#include "proto/format/ledger.h"
+#include "proto/store/store.h"
 
 struct hub;
-struct ktr_store;
 
 /* Part of a forward or a subscriber. */
 struct hub_feed {
@@ -25,12 +23,24 @@ struct hub_feed {
 	 */
 	void (*batch)(void *context, const char *origin,
 		      struct ktr_batch *batch);
+	/*
+	 * Optional: the spool's WRITTEN and SETTLED events, whose tags are
+	 * tickets, and its FORGET events. Without a spool the hub makes a FORGET
+	 * itself for each stream that it drops from a ledger.
+	 */
+	void (*spooled)(void *context, const struct ktr_store_event *event);
 	void *context;
 	TAILQ_ENTRY(hub_feed) link;
 };
 
 void hub_attach(struct hub *hub, struct hub_feed *feed);
 void hub_detach(struct hub *hub, struct hub_feed *feed);
+
+/*
+ * Each admission takes the next ticket, from 1, and a gap shares the ticket of
+ * the batch after it. This is the last: in a feed, that of the batch offered.
+ */
+uint64_t hub_ticket(const struct hub *hub);
 
 /* Starts as zeros, but for the first two. */
 struct hub_barrier {
@@ -49,7 +59,7 @@ struct hub_barrier {
 void hub_await(struct hub *hub, struct hub_barrier *barrier);
 void hub_cancel(struct hub *hub, struct hub_barrier *barrier); /* if waiting */
 
-/* What queries read, or NULL. Neither changes while the daemon runs. */
+/* What queries read, or NULL. Both last as long as the hub. */
 struct ktr_store *hub_store(const struct hub *hub);
 /* What forwards read: the store, its unfiltered twin, or NULL. */
 struct ktr_store *hub_spool(const struct hub *hub);
@@ -58,5 +68,7 @@ struct ktr_store *hub_spool(const struct hub *hub);
 const char *hub_origin(const struct hub *hub, size_t index);
 /* How far an origin has been admitted, or NULL. Clone it to keep it. */
 const struct ktr_ledger *hub_ledger(const struct hub *hub, const char *origin);
+/* The end of an origin's files in the spool, as last written or recovered. */
+struct ktr_place hub_spool_end(const struct hub *hub, const char *origin);
 
 #endif
