@@ -89,7 +89,7 @@ struct ktr_image {
 	uint64_t clear_stamp; /* events up to this stamp have been cleared */
 	uint64_t stored;      /* events that ktrd has taken; it writes this */
 	struct ktr_drop drops[KTR_DROP_KINDS];
-	uint8_t reserved[248];
+	uint8_t reserved[256];
 };
 
 /*
