@@ -29,6 +29,7 @@ struct ktr_clock {
 	void (*sample)(struct ktr_clock_sample *sample);
 	uint64_t fixed_scale;
 	uint64_t scale;
+	uint64_t measured_ns; /* the longest time the rate was measured over */
 	struct ktr_clock_sample reference; /* the rate is measured from here */
 	struct ktr_clock_lease leases[2];
 	uint32_t turn; /* leases[turn / 2 % 2] is current; odd while renewing */

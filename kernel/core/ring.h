@@ -72,6 +72,14 @@ static inline void ktr_ring_commit(struct ktr_ring *ring, uint32_t words)
 	ktr_store_release(&ring->state->head, ring->head);
 }
 
+/* False if the port must lease a new anchor for this stamp. */
+static inline bool ktr_ring_anchored(const struct ktr_ring *ring,
+				     uint64_t stamp)
+{
+	return stamp - ring->anchor.stamp <
+	       ring->anchor_expiry - ring->anchor.stamp;
+}
+
 /* The sequence number of the next event. */
 static inline uint64_t ktr_ring_seq(const struct ktr_ring *ring)
 {
@@ -97,9 +105,8 @@ void ktr_ring_shorten(struct ktr_ring *ring, uint32_t blocks);
  */
 struct ktr_ring_move {
 	struct ktr_ring_storage to;
-	uint64_t base;	 /* the oldest block copied whole */
-	uint64_t origin; /* the block at index 0 */
-	uint64_t next;	 /* the first block not yet copied */
+	uint64_t base; /* the block at index 0 */
+	uint64_t next; /* the first block not yet copied */
 };
 
 void ktr_ring_move_begin(struct ktr_ring_move *move,

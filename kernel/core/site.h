@@ -39,7 +39,7 @@ struct ktr_site_table {
 	uint32_t *used;	     /* the image's sites_used; starts at 0 */
 	uint32_t capacity;   /* in bytes */
 	uint32_t *slots;     /* a zeroed hash index */
-	uint32_t slot_count; /* a power of two, at least capacity / 32 */
+	uint32_t slot_count; /* a power of two, above the sites expected */
 	enum ktr_dialect dialect;
 	/* Optional: makes the first so many bytes of data safe to write. */
 	bool (*back)(struct ktr_site_table *table, uint32_t bytes);

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/core/record.h"
+
+/* No string lives in the first or last page; kernels keep error codes there. */
+#define GUARD_BYTES 4096
+/* What %D dumps when its width is absent. */
+#define DUMP_BYTES_DEFAULT 16
+
+#define THREAD_WORDS (1 + sizeof(struct ktr_thread) / sizeof(uint64_t))
+#define ANCHOR_WORDS (1 + sizeof(struct ktr_anchor) / sizeof(uint64_t))
+
+static uint32_t text_words(uint32_t bits)
+{
+	return ((uint32_t)sizeof(uint16_t) + (bits & KTR_STRING_LENGTH) + 7) /
+	       8;
+}
+
+static const char *record_text(const struct ktr_record *record, uint32_t index)
+{
+	return (const char *)(uintptr_t)record->args[index];
+}
+
+/* The most bytes that may be read of an argument, or a negative number. */
+static int32_t record_limit(const struct ktr_record *record, uint32_t index)
+{
+	const uint32_t limit =
+		(uint32_t)(record->plan.limits >> (index * KTR_LIMIT_BITS)) &
+		((1U << KTR_LIMIT_BITS) - 1);
+
+	if (limit < KTR_LIMIT_NONE)
+		return (int32_t)limit;
+	if (limit - KTR_LIMIT_ARG < record->nargs)
+		return (int32_t)record->args[limit - KTR_LIMIT_ARG];
+	return -1;
+}
+
+static uint16_t record_measure_text(const struct ktr_record *record,
+				    uint32_t index)
+{
+	const char *text = record_text(record, index);
+	const int32_t limit = record_limit(record, index);
+	size_t bytes;
+
+	if ((uintptr_t)text + GUARD_BYTES < 2 * (uintptr_t)GUARD_BYTES)
+		return KTR_STRING_NULL;
+	if ((record->plan.handle & KTR_HANDLE_BYTES(index)) != 0)
+		bytes = limit > 0 ? (size_t)limit : DUMP_BYTES_DEFAULT;
+	else
+		bytes = strnlen(text, limit >= 0 && limit <= KTR_STRING_MAX
+					      ? (size_t)limit
+					      : KTR_STRING_MAX + 1);
+	return bytes > KTR_STRING_MAX ? KTR_STRING_MAX | KTR_STRING_CUT
+				      : (uint16_t)bytes;
+}
+
+uint32_t ktr_record_measure(struct ktr_record *record)
+{
+	uint32_t words = 2, i;
+
+	for (i = 0; i < record->nargs; i++) {
+		if ((record->plan.handle & KTR_HANDLE_TEXT(i)) != 0) {
+			record->lengths[i] = record_measure_text(record, i);
+			words += text_words(record->lengths[i]);
+		} else {
+			words++;
+		}
+	}
+	return words;
+}
+
+void ktr_record_write(uint64_t *to, const struct ktr_record *record,
+		      uint32_t words)
+{
+	uint32_t i;
+
+	*to++ = KTR_RECORD((uint32_t)record->plan.handle, record->cpu, words);
+	*to++ = record->stamp;
+	for (i = 0; i < record->nargs; i++) {
+		uint16_t bits;
+
+		if ((record->plan.handle & KTR_HANDLE_TEXT(i)) == 0) {
+			*to++ = record->args[i];
+			continue;
+		}
+		bits = record->lengths[i];
+		memcpy(to, &bits, sizeof(bits));
+		if ((bits & KTR_STRING_LENGTH) != 0)
+			memcpy((char *)to + sizeof(bits),
+			       record_text(record, i),
+			       bits & KTR_STRING_LENGTH);
+		to += text_words(bits);
+	}
+}
+
+void ktr_record_preview(struct ktr_event *event, struct ktr_site_info *site,
+			const struct ktr_record *record,
+			const struct ktr_site_key *key,
+			enum ktr_dialect dialect)
+{
+	struct ktr_shape shape;
+	uint32_t i;
+
+	ktr_site_describe(site, &shape, key, dialect);
+	*event = (struct ktr_event){ .site = site,
+				     .stamp = record->stamp,
+				     .cpu = record->cpu };
+	for (i = 0; i < record->nargs; i++) {
+		event->args[i].value = record->args[i];
+		if ((record->plan.handle & KTR_HANDLE_TEXT(i)) == 0)
+			continue;
+		event->args[i].value = record->lengths[i];
+		event->args[i].text = record->lengths[i] == KTR_STRING_NULL
+					      ? ""
+					      : record_text(record, i);
+	}
+}
+
+bool ktr_site_parse(struct ktr_site_info *site, const void *entry, size_t bytes)
+{
+	const char *text = (const char *)entry + sizeof(struct ktr_site_entry);
+	struct ktr_site_entry head;
+	uint32_t i;
+
+	if (bytes < sizeof(head))
+		return false;
+	memcpy(&head, entry, sizeof(head));
+	if (head.nargs > KTR_ARGS_MAX || head.file_bytes > KTR_FILE_MAX ||
+	    head.format_bytes > KTR_FORMAT_MAX ||
+	    (size_t)head.file_bytes + head.format_bytes > bytes - sizeof(head))
+		return false;
+	*site = (struct ktr_site_info){
+		.classes = head.classes,
+		.file = text,
+		.format = text + head.file_bytes,
+		.file_bytes = head.file_bytes,
+		.format_bytes = head.format_bytes,
+		.line = head.line,
+		.nargs = head.nargs,
+	};
+	for (i = 0; i < head.nargs; i++) {
+		if (head.kinds[i] >= KTR_KINDS)
+			return false;
+		site->kinds[i] = head.kinds[i];
+	}
+	return true;
+}
+
+bool ktr_record_parse(struct ktr_arg *args, const struct ktr_site_info *site,
+		      const uint64_t *record, uint32_t words)
+{
+	uint32_t at = 2, i;
+
+	for (i = 0; i < site->nargs; i++) {
+		uint16_t bits;
+
+		if (at >= words)
+			return false;
+		if (!ktr_kind_is_text(site->kinds[i])) {
+			args[i] = (struct ktr_arg){ .value = record[at++] };
+			continue;
+		}
+		memcpy(&bits, &record[at], sizeof(bits));
+		if ((bits & KTR_STRING_LENGTH) > KTR_STRING_MAX)
+			return false;
+		args[i].value = bits;
+		args[i].text = (const char *)&record[at] + sizeof(bits);
+		at += text_words(bits);
+	}
+	return at == words;
+}
+
+bool ktr_walk_start(struct ktr_walk *walk, const uint64_t *block, uint64_t head)
+{
+	const uint32_t start = sizeof(struct ktr_block) / sizeof(uint64_t);
+	const uint32_t words = KTR_HEAD_WORDS(head);
+
+	if (words < start || words > KTR_BLOCK_WORDS ||
+	    ((const struct ktr_block *)block)->number != KTR_HEAD_NUMBER(head))
+		return false;
+	*walk = (struct ktr_walk){ .at = block + start, .end = block + words };
+	return true;
+}
+
+const uint64_t *ktr_walk_next(struct ktr_walk *walk)
+{
+	while (walk->at != walk->end) {
+		const uint64_t *record = walk->at;
+		const uint32_t site = KTR_RECORD_SITE(*record);
+		const uint32_t words = KTR_RECORD_WORDS(*record);
+
+		if (words < 2 || words > (size_t)(walk->end - record))
+			return NULL;
+		if (site >= KTR_SITE_FIRST && walk->thread != NULL &&
+		    walk->anchor != NULL) {
+			walk->at += words;
+			return record;
+		}
+		if (site == KTR_SITE_THREAD && words == THREAD_WORDS)
+			walk->thread = (const struct ktr_thread *)(record + 1);
+		else if (site == KTR_SITE_ANCHOR && words == ANCHOR_WORDS)
+			walk->anchor = (const struct ktr_anchor *)(record + 1);
+		else
+			return NULL;
+		walk->at += words;
+	}
+	return NULL;
+}

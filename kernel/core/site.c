@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * An entry is claimed by advancing `used`, then written, and only then does its
+ * id reach the index or an event. So whoever has an id finds a whole entry.
+ * Two callers that race to add one site may both succeed, which is harmless.
+ */
+#include "kernel/core/site.h"
+
+#define PROBES_MAX 64
+
+void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
+		       const struct ktr_site_key *key, enum ktr_dialect dialect)
+{
+	const char *format = key->format != NULL ? key->format : "(null)";
+	const char *file = key->file != NULL ? key->file : "";
+	size_t file_bytes;
+
+	while (file[0] == '.' && file[1] == '.' && file[2] == '/')
+		file += 3;
+	file_bytes = strlen(file);
+	if (file_bytes > KTR_FILE_MAX) {
+		file += file_bytes - KTR_FILE_MAX;
+		file_bytes = KTR_FILE_MAX;
+	}
+	*info = (struct ktr_site_info){
+		.classes = key->classes,
+		.file = file,
+		.format = format,
+		.file_bytes = (uint32_t)file_bytes,
+		.format_bytes = (uint32_t)strnlen(format, KTR_FORMAT_MAX),
+		.line = key->line,
+		.nargs = (uint8_t)key->nargs,
+	};
+	ktr_shape_scan(shape, dialect, format, info->format_bytes);
+	memcpy(info->kinds, shape->kinds, info->nargs);
+}
+
+static uint32_t site_hash(const struct ktr_site_info *info)
+{
+	uint64_t hash =
+		info->classes ^ (uint64_t)info->line << 20 ^ info->file_bytes;
+	uint32_t i;
+
+	for (i = 0; i < info->format_bytes; i++)
+		hash = (hash ^ (uint8_t)info->format[i]) * 0x100000001b3ULL;
+	return (uint32_t)(hash * 0x9e3779b97f4a7c15ULL >> 32);
+}
+
+static bool site_is_at(const struct ktr_site_table *table, uint32_t id,
+		       const struct ktr_site_entry *entry,
+		       const struct ktr_site_info *info)
+{
+	const uint8_t *at = table->data + (size_t)id * sizeof(uint64_t);
+	const uint8_t *text = at + sizeof(*entry);
+
+	return memcmp(at, entry, sizeof(*entry)) == 0 &&
+	       memcmp(text, info->file, info->file_bytes) == 0 &&
+	       memcmp(text + info->file_bytes, info->format,
+		      info->format_bytes) == 0;
+}
+
+/* Returns the new entry's id, or 0. */
+static uint32_t site_add(struct ktr_site_table *table,
+			 const struct ktr_site_entry *entry,
+			 const struct ktr_site_info *info)
+{
+	const uint32_t first = KTR_SITE_FIRST * sizeof(uint64_t);
+	const uint32_t bytes = ((uint32_t)sizeof(*entry) + info->file_bytes +
+				info->format_bytes + 7) &
+			       ~7U;
+	uint32_t used, start;
+	uint8_t *at;
+
+	do {
+		used = ktr_load(table->used);
+		start = used < first ? first : used;
+		if (start > table->capacity ||
+		    bytes > table->capacity - start ||
+		    (table->back != NULL && !table->back(table, start + bytes)))
+			return 0;
+	} while (!ktr_cas(table->used, used, start + bytes));
+
+	at = table->data + start;
+	memcpy(at, entry, sizeof(*entry));
+	at += sizeof(*entry);
+	memcpy(at, info->file, info->file_bytes);
+	memcpy(at + info->file_bytes, info->format, info->format_bytes);
+	return start / (uint32_t)sizeof(uint64_t);
+}
+
+static uint32_t site_find_or_add(struct ktr_site_table *table,
+				 const struct ktr_site_info *info)
+{
+	struct ktr_site_entry entry = {
+		.classes = info->classes,
+		.line = info->line,
+		.file_bytes = (uint16_t)info->file_bytes,
+		.format_bytes = (uint16_t)info->format_bytes,
+		.nargs = info->nargs,
+	};
+	const uint32_t hash = site_hash(info);
+	uint32_t added = 0, probe;
+
+	memcpy(entry.kinds, info->kinds, sizeof(entry.kinds));
+	for (probe = 0; probe < PROBES_MAX; probe++) {
+		uint32_t *slot =
+			&table->slots[(hash + probe) & (table->slot_count - 1)];
+		const uint32_t id = ktr_load_acquire(slot);
+
+		if (id != 0) {
+			if (site_is_at(table, id, &entry, info))
+				return id;
+			continue;
+		}
+		if (added == 0)
+			added = site_add(table, &entry, info);
+		if (added == 0 || ktr_cas(slot, 0, added))
+			return added;
+	}
+	return added != 0 ? added : site_add(table, &entry, info);
+}
+
+bool ktr_site_intern(struct ktr_site_table *table,
+		     const struct ktr_site_key *key, struct ktr_site_plan *plan)
+{
+	struct ktr_site_info info;
+	struct ktr_shape shape;
+	uint32_t id, i;
+
+	ktr_site_describe(&info, &shape, key, table->dialect);
+	id = site_find_or_add(table, &info);
+	/* Without an id the plan still says how to read the arguments. */
+	*plan = (struct ktr_site_plan){ .handle = id | KTR_HANDLE_PLAIN };
+	for (i = 0; i < info.nargs; i++) {
+		if (!ktr_kind_is_text(info.kinds[i]))
+			continue;
+		plan->handle &= ~KTR_HANDLE_PLAIN;
+		plan->handle |= KTR_HANDLE_TEXT(i);
+		if (info.kinds[i] == KTR_KIND_BYTES)
+			plan->handle |= KTR_HANDLE_BYTES(i);
+		plan->limits |= (uint64_t)shape.limits[i]
+				<< (i * KTR_LIMIT_BITS);
+	}
+	return id != 0;
+}
