@@ -29,12 +29,19 @@ struct hub_feed {
 	 * itself for each stream that it drops from a ledger.
 	 */
 	void (*spooled)(void *context, const struct ktr_store_event *event);
+	/*
+	 * Optional, and used without a store: the first ticket that the feed
+	 * has yet to see acknowledged, or UINT64_MAX. See hub_recount.
+	 */
+	uint64_t (*owed)(void *context);
 	void *context;
 	TAILQ_ENTRY(hub_feed) link;
 };
 
 void hub_attach(struct hub *hub, struct hub_feed *feed);
 void hub_detach(struct hub *hub, struct hub_feed *feed);
+/* A feed calls this when what it is owed has changed. */
+void hub_recount(struct hub *hub);
 
 /*
  * Each admission takes the next ticket, from 1, and a gap shares the ticket of
