@@ -6,6 +6,9 @@
 
 #include "port.h"
 
+/* For testing eight bytes of text at once. */
+#define KTR_EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
+
 struct ktr_text {
 	char *data;
 	size_t capacity;
@@ -25,6 +28,8 @@ static inline void ktr_text_add(struct ktr_text *text, const char *bytes,
 		count = text->capacity - text->length;
 		text->truncated = true;
 	}
+	if (count == 0)
+		return;
 	memcpy(text->data + text->length, bytes, count);
 	text->length += count;
 }

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/core/escape.h"
+
+#define QUOTED_MAX 40
+
+size_t ktr_utf8_length(const char *bytes, size_t count)
+{
+	static const uint32_t lowest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t lead = count > 0 ? (uint8_t)bytes[0] : 0xff;
+	const size_t length = 2 + (lead >= 0xe0) + (lead >= 0xf0);
+	uint32_t code = lead & 0x7fU >> length;
+	size_t i;
+
+	if (lead < 0x80)
+		return 1;
+	if (lead < 0xc0 || lead > 0xf4 || length > count)
+		return 0;
+	for (i = 1; i < length; i++) {
+		if (((uint8_t)bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | ((uint8_t)bytes[i] & 0x3f);
+	}
+	if (code < lowest[length] || code > 0x10ffff ||
+	    (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+static inline bool word_is_printable(const char *bytes)
+{
+	uint64_t word;
+
+	__builtin_memcpy(&word, bytes, sizeof(word));
+	return (((word - KTR_EACH_BYTE(' ')) | (word + KTR_EACH_BYTE(1)) |
+		 word) &
+		KTR_EACH_BYTE(0x80)) == 0;
+}
+
+/* The length of a character that may stay as it is, or 0. */
+static size_t safe_length(const char *bytes, size_t count)
+{
+	const uint8_t lead = (uint8_t)bytes[0];
+
+	if (lead < 0x80)
+		return lead >= ' ' && lead != 0x7f;
+	if (lead == 0xc2 && count > 1 && (uint8_t)bytes[1] < 0xa0)
+		return 0;
+	return ktr_utf8_length(bytes, count);
+}
+
+/* The length of the run of printable ASCII at the start. */
+static inline size_t plain_length(const char *bytes, size_t count)
+{
+	size_t at = 0;
+
+	while (at + 8 <= count && word_is_printable(bytes + at))
+		at += 8;
+	if (count >= 8 && at + 8 > count &&
+	    word_is_printable(bytes + count - 8))
+		return count;
+	while (at < count && (uint8_t)(bytes[at] - ' ') < 0x7f - ' ')
+		at++;
+	return at;
+}
+
+/*
+ * Puts in `shown` what the first character is shown as, and returns its length.
+ * *used is the number of bytes that it stands for.
+ */
+static size_t show_char(char shown[KTR_ESCAPE_GROWTH], const char *bytes,
+			size_t count, size_t *used)
+{
+	static const char hex[] = "0123456789abcdef";
+	const uint8_t byte = (uint8_t)bytes[0];
+	size_t i;
+
+	*used = safe_length(bytes, count);
+	for (i = 0; i < *used; i++)
+		shown[i] = bytes[i];
+	if (*used != 0)
+		return *used;
+	*used = 1;
+	shown[0] = '\\';
+	if (byte == '\t' || byte == '\n' || byte == '\r') {
+		shown[1] = "tn  r"[byte - '\t'];
+		return 2;
+	}
+	shown[1] = 'x';
+	shown[2] = hex[byte >> 4];
+	shown[3] = hex[byte & 15];
+	return 4;
+}
+
+/* Never splits a character or an escape. It may read ahead in its own output.
+ */
+static void escape_slowly(struct ktr_text *out, const char *bytes, size_t count)
+{
+	char shown[KTR_ESCAPE_GROWTH];
+	size_t used;
+
+	for (; count > 0; bytes += used, count -= used) {
+		const size_t length = show_char(shown, bytes, count, &used);
+
+		if (length > out->capacity - out->length) {
+			out->truncated = true;
+			return;
+		}
+		ktr_text_add(out, shown, length);
+	}
+}
+
+void ktr_escape(struct ktr_text *out, const char *bytes, size_t count)
+{
+	const size_t plain = plain_length(bytes, count);
+
+	ktr_text_add(out, bytes, plain);
+	if (plain < count)
+		escape_slowly(out, bytes + plain, count - plain);
+}
+
+/* Moves the part that will fit up by its growth, and escapes it back down. */
+static void escape_in_place(struct ktr_text *text, size_t start)
+{
+	char *const bytes = text->data + start;
+	const size_t count = text->length - start;
+	char shown[KTR_ESCAPE_GROWTH];
+	size_t taken = 0;
+	size_t grown = 0;
+	size_t used;
+	size_t i;
+
+	for (; taken < count; taken += used) {
+		const size_t length =
+			show_char(shown, bytes + taken, count - taken, &used);
+
+		if (length > text->capacity - start - grown) {
+			text->truncated = true;
+			break;
+		}
+		grown += length;
+	}
+	for (i = 1; i <= taken; i++)
+		bytes[grown - i] = bytes[taken - i];
+	text->length = start;
+	escape_slowly(text, bytes + grown - taken, taken);
+}
+
+void ktr_escape_since(struct ktr_text *text, size_t start)
+{
+	if (start >= text->length)
+		return;
+	start += plain_length(text->data + start, text->length - start);
+	if (start < text->length)
+		escape_in_place(text, start);
+}
+
+void ktr_escape_quoted(struct ktr_text *out, const char *bytes, size_t count)
+{
+	char buffer[QUOTED_MAX];
+	struct ktr_text shown = ktr_text_over(buffer, sizeof(buffer));
+
+	ktr_escape(&shown, bytes, count);
+	ktr_text_add_char(out, '\'');
+	ktr_text_add(out, shown.data, shown.length);
+	ktr_text_add_string(out, shown.truncated ? "...'" : "'");
+}

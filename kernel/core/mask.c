@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/core/mask.h"
+
+#include "kernel/core/span.h"
+
+#define NAMED (sizeof(names) / sizeof(names[0]))
+
+/* In the order of the bits of <ktr/class.h>. */
+static const char names[][8] = {
+	"gen",	  "net",    "dev",    "lock",	"smp",	   "subsys", "pmap",
+	"malloc", "trap",   "intr",   "sig",	"spare2",  "proc",   "sysc",
+	"init",	  "spare3", "spare4", "evh",	"vfs",	   "vop",    "vm",
+	"inet",	  "runq",   "spare5", "uma",	"callout", "geom",   "busdma",
+	"inet6",  "sched",  "buf",    "ptrace", "bio",
+};
+
+const char *ktr_class_name(unsigned int bit)
+{
+	return bit < NAMED ? names[bit] : NULL;
+}
+
+static int refuse_name(struct ktr_span word, struct ktr_text *why)
+{
+	unsigned int i;
+
+	ktr_span_refuse(word, -EINVAL,
+			"is not a class; use all, none, a number or", why);
+	for (i = 0; i < NAMED; i++) {
+		ktr_text_add_char(why, i == 0 ? ' ' : ',');
+		ktr_text_add_string(why, names[i]);
+	}
+	return -EINVAL;
+}
+
+static int parse_term(struct ktr_span word, uint64_t *bits,
+		      struct ktr_text *why)
+{
+	const int status = ktr_span_number(word, 10, bits);
+	struct ktr_span name = word;
+	unsigned int i;
+
+	if (status == 0)
+		return 0;
+	if (status == -ERANGE)
+		return ktr_span_refuse(
+			word, -EINVAL,
+			"does not fit a mask's 64 bits; 'all' is every class",
+			why);
+	ktr_span_take(&name, "ktr_");
+	*bits = ktr_span_is(name, "all") ? KTR_ALL : 0;
+	for (i = 0; i < NAMED; i++)
+		if (ktr_span_is(name, names[i]))
+			*bits = 1ULL << i;
+	if (*bits == 0 && !ktr_span_is(name, "none"))
+		return refuse_name(word, why);
+	return 0;
+}
+
+static struct ktr_span without_parentheses(struct ktr_span span)
+{
+	while (span.bytes >= 2 && span.at[0] == '(' &&
+	       span.at[span.bytes - 1] == ')')
+		span = ktr_span_trimmed(span.at + 1, span.bytes - 2);
+	return span;
+}
+
+int ktr_mask_parse(const char *text, size_t bytes, uint64_t *mask,
+		   struct ktr_text *why)
+{
+	const struct ktr_span whole = ktr_span_trimmed(text, bytes);
+	struct ktr_span rest = without_parentheses(whole);
+	uint64_t sum = 0;
+	bool joined;
+
+	if (rest.bytes > 0 && rest.at[0] == '-')
+		return ktr_span_refuse(whole, -EINVAL,
+				       "has nothing to subtract from; write it "
+				       "like all,-sched",
+				       why);
+	do {
+		const bool minus = ktr_span_take(&rest, "-");
+		struct ktr_span word;
+		uint64_t bits = 0;
+
+		ktr_span_skip_blanks(&rest);
+		word = ktr_span_take_word(&rest, ",|");
+		if (word.bytes == 0)
+			return ktr_span_refuse(whole, -EINVAL,
+					       "lacks a class; write it like "
+					       "lock,intr or all or none",
+					       why);
+		if (parse_term(word, &bits, why) != 0)
+			return -EINVAL;
+		sum = minus ? sum & ~bits : sum | bits;
+		ktr_span_skip_blanks(&rest);
+		joined = ktr_span_take(&rest, ",") || ktr_span_take(&rest, "|");
+		ktr_span_skip_blanks(&rest);
+	} while (joined || rest.bytes > 0);
+	*mask = sum;
+	return 0;
+}
+
+void ktr_mask_print(uint64_t mask, struct ktr_text *out)
+{
+	unsigned int i;
+
+	if (mask == 0 || mask == KTR_ALL) {
+		ktr_text_add_string(out, mask == 0 ? "none" : "all");
+		return;
+	}
+	for (i = 0; i < NAMED && mask != 0; i++) {
+		if ((mask >> i & 1) == 0)
+			continue;
+		mask &= ~(1ULL << i);
+		ktr_text_add_string(out, names[i]);
+		if (mask != 0)
+			ktr_text_add_char(out, ',');
+	}
+	if (mask != 0) {
+		ktr_text_add_string(out, "0x");
+		ktr_text_add_hex(out, mask);
+	}
+}

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/core/shape.h"
+
+#include "kernel/core/spec.h"
+
+struct scan {
+	struct ktr_shape *shape;
+	uint32_t claimed; /* a bit for each argument */
+};
+
+/* An argument named twice keeps its first kind, and its longest limit. */
+static void claim(struct scan *scan, uint32_t arg, enum ktr_kind kind,
+		  uint32_t limit)
+{
+	struct ktr_shape *const shape = scan->shape;
+
+	if (arg >= KTR_ARGS_MAX)
+		return;
+	if ((scan->claimed >> arg & 1) == 0) {
+		scan->claimed |= 1U << arg;
+		shape->kinds[arg] = (uint8_t)kind;
+		shape->limits[arg] = (uint16_t)limit;
+	} else if (shape->kinds[arg] == kind &&
+		   (limit == KTR_LIMIT_NONE ||
+		    (limit < KTR_LIMIT_NONE && limit > shape->limits[arg]))) {
+		shape->limits[arg] = (uint16_t)limit;
+	}
+}
+
+static enum ktr_kind integer_kind(const struct ktr_spec *spec)
+{
+	const bool wide = spec->size == KTR_SIZE_QUAD ||
+			  (spec->size == KTR_SIZE_LONG && sizeof(long) == 8);
+
+	if (spec->type == KTR_SPEC_SIGNED)
+		return wide ? KTR_KIND_I64 : KTR_KIND_I32;
+	return wide ? KTR_KIND_U64 : KTR_KIND_U32;
+}
+
+/* Where the limit's argument cannot exist, nothing is safe to read. */
+static uint32_t limit_from(uint8_t arg)
+{
+	return arg < KTR_ARGS_MAX ? KTR_LIMIT_ARG + arg : 0;
+}
+
+static uint32_t string_limit(const struct ktr_spec *spec)
+{
+	if (spec->precision_arg != KTR_SPEC_NO_ARG)
+		return limit_from(spec->precision_arg);
+	if (spec->precision < 0 || spec->precision > KTR_STRING_MAX)
+		return KTR_LIMIT_NONE;
+	return (uint32_t)spec->precision;
+}
+
+static uint32_t dump_limit(const struct ktr_spec *spec)
+{
+	if (spec->width_arg != KTR_SPEC_NO_ARG)
+		return limit_from(spec->width_arg);
+	if (spec->width == 0)
+		return KTR_SPEC_DUMP_BYTES;
+	return spec->width < KTR_STRING_MAX ? (uint32_t)spec->width
+					    : KTR_STRING_MAX;
+}
+
+static void claim_spec(struct scan *scan, const struct ktr_spec *spec)
+{
+	claim(scan, spec->width_arg, KTR_KIND_I32, KTR_LIMIT_NONE);
+	claim(scan, spec->precision_arg, KTR_KIND_I32, KTR_LIMIT_NONE);
+	switch (spec->type) {
+	case KTR_SPEC_SIGNED:
+	case KTR_SPEC_UNSIGNED:
+		claim(scan, spec->arg, integer_kind(spec), KTR_LIMIT_NONE);
+		break;
+	case KTR_SPEC_CHAR:
+		claim(scan, spec->arg, KTR_KIND_I32, KTR_LIMIT_NONE);
+		break;
+	case KTR_SPEC_POINTER:
+	case KTR_SPEC_COUNT:
+		claim(scan, spec->arg, KTR_KIND_POINTER, KTR_LIMIT_NONE);
+		break;
+	case KTR_SPEC_REAL:
+		claim(scan, spec->arg, KTR_KIND_DOUBLE, KTR_LIMIT_NONE);
+		break;
+	case KTR_SPEC_STRING:
+		claim(scan, spec->arg, KTR_KIND_STRING, string_limit(spec));
+		break;
+	case KTR_SPEC_BITS:
+		claim(scan, spec->arg, KTR_KIND_U32, KTR_LIMIT_NONE);
+		claim(scan, spec->arg + 1U, KTR_KIND_STRING, KTR_LIMIT_NONE);
+		break;
+	case KTR_SPEC_DUMP:
+		claim(scan, spec->arg, KTR_KIND_BYTES, dump_limit(spec));
+		claim(scan, spec->arg + 1U, KTR_KIND_STRING, KTR_LIMIT_NONE);
+		break;
+	default:
+		break;
+	}
+}
+
+void ktr_shape_scan(struct ktr_shape *shape, enum ktr_dialect dialect,
+		    const char *format, size_t format_bytes)
+{
+	struct ktr_spec_cursor cursor = { .at = format, .dialect = dialect };
+	struct scan scan = { .shape = shape };
+	struct ktr_spec spec;
+	uint32_t i;
+
+	for (i = 0; i < KTR_ARGS_MAX; i++) {
+		shape->kinds[i] = KTR_KIND_U64;
+		shape->limits[i] = KTR_LIMIT_NONE;
+	}
+	if (format_bytes == 0)
+		return;
+	cursor.end = format + format_bytes;
+	while (cursor.at < cursor.end) {
+		if (*cursor.at != '%') {
+			cursor.at++;
+			continue;
+		}
+		ktr_spec_parse(&cursor, &spec);
+		claim_spec(&scan, &spec);
+	}
+}

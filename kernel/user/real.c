@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/core/real.h"
+
+#include <float.h>
+#include <stdio.h>
+
+#include "kernel/core/format.h"
+
+/* The specification is rebuilt from checked fields: no traced byte is in it. */
+static const char *rebuild(struct ktr_text *text, const struct ktr_spec *spec)
+{
+	static const char flags[] = "-+ #0"; /* in enum ktr_spec_flag's order */
+	const char *const conversion = strchr("aAeEfFgG", spec->conversion);
+
+	ktr_text_add_char(text, '%');
+	for (unsigned int i = 0; flags[i] != '\0'; i++)
+		if ((spec->flags >> i & 1) != 0)
+			ktr_text_add_char(text, flags[i]);
+	ktr_text_add_string(text, "*.*");
+	ktr_text_add(text, conversion != NULL ? conversion : "g", 1);
+	return ktr_text_string(text);
+}
+
+void ktr_real_format(struct ktr_text *out, const struct ktr_spec *spec,
+		     uint64_t bits)
+{
+	const int saved_errno = errno;
+	char printed[KTR_WIDTH_MAX + DBL_MAX_10_EXP + sizeof("-0.")];
+	char buffer[sizeof("%-+ #0*.*g")];
+	struct ktr_text format = ktr_text_over(buffer, sizeof(buffer));
+	double value;
+
+	memcpy(&value, &bits, sizeof(value));
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+	if (snprintf(printed, sizeof(printed), rebuild(&format, spec),
+		     (int)spec->width, (int)spec->precision, value) > 0)
+		ktr_text_add_string(out, printed);
+#pragma GCC diagnostic pop
+	errno = saved_errno;
+}
