@@ -27,9 +27,8 @@ int ktr_duration_parse(const char *text, int64_t *ns, struct ktr_error *error);
 
 /*
  * Nanoseconds since the epoch, from RFC 3339; a local "2026-12-25 14:03:07.250"
- * or "2026-12-25"; "14:03[:07.250]", the last time that the local clock read
- * so;
- * "-5m" or "+5m" from `now_ns`; "now"; or "@SECONDS[.FRACTION]".
+ * or "2026-12-25"; "14:03[:07.250]" today; "-5m" or "+5m" from `now_ns`; "now";
+ * or "@SECONDS[.FRACTION]".
  */
 int ktr_time_parse(const char *text, int64_t now_ns, int64_t *time_ns,
 		   struct ktr_error *error);
