@@ -51,7 +51,7 @@ struct ktr_gap {
 };
 
 /* It and all that it points to last until the next call on the view. */
-struct ktr_item {
+struct ktr_view_item {
 	const char *origin;
 	const struct ktr_stream *stream;
 	const struct ktr_event *event; /* NULL for a gap */
@@ -88,7 +88,7 @@ int ktr_view_open(struct ktr_view **view,
 void ktr_view_close(struct ktr_view *view); /* accepts NULL */
 
 /* Returns 1 with an item, 0 at the end or once stopped, or a negative errno. */
-int ktr_view_next(struct ktr_view *view, const struct ktr_item **item,
+int ktr_view_next(struct ktr_view *view, const struct ktr_view_item **item,
 		  struct ktr_error *error);
 
 /* Ends a view, even one that is waiting. Safe in a signal handler. */
