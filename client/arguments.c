@@ -22,6 +22,16 @@ struct grammar {
 static const struct command_option no_options[] = { { 0 } };
 
 static const struct command_option reading_options[] = {
+	{ "class", 0, "MASK", "only these classes, such as lock,intr" },
+	{ "cpu", 0, "LIST", "only these CPUs, such as 0-3,8" },
+	{ "host", 0, "GLOB", "only these hosts" },
+	{ "pid", 0, "PID", "only these processes" },
+	{ "site", 0, "FILE[:LINE]", "only calls made there" },
+	{ "grep", 0, "REGEX", "only messages that match" },
+	{ "where", 0, "TEST", "only if it holds, such as 'arg2>50000'" },
+	{ "since", 0, "TIME", "from this time, such as 14:03 or -5m" },
+	{ "until", 0, "TIME", "up to this time" },
+	{ "around", 0, "TIME[,SPAN]", "within SPAN (5s) of this time" },
 	{ "strict", 0, NULL, "exit 1 if the output had a gap" },
 	{ 0 },
 };

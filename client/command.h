@@ -51,6 +51,13 @@ struct command {
 	enum command_status (*run)(const struct invocation *call);
 };
 
+extern const struct command export_command;
+extern const struct command log_command;
+extern const struct command show_command;
+extern const struct command status_command;
+extern const struct command sysctl_command;
+extern const struct command tail_command;
+
 /* Ends with NULL. */
 extern const struct command *const commands[];
 

@@ -36,7 +36,7 @@ static void print_option(const struct command_option *option)
 
 	snprintf(form, sizeof(form), "--%s %s", option->name,
 		 option->value != NULL ? option->value : "");
-	printf("  %3s %-19s %s\n", option->letter != 0 ? letter : "", form,
+	printf("  %3s %-20s %s\n", option->letter != 0 ? letter : "", form,
 	       option->help);
 }
 

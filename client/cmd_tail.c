@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "client/ending.h"
+#include "client/lines.h"
+#include "client/modifiers.h"
+#include "client/reading.h"
+
+#define DEFAULT_COUNT 10
+
+static enum command_status parse_count(const struct invocation *call,
+				       uint64_t *count)
+{
+	const char *text = invocation_value(call, "lines");
+
+	if (text == NULL)
+		*count = DEFAULT_COUNT;
+	else if (strcasecmp(text, "all") == 0)
+		*count = KTR_VIEW_ALL;
+	else if (*text != '\0' && text[strspn(text, "0123456789")] == '\0')
+		*count = strtoull(text, NULL, 10);
+	else
+		return command_misuse(call, "-n: '%s' is not a number or 'all'",
+				      text);
+	if (*count >= KTR_VIEW_ENTRIES)
+		*count = KTR_VIEW_ALL;
+	return COMMAND_OK;
+}
+
+static void follow(struct reading *reading, enum ktr_show_form form)
+{
+	const bool json = invocation_value(reading->call, "json") != NULL;
+	struct ktr_text *out = &reading->output.text;
+	struct labels labels = { 0 };
+	const struct ktr_item *item;
+
+	while ((item = reading_next(reading)) != NULL) {
+		if (json)
+			lines_add_json(&labels, out, item);
+		else
+			lines_add_show(out, item, form,
+				       reading_has_hosts(reading));
+		if (!output_line_done(&reading->output))
+			break;
+	}
+}
+
+static enum command_status tail_run(const struct invocation *call)
+{
+	struct reading_plan plan = { .follow = true };
+	struct modifiers modifiers;
+	struct reading reading;
+	enum command_status status = modifiers_parse(&modifiers, call);
+
+	ending_prepare();
+	if (status == COMMAND_OK)
+		status = parse_count(call, &plan.count);
+	if (status == COMMAND_OK)
+		status = reading_open(&reading, call, &plan);
+	if (status != COMMAND_OK)
+		return status;
+	ending_watch(reading.view);
+	follow(&reading, modifiers.form);
+	ending_unwatch();
+	return reading_close(&reading);
+}
+
+static const struct command_option tail_options[] = {
+	{ "lines", 'n', "N|all", "start with the last N events (10)" },
+	{ "json", 0, NULL, "print an object a line, as export does" },
+	{ "follow", 'f', NULL, "accepted out of habit: tail always follows" },
+	{ 0 },
+};
+
+const struct command tail_command = {
+	.name = "tail",
+	.usage = "[-n N|all] [/v|/V] [--json]",
+	.summary = "print the last events, then follow",
+	.details =
+		"Prints the last events, oldest first, and then new ones\n"
+		"until it is interrupted. Lines, /v and /V are as in show.\n",
+	.examples =
+		"ktrctl tail /v\n"
+		"ktrctl tail -n 0 --class sched --cpu 1\n"
+		"ktrctl -s tls://collector --tls ~/reader.tls tail --json\n",
+	.options = tail_options,
+	.reads = true,
+	.run = tail_run,
+};

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "client/explain.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client/control.h"
+#include "kernel/core/mask.h"
+#include "proto/flow/value.h"
+
+struct phrase {
+	char text[512];
+};
+
+static struct phrase classes_of(uint64_t mask)
+{
+	struct phrase phrase;
+	struct ktr_text out = ktr_text_over(phrase.text, sizeof(phrase.text));
+
+	ktr_mask_print(mask, &out);
+	ktr_text_string(&out);
+	return phrase;
+}
+
+/* The start of a command line for the same source. */
+static struct phrase ktrctl_for(const struct invocation *call)
+{
+	const char *source = invocation_value(call, "source");
+	const char *tls = invocation_value(call, "tls");
+	struct phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text), "ktrctl%s%s%s%s",
+		 source ? " -s " : "", source ? source : "",
+		 tls ? " --tls " : "", tls ? tls : "");
+	return phrase;
+}
+
+/* The classes that any of the live sources records. False if none answers. */
+static bool find_mask(const struct invocation *call, uint64_t *mask)
+{
+	struct settings settings = { 0 };
+	struct control control;
+	int result;
+
+	*mask = 0;
+	if (control_open(&control, call->source, call->tls, CONTROL_READ, NULL))
+		return false;
+	result = control_tune(&control, KTR_TUNE_MASK, NULL, &settings, NULL);
+	for (size_t i = 0; i < settings.count; i++)
+		*mask |= strtoull(settings.items[i].value, NULL, 0);
+	settings_free(&settings);
+	control_close(&control);
+	return result == 0;
+}
+
+static void explain_live(const struct invocation *call,
+			 const struct ktr_view_facts *facts, uint64_t mask)
+{
+	const bool programs = (facts->kinds & ~KTR_VIEW_DEVICE) != 0;
+
+	if (mask == KTR_ALL)
+		command_warn("no events in %s, though every class is enabled; "
+			     "%scheck '%s sysctl cpumask'",
+			     facts->name,
+			     programs ? "run a traced program with the same "
+					"KTR_DIR, and "
+				      : "",
+			     ktrctl_for(call).text);
+	else
+		command_warn("no events in %s: the class mask is %s; run '%s "
+			     "sysctl mask=all'%s",
+			     facts->name, classes_of(mask).text,
+			     ktrctl_for(call).text,
+			     programs ? ", or start the program with "
+					"KTR_MASK=all"
+				      : "");
+}
+
+void explain_empty(const struct invocation *call,
+		   const struct ktr_view_facts *facts, bool filtered)
+{
+	uint64_t mask;
+
+	if (facts->recorded > 0 && filtered)
+		command_warn("no event in %s matches; it recorded %" PRIu64
+			     " from %s to %s, so widen the filter",
+			     facts->name, facts->recorded,
+			     ktr_time_text(facts->first_ns).text,
+			     ktr_time_text(facts->last_ns).text);
+	else if (facts->recorded > 0)
+		command_warn("no events in %s: the %" PRIu64 " recorded were "
+			     "cleared, filtered or lost; see '%s status'",
+			     facts->name, facts->recorded,
+			     ktrctl_for(call).text);
+	else if (facts->kinds != KTR_VIEW_FILES && find_mask(call, &mask))
+		explain_live(call, facts, mask);
+	else
+		command_warn("no events in %s: none has arrived; give the "
+			     "recording ktrd a --mask, and see 'ktrctl status' "
+			     "on its host",
+			     facts->name);
+}
+
+void explain_unrecorded(const struct invocation *call, uint64_t classes)
+{
+	uint64_t mask;
+
+	if (find_mask(call, &mask) && (mask & classes) != 0)
+		command_warn("not recorded: the CPU mask or KTR_MASK in the "
+			     "environment leaves it out; see '%s sysctl "
+			     "cpumask'",
+			     ktrctl_for(call).text);
+	else
+		command_warn("not recorded: the class mask is %s; run '%s "
+			     "sysctl mask=%s'",
+			     classes_of(mask).text, ktrctl_for(call).text,
+			     classes_of(mask | classes).text);
+}

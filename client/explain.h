@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Why there are no events. Each prints one line with the cause and remedy. */
+#ifndef KTR_CLIENT_EXPLAIN_H
+#define KTR_CLIENT_EXPLAIN_H
+
+#include "client/command.h"
+#include "proto/flow/view.h"
+
+void explain_empty(const struct invocation *call,
+		   const struct ktr_view_facts *facts, bool filtered);
+
+/* For a marker that the masks left out. */
+void explain_unrecorded(const struct invocation *call, uint64_t classes);
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Each of these appends an event or a gap as one line, with its newline. */
+#ifndef KTR_CLIENT_LINES_H
+#define KTR_CLIENT_LINES_H
+
+#include "client/labels.h"
+#include "kernel/core/show.h"
+
+/* As "show ktr" does, after the host's name if `hosts` is set. */
+void lines_add_show(struct ktr_text *out, const struct ktr_item *item,
+		    enum ktr_show_form form, bool hosts);
+
+/* TIME HOST COMM[PID/TID] cpuN CLASS: MESSAGE */
+void lines_add_text(struct labels *labels, struct ktr_text *out,
+		    const struct ktr_item *item);
+
+void lines_add_json(struct labels *labels, struct ktr_text *out,
+		    const struct ktr_item *item);
+
+#endif

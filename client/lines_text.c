@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "client/lines.h"
+
+/* Leaves the bracket open. */
+static void add_process(struct ktr_text *out, const char *comm, uint32_t pid)
+{
+	const size_t length = strnlen(comm, KTR_COMM_BYTES);
+
+	ktr_escape(out, length > 0 ? comm : "-", length > 0 ? length : 1);
+	ktr_text_add_char(out, '[');
+	ktr_text_add_unsigned(out, pid);
+}
+
+static void add_gap(struct ktr_text *out, const struct ktr_item *item)
+{
+	const struct ktr_gap *gap = item->gap;
+	const bool exact = ktr_loss_is_exact(gap->loss);
+
+	ktr_text_add_string(out, "--- lost ");
+	if (exact)
+		ktr_text_add_unsigned(out, gap->count);
+	else
+		ktr_text_add_string(out, "an unknown number of");
+	ktr_text_add_string(out,
+			    exact && gap->count == 1 ? " event" : " events");
+	ktr_text_add_string(out, " (");
+	ktr_text_add_string(out, ktr_loss_name(gap->loss));
+	ktr_text_add_string(out, ") of ");
+	add_process(out, item->stream->comm, item->stream->pid);
+	ktr_text_add_string(out, "] ---\n");
+}
+
+static void add_host(struct ktr_text *out, const struct ktr_item *item)
+{
+	ktr_escape(out, item->origin, strlen(item->origin));
+	ktr_text_add_char(out, ' ');
+}
+
+void lines_add_show(struct ktr_text *out, const struct ktr_item *item,
+		    enum ktr_show_form form, bool hosts)
+{
+	if (hosts)
+		add_host(out, item);
+	if (item->event != NULL)
+		ktr_show_line(out, item->stream->writer, item->event, form,
+			      item->index);
+	else
+		add_gap(out, item);
+}
+
+static void make_thread(struct ktr_text *out, const struct ktr_item *item)
+{
+	const struct ktr_thread *thread = item->event->thread;
+
+	ktr_text_add_char(out, ' ');
+	add_host(out, item);
+	add_process(out, thread->comm, thread->pid);
+	if (item->stream->writer == KTR_WRITER_FREEBSD) {
+		ktr_text_add_string(out, "/0x");
+		ktr_text_add_hex(out, thread->tid);
+	} else {
+		ktr_text_add_char(out, '/');
+		ktr_text_add_unsigned(out, thread->tid);
+	}
+	ktr_text_add_string(out, "] cpu");
+}
+
+void lines_add_text(struct labels *labels, struct ktr_text *out,
+		    const struct ktr_item *item)
+{
+	const struct ktr_event *event = item->event;
+
+	if (event == NULL) {
+		labels_add_time(labels, out, item->gap->time_ns);
+		ktr_text_add_char(out, ' ');
+		add_host(out, item);
+		add_gap(out, item);
+		return;
+	}
+	labels_add_time(labels, out, event->time_ns);
+	labels_add_thread(labels, out, item, make_thread);
+	ktr_text_add_unsigned(out, event->cpu);
+	ktr_text_add_char(out, ' ');
+	labels_add_classes(labels, out, event->site->classes);
+	ktr_text_add_string(out, ": ");
+	ktr_show_message(out, item->stream->writer, event);
+	/* Even a message that has filled the buffer ends its line. */
+	out->length -= out->length == out->capacity;
+	ktr_text_add_char(out, '\n');
+}

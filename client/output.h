@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Buffered output that lines are built in, with no copy and no stdio. */
+#ifndef KTR_CLIENT_OUTPUT_H
+#define KTR_CLIENT_OUTPUT_H
+
+#include "client/command.h"
+#include "kernel/core/text.h"
+
+/* After output_line_done, `text` has room for this much more. */
+#define OUTPUT_LINE_BYTES (192 * 1024)
+#define OUTPUT_FLUSH_BYTES (64 * 1024)
+
+struct output {
+	struct ktr_text text;
+	const char *path; /* NULL for standard output */
+	int fd;
+	int failure; /* the errno of the first failed write */
+};
+
+/* A path of NULL or "-" is standard output. Reports failure. */
+enum command_status output_open(struct output *output, const char *path);
+/* Reports a failed write, unless the reader of a pipe has merely left. */
+enum command_status output_close(struct output *output);
+
+/* These two return false once a write has failed. */
+bool output_flush(struct output *output);
+
+static inline bool output_line_done(struct output *output)
+{
+	return output->text.length < OUTPUT_FLUSH_BYTES || output_flush(output);
+}
+
+#endif

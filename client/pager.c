@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "client/pager.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define DEFAULT_ROWS 24
+#define TAB_COLUMNS 8
+
+static const char prompt[] = "--more--";
+static const char eraser[] = "\r        \r";
+static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+
+/* What a signal handler needs to put the terminal back. */
+static struct termios saved_modes;
+static volatile sig_atomic_t changed_terminal = -1;
+static volatile sig_atomic_t prompting;
+
+static bool erase_prompt(void)
+{
+	if (!prompting)
+		return true;
+	prompting = 0;
+	return write(STDOUT_FILENO, eraser, sizeof(eraser) - 1) > 0;
+}
+
+static void restore_terminal(void)
+{
+	erase_prompt();
+	/* Flushing keeps the rest of an arrow key's bytes from the shell. */
+	if (changed_terminal >= 0)
+		tcsetattr(changed_terminal, TCSAFLUSH, &saved_modes);
+	changed_terminal = -1;
+}
+
+static void die_restored(int number)
+{
+	restore_terminal();
+	raise(number);
+}
+
+/* From here keys come one by one, unechoed, and Ctrl-C is one of them. */
+static bool take_terminal(int keyboard)
+{
+	const struct sigaction action = { .sa_handler = die_restored,
+					  .sa_flags = SA_RESETHAND };
+	struct termios modes;
+
+	if (changed_terminal >= 0)
+		return true;
+	if (tcgetattr(keyboard, &saved_modes) != 0)
+		return false;
+	for (size_t i = 0; i < sizeof(fatal_signals) / sizeof(int); i++) {
+		struct sigaction old;
+
+		if (sigaction(fatal_signals[i], NULL, &old) == 0 &&
+		    old.sa_handler != SIG_IGN)
+			sigaction(fatal_signals[i], &action, NULL);
+	}
+	modes = saved_modes;
+	modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG | IEXTEN);
+	modes.c_cc[VMIN] = 1;
+	modes.c_cc[VTIME] = 0;
+	changed_terminal = keyboard;
+	return tcsetattr(keyboard, TCSANOW, &modes) == 0;
+}
+
+/* The size is read for each page, so a resize needs no signal. */
+static void start_page(struct pager *pager)
+{
+	struct winsize size = { 0 };
+
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+	pager->columns = size.ws_col;
+	pager->rows_left = (size.ws_row > 0 ? size.ws_row : DEFAULT_ROWS) - 1;
+	pager->owes_entry = true;
+}
+
+/* A character of UTF-8 is taken to be one column wide. */
+static unsigned int rows_of(const struct ktr_text *line, unsigned int columns)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < line->length; i++)
+		if (line->data[i] == '\t')
+			width += TAB_COLUMNS - width % TAB_COLUMNS;
+		else if (line->data[i] != '\n' &&
+			 ((unsigned char)line->data[i] & 0xc0) != 0x80)
+			width++;
+	if (columns == 0 || width == 0)
+		return 1;
+	return (unsigned int)((width + columns - 1) / columns);
+}
+
+/* Returns false if the user has had enough. */
+static bool ask(struct pager *pager)
+{
+	char key = 'q';
+
+	if (!take_terminal(pager->keyboard))
+		return false;
+	prompting = 1;
+	if (write(STDOUT_FILENO, prompt, sizeof(prompt) - 1) > 0)
+		while (read(pager->keyboard, &key, 1) < 0 && errno == EINTR)
+			;
+	erase_prompt();
+	start_page(pager);
+	if (key != ' ')
+		pager->rows_left = 0;
+	return key == ' ' || key == '\n' || key == '\r';
+}
+
+void pager_start(struct pager *pager, struct output *output, bool wanted)
+{
+	*pager = (struct pager){ .output = output, .keyboard = -1 };
+	if (!wanted || !isatty(STDOUT_FILENO))
+		return;
+	if (isatty(STDIN_FILENO))
+		pager->keyboard = dup(STDIN_FILENO);
+	else
+		pager->keyboard = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+	start_page(pager);
+}
+
+bool pager_line_done(struct pager *pager)
+{
+	struct ktr_text *line = &pager->output->text;
+	unsigned int rows;
+
+	if (pager->keyboard < 0)
+		return output_line_done(pager->output);
+	if (!pager->owes_entry &&
+	    rows_of(line, pager->columns) > pager->rows_left && !ask(pager)) {
+		line->length = 0;
+		return false;
+	}
+	rows = rows_of(line, pager->columns);
+	pager->rows_left -= rows < pager->rows_left ? rows : pager->rows_left;
+	pager->owes_entry = false;
+	return output_flush(pager->output);
+}
+
+void pager_end(struct pager *pager)
+{
+	restore_terminal();
+	if (pager->keyboard >= 0)
+		close(pager->keyboard);
+}

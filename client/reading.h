@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the commands that read events share: the filters, the view, the output,
+ * --strict and the explanation of an empty result.
+ */
+#ifndef KTR_CLIENT_READING_H
+#define KTR_CLIENT_READING_H
+
+#include "client/output.h"
+#include "proto/flow/view.h"
+
+struct reading_plan {
+	uint64_t count; /* as in struct ktr_view_options */
+	bool newest_first;
+	bool follow;
+	const char *output_path; /* NULL for standard output */
+};
+
+/* It stays in one place from its opening to its closing. */
+struct reading {
+	const struct invocation *call;
+	struct ktr_filter *filter;
+	struct ktr_view_options options;
+	struct ktr_view *view;
+	struct output output;
+	struct ktr_error error;
+	int result; /* the last of ktr_view_next */
+	bool explained;
+};
+
+/* Reports failure, after which there is nothing to close. */
+enum command_status reading_open(struct reading *reading,
+				 const struct invocation *call,
+				 const struct reading_plan *plan);
+
+/* NULL at the end or after a failure. */
+static inline const struct ktr_item *reading_next(struct reading *reading)
+{
+	const struct ktr_item *item = NULL;
+
+	reading->result = ktr_view_next(reading->view, &item, &reading->error);
+	return reading->result > 0 ? item : NULL;
+}
+
+static inline bool reading_has_hosts(const struct reading *reading)
+{
+	return ktr_view_facts(reading->view)->origins > 1;
+}
+
+/* Flushes, says what went wrong and gives the command's exit status. */
+enum command_status reading_close(struct reading *reading);
+
+#endif

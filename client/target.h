@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a source's name stands for. */
+#ifndef KTR_CLIENT_TARGET_H
+#define KTR_CLIENT_TARGET_H
+
+#include <stdbool.h>
+
+enum target_kind {
+	TARGET_OTHER, /* missing, unreadable or none of these */
+	TARGET_DEVICE,
+	TARGET_DIRECTORY, /* any that holds no segments */
+	TARGET_RING_FILE,
+	TARGET_STORE, /* or one origin's folder */
+	TARGET_SEGMENT,
+	TARGET_DAEMON,
+};
+
+enum target_kind target_probe(const char *name);
+const char *target_kind_name(enum target_kind kind);
+
+/* True for tls://ADDRESS. */
+bool target_is_remote(const char *name);
+
+#endif
