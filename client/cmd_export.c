@@ -13,10 +13,10 @@ struct exporter {
 static inline void export_lines(struct reading *reading,
 				void (*add)(struct labels *labels,
 					    struct ktr_text *out,
-					    const struct ktr_item *item))
+					    const struct ktr_view_item *item))
 {
 	struct labels labels = { 0 };
-	const struct ktr_item *item;
+	const struct ktr_view_item *item;
 
 	while ((item = reading_next(reading)) != NULL) {
 		add(&labels, &reading->output.text, item);

@@ -8,7 +8,7 @@ static void page_through(struct reading *reading,
 			 const struct modifiers *modifiers)
 {
 	struct ktr_text *out = &reading->output.text;
-	const struct ktr_item *item;
+	const struct ktr_view_item *item;
 	struct pager pager;
 
 	pager_start(&pager, &reading->output, !modifiers->all);

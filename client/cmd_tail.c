@@ -33,7 +33,7 @@ static void follow(struct reading *reading, enum ktr_show_form form)
 	const bool json = invocation_value(reading->call, "json") != NULL;
 	struct ktr_text *out = &reading->output.text;
 	struct labels labels = { 0 };
-	const struct ktr_item *item;
+	const struct ktr_view_item *item;
 
 	while ((item = reading_next(reading)) != NULL) {
 		if (json)

@@ -31,9 +31,9 @@ void labels_add_time(struct labels *labels, struct ktr_text *out,
 }
 
 void labels_add_thread(struct labels *labels, struct ktr_text *out,
-		       const struct ktr_item *item,
+		       const struct ktr_view_item *item,
 		       void (*make)(struct ktr_text *out,
-				    const struct ktr_item *item))
+				    const struct ktr_view_item *item))
 {
 	const struct ktr_thread *thread = item->event->thread;
 	struct thread_label *label =

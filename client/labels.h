@@ -41,9 +41,9 @@ void labels_add_time(struct labels *labels, struct ktr_text *out,
 
 /* What `make` appends for an event's origin, stream and thread. */
 void labels_add_thread(struct labels *labels, struct ktr_text *out,
-		       const struct ktr_item *item,
+		       const struct ktr_view_item *item,
 		       void (*make)(struct ktr_text *out,
-				    const struct ktr_item *item));
+				    const struct ktr_view_item *item));
 
 void labels_add_classes(struct labels *labels, struct ktr_text *out,
 			uint64_t classes);

@@ -7,14 +7,14 @@
 #include "kernel/core/show.h"
 
 /* As "show ktr" does, after the host's name if `hosts` is set. */
-void lines_add_show(struct ktr_text *out, const struct ktr_item *item,
+void lines_add_show(struct ktr_text *out, const struct ktr_view_item *item,
 		    enum ktr_show_form form, bool hosts);
 
 /* TIME HOST COMM[PID/TID] cpuN CLASS: MESSAGE */
 void lines_add_text(struct labels *labels, struct ktr_text *out,
-		    const struct ktr_item *item);
+		    const struct ktr_view_item *item);
 
 void lines_add_json(struct labels *labels, struct ktr_text *out,
-		    const struct ktr_item *item);
+		    const struct ktr_view_item *item);
 
 #endif

@@ -22,7 +22,7 @@ static inline void add_number(struct ktr_text *out, const char *key,
 }
 
 /* Closes the quote of the time, which comes before it. */
-static void add_source(struct ktr_text *out, const struct ktr_item *item,
+static void add_source(struct ktr_text *out, const struct ktr_view_item *item,
 		       uint32_t pid, const char *comm)
 {
 	ktr_text_add_string(out, "\",\"host\":");
@@ -34,7 +34,7 @@ static void add_source(struct ktr_text *out, const struct ktr_item *item,
 	add_number(out, ",\"pid\":", pid);
 }
 
-static void make_thread(struct ktr_text *out, const struct ktr_item *item)
+static void make_thread(struct ktr_text *out, const struct ktr_view_item *item)
 {
 	const struct ktr_thread *thread = item->event->thread;
 
@@ -71,7 +71,7 @@ static void add_argument(struct ktr_text *out, uint8_t kind,
 }
 
 static void add_event(struct labels *labels, struct ktr_text *out,
-		      const struct ktr_item *item)
+		      const struct ktr_view_item *item)
 {
 	const struct ktr_event *event = item->event;
 	const struct ktr_site_info *site = event->site;
@@ -103,7 +103,7 @@ static void add_event(struct labels *labels, struct ktr_text *out,
 }
 
 static void add_gap(struct labels *labels, struct ktr_text *out,
-		    const struct ktr_item *item)
+		    const struct ktr_view_item *item)
 {
 	const struct ktr_gap *gap = item->gap;
 
@@ -121,7 +121,7 @@ static void add_gap(struct labels *labels, struct ktr_text *out,
 }
 
 void lines_add_json(struct labels *labels, struct ktr_text *out,
-		    const struct ktr_item *item)
+		    const struct ktr_view_item *item)
 {
 	ktr_text_add_string(out, "{\"time\":\"");
 	if (item->event != NULL)

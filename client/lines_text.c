@@ -11,7 +11,7 @@ static void add_process(struct ktr_text *out, const char *comm, uint32_t pid)
 	ktr_text_add_unsigned(out, pid);
 }
 
-static void add_gap(struct ktr_text *out, const struct ktr_item *item)
+static void add_gap(struct ktr_text *out, const struct ktr_view_item *item)
 {
 	const struct ktr_gap *gap = item->gap;
 	const bool exact = ktr_loss_is_exact(gap->loss);
@@ -30,13 +30,13 @@ static void add_gap(struct ktr_text *out, const struct ktr_item *item)
 	ktr_text_add_string(out, "] ---\n");
 }
 
-static void add_host(struct ktr_text *out, const struct ktr_item *item)
+static void add_host(struct ktr_text *out, const struct ktr_view_item *item)
 {
 	ktr_escape(out, item->origin, strlen(item->origin));
 	ktr_text_add_char(out, ' ');
 }
 
-void lines_add_show(struct ktr_text *out, const struct ktr_item *item,
+void lines_add_show(struct ktr_text *out, const struct ktr_view_item *item,
 		    enum ktr_show_form form, bool hosts)
 {
 	if (hosts)
@@ -48,7 +48,7 @@ void lines_add_show(struct ktr_text *out, const struct ktr_item *item,
 		add_gap(out, item);
 }
 
-static void make_thread(struct ktr_text *out, const struct ktr_item *item)
+static void make_thread(struct ktr_text *out, const struct ktr_view_item *item)
 {
 	const struct ktr_thread *thread = item->event->thread;
 
@@ -66,7 +66,7 @@ static void make_thread(struct ktr_text *out, const struct ktr_item *item)
 }
 
 void lines_add_text(struct labels *labels, struct ktr_text *out,
-		    const struct ktr_item *item)
+		    const struct ktr_view_item *item)
 {
 	const struct ktr_event *event = item->event;
 

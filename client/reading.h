@@ -34,9 +34,9 @@ enum command_status reading_open(struct reading *reading,
 				 const struct reading_plan *plan);
 
 /* NULL at the end or after a failure. */
-static inline const struct ktr_item *reading_next(struct reading *reading)
+static inline const struct ktr_view_item *reading_next(struct reading *reading)
 {
-	const struct ktr_item *item = NULL;
+	const struct ktr_view_item *item = NULL;
 
 	reading->result = ktr_view_next(reading->view, &item, &reading->error);
 	return reading->result > 0 ? item : NULL;
