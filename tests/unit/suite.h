@@ -7,6 +7,8 @@
 
 #include <check.h>
 
+#define SUITE_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
 /* Each program defines this, and adds its tests. */
 void suite_fill(TCase *tests);
 
