@@ -18,7 +18,22 @@
 #define KTR_BATCH_PAYLOAD_MAX (768 * 1024) /* before compression */
 /* The ids above an image's rings number the events that never had a ring. */
 #define KTR_RING_IDS (KTR_RINGS_MAX + KTR_DROP_KINDS)
+#define KTR_RING_UNREADABLE (KTR_RING_IDS - 1)
 #define KTR_BATCH_RUNS_MAX 4608
+/* Times run from 1970 to 2116, so their sums and differences never overflow. */
+#define KTR_TIME_MAX_NS (INT64_MAX / 2)
+
+static inline int64_t ktr_time_clamp(int64_t time_ns)
+{
+	if (time_ns < 0)
+		return 0;
+	return time_ns > KTR_TIME_MAX_NS ? KTR_TIME_MAX_NS : time_ns;
+}
+
+enum ktr_codec {
+	KTR_CODEC_PLAIN = 0,
+	KTR_CODEC_ZSTD = 1,
+};
 
 enum ktr_loss {
 	KTR_LOSS_NONE = 0,
@@ -58,9 +73,10 @@ struct ktr_stream {
 
 /*
  * Sequence numbers [first_seq, end_seq) of one ring. Either all were lost, or
- * `events` of them are in the batch and the rest were filtered. A ring's runs
- * in one batch follow each other without holes. A run may be empty, to state
- * how far its ring has come: a batch that ends a stream has one for each ring.
+ * `events` of them are in the batch and the rest were filtered. A batch's runs
+ * are sorted by ring, and a ring's follow each other without holes. A run may
+ * be empty, to state how far its ring has come: a batch that ends a stream has
+ * one for each ring.
  */
 struct ktr_run {
 	uint64_t first_seq;
@@ -106,6 +122,13 @@ struct ktr_batch {
 int ktr_batch_from_frame(struct ktr_batch **batch,
 			 const struct ktr_frame *frame);
 
+/*
+ * For the encoder: frames a draft, of which the stream, runs, end, times and
+ * payload count. Fails with -EBADMSG if they break a rule, or -ENOMEM.
+ */
+int ktr_batch_from_draft(struct ktr_batch **batch,
+			 const struct ktr_batch *draft);
+
 /* A batch without events: gaps, filtered ranges, positions or an end. */
 int ktr_batch_from_runs(struct ktr_batch **batch,
 			const struct ktr_stream *stream,
@@ -125,5 +148,7 @@ void ktr_tally_add(struct ktr_tally *sum, const struct ktr_tally *more);
 const char *ktr_loss_name(enum ktr_loss loss);
 /* False if a run's length does not count the events it lost. */
 bool ktr_loss_is_exact(enum ktr_loss loss);
+/* The reason for a hole: a ring id that counts unknown gaps keeps its own. */
+enum ktr_loss ktr_loss_on_ring(uint32_t ring, enum ktr_loss loss);
 
 #endif

@@ -13,8 +13,8 @@ struct ktr_encoder *ktr_encoder_new(void);
 void ktr_encoder_free(struct ktr_encoder *encoder);
 
 /*
- * True once the batch should be finished. Until then there is room for a run
- * and a whole ring block of events.
+ * True once the batch should be finished. Until then there is room for two runs
+ * and an event.
  */
 bool ktr_encoder_full(const struct ktr_encoder *encoder);
 bool ktr_encoder_empty(const struct ktr_encoder *encoder);
@@ -26,7 +26,11 @@ bool ktr_encoder_empty(const struct ktr_encoder *encoder);
 void ktr_encoder_add_run(struct ktr_encoder *encoder,
 			 const struct ktr_run *run);
 
-/* Copies an event of the last run, in rising order of sequence. */
+/*
+ * Copies an event into the last run, which grows to hold it. Sequence numbers
+ * must rise. Sites are told apart by address, so none may change or be freed
+ * before the batch is finished.
+ */
 void ktr_encoder_add_event(struct ktr_encoder *encoder,
 			   const struct ktr_event *event);
 

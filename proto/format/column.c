@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/format/column.h"
+
+enum group_bits {
+	GROUP_WIDTH = 0x7f,
+	GROUP_STEPS = 0x80,
+};
+
+/* Wider fields would straddle more than one 64-bit access. */
+#define WIDTH_PACKED_MAX 56
+/* Wide values are left on byte boundaries, where zstd can see them repeat. */
+#define WIDTH_UNALIGNED_MAX 20
+
+/* Signed extremes of the values less the first, and of the steps. */
+struct spread {
+	int64_t low, high;
+	int64_t low_step, high_step;
+	uint64_t differing;
+};
+
+static struct spread group_spread(const uint64_t *values, uint32_t count)
+{
+	struct spread spread = { .low_step = INT64_MAX,
+				 .high_step = INT64_MIN };
+
+	for (uint32_t i = 1; i < count; i++) {
+		const int64_t offset = (int64_t)(values[i] - values[0]);
+		const int64_t step = (int64_t)(values[i] - values[i - 1]);
+
+		spread.low = offset < spread.low ? offset : spread.low;
+		spread.high = offset > spread.high ? offset : spread.high;
+		spread.low_step =
+			step < spread.low_step ? step : spread.low_step;
+		spread.high_step =
+			step > spread.high_step ? step : spread.high_step;
+		spread.differing |= (uint64_t)offset;
+	}
+	return spread;
+}
+
+static unsigned int width_of(int64_t low, int64_t high, unsigned int shift)
+{
+	const uint64_t range = ((uint64_t)high - (uint64_t)low) >> shift;
+	const unsigned int width =
+		range == 0 ? 0 : 64 - (unsigned int)__builtin_clzll(range);
+
+	return width <= WIDTH_UNALIGNED_MAX ? width : (width + 7) & ~7U;
+}
+
+static uint8_t *bits_pack(uint8_t *to, const uint64_t *fields, uint32_t count,
+			  unsigned int width)
+{
+	unsigned int held = 0;
+	uint64_t bits = 0;
+
+	if (width > WIDTH_PACKED_MAX) {
+		for (uint32_t i = 0; i < count; i++, to += 8)
+			ktr_put64(to, fields[i]);
+		return to;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		bits |= fields[i] << held;
+		held += width;
+		ktr_put64(to, bits);
+		to += held / 8;
+		bits >>= held & ~7U;
+		held %= 8;
+	}
+	return to + (held > 0);
+}
+
+uint8_t *ktr_group_pack(uint8_t *to, const uint64_t *values, uint32_t count,
+			uint64_t *last)
+{
+	const struct spread spread = group_spread(values, count);
+	const unsigned int shift =
+		spread.differing == 0
+			? 0
+			: (unsigned int)__builtin_ctzll(spread.differing);
+	unsigned int width = width_of(spread.low, spread.high, shift);
+	const unsigned int step_width =
+		width_of(spread.low_step, spread.high_step, shift);
+	const bool steps = step_width < width;
+	const uint64_t start = values[0] + (steps ? 0 : (uint64_t)spread.low);
+	uint64_t fields[KTR_GROUP_VALUES];
+
+	width = steps ? step_width : width;
+	*to++ = (uint8_t)(width | (steps ? GROUP_STEPS : 0));
+	if (width > 0)
+		*to++ = (uint8_t)shift;
+	to = ktr_put_varint(to, ktr_zigzag(start - *last));
+	*last = values[count - 1];
+	if (steps)
+		to = ktr_put_varint(to, ktr_zigzag((uint64_t)spread.low_step));
+	if (width == 0)
+		return to;
+	if (steps) {
+		for (uint32_t i = 1; i < count; i++)
+			fields[i - 1] = (values[i] - values[i - 1] -
+					 (uint64_t)spread.low_step) >>
+					shift;
+		return bits_pack(to, fields, count - 1, width);
+	}
+	for (uint32_t i = 0; i < count; i++)
+		fields[i] = (values[i] - start) >> shift;
+	return bits_pack(to, fields, count, width);
+}
+
+static uint32_t group_size(uint32_t left)
+{
+	return left < KTR_GROUP_VALUES ? left : KTR_GROUP_VALUES;
+}
+
+uint8_t *ktr_column_pack(uint8_t *to, const uint64_t *values, uint32_t count)
+{
+	uint64_t last = 0;
+
+	for (uint32_t i = 0; i < count; i += KTR_GROUP_VALUES)
+		to = ktr_group_pack(to, values + i, group_size(count - i),
+				    &last);
+	return to;
+}
+
+static uint64_t field_at(const uint8_t *bits, uint32_t index,
+			 unsigned int width, uint64_t mask)
+{
+	return ktr_get64(bits + index * width / 8) >> (index * width % 8) &
+	       mask;
+}
+
+static void group_unpack(struct ktr_input *input, uint64_t *values,
+			 uint32_t count, uint64_t last)
+{
+	const uint8_t *mode = ktr_input_bytes(input, 1);
+	const unsigned int width = mode != NULL ? *mode & GROUP_WIDTH : 0;
+	const bool steps = mode != NULL && (*mode & GROUP_STEPS) != 0;
+	const uint64_t shift = width > 0 ? ktr_input_varint(input, 63) : 0;
+	const uint64_t start =
+		last + ktr_unzigzag(ktr_input_varint(input, UINT64_MAX));
+	const uint64_t step =
+		steps ? ktr_unzigzag(ktr_input_varint(input, UINT64_MAX)) : 0;
+	const uint8_t *bits =
+		ktr_input_bytes(input, ((count - steps) * width + 7) / 8);
+	const uint64_t mask = width >= 64 ? UINT64_MAX : (1ULL << width) - 1;
+
+	if (input->failed || (width > WIDTH_PACKED_MAX && width != 64)) {
+		ktr_input_fail(input);
+	} else if (steps) {
+		uint64_t value = values[0] = start;
+
+		for (uint32_t i = 1; i < count; i++)
+			values[i] = value +=
+				step +
+				(field_at(bits, i - 1, width, mask) << shift);
+	} else {
+		for (uint32_t i = 0; i < count; i++)
+			values[i] = start +
+				    (field_at(bits, i, width, mask) << shift);
+	}
+}
+
+void ktr_column_unpack(struct ktr_input *input, uint64_t *values,
+		       uint32_t count)
+{
+	for (uint32_t i = 0; i < count && !input->failed; i += KTR_GROUP_VALUES)
+		group_unpack(input, values + i, group_size(count - i),
+			     i > 0 ? values[i - 1] : 0);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/format/origin.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+			      "abcdefghijklmnopqrstuvwxyz0123456789._-";
+
+bool ktr_origin_valid(const char *name)
+{
+	const size_t length = strspn(name, allowed);
+
+	return length >= 1 && length <= KTR_ORIGIN_MAX &&
+	       name[length] == '\0' && name[0] != '.' && name[0] != '-';
+}
+
+void ktr_origin_local(char name[KTR_ORIGIN_MAX + 1])
+{
+	char host[256] = "";
+
+	(void)gethostname(host, sizeof(host) - 1);
+	host[KTR_ORIGIN_MAX] = '\0';
+	for (char *c = host; *(c += strspn(c, allowed)) != '\0';)
+		*c = '_';
+	memcpy(name, host, KTR_ORIGIN_MAX + 1);
+	if (!ktr_origin_valid(name))
+		memcpy(name, "localhost", sizeof("localhost"));
+}
