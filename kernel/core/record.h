@@ -36,6 +36,12 @@ ktr_record_write_plain(uint64_t *to, uint64_t handle, uint32_t cpu,
 		to[2 + i] = args[i];
 }
 
+/* A measured record as an event without thread or time, for verbose mode. */
+void ktr_record_preview(struct ktr_event *event, struct ktr_site_info *site,
+			const struct ktr_record *record,
+			const struct ktr_site_key *key,
+			enum ktr_dialect dialect);
+
 /* Checks an untrusted entry with `bytes` readable, and points *site into it. */
 bool ktr_site_parse(struct ktr_site_info *site, const void *entry,
 		    size_t bytes);

@@ -6,8 +6,7 @@
 #ifndef KTR_CORE_SITE_H
 #define KTR_CORE_SITE_H
 
-#include <ktr/abi.h>
-
+#include "kernel/core/event.h"
 #include "kernel/core/shape.h"
 #include "port.h"
 
@@ -44,6 +43,11 @@ struct ktr_site_table {
 	/* Optional: makes the first so many bytes of data safe to write. */
 	bool (*back)(struct ktr_site_table *table, uint32_t bytes);
 };
+
+/* A call as the table would hold it. *info points into the key's strings. */
+void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
+		       const struct ktr_site_key *key,
+		       enum ktr_dialect dialect);
 
 /* Finds or adds a site. Lock-free; any context. False if the table is full. */
 bool ktr_site_intern(struct ktr_site_table *table,

@@ -89,7 +89,9 @@ struct ktr_image {
 	uint64_t clear_stamp; /* events up to this stamp have been cleared */
 	uint64_t stored;      /* events that ktrd has taken; it writes this */
 	struct ktr_drop drops[KTR_DROP_KINDS];
-	uint8_t reserved[256];
+	uint32_t entries_writes; /* the count in the control file, as last seen
+				  */
+	uint8_t reserved[252];
 };
 
 /*
