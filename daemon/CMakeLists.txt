@@ -1,1 +1,5 @@
 ktr_layer(ktr_daemon . ktr_flow PkgConfig::INIH)
+
+add_executable(ktrd main.c)
+target_link_libraries(ktrd PRIVATE ktr_daemon)
+install(TARGETS ktrd RUNTIME DESTINATION "${CMAKE_INSTALL_SBINDIR}")

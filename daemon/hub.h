@@ -25,8 +25,8 @@ struct hub_feed {
 		      struct ktr_batch *batch);
 	/*
 	 * Optional: the spool's WRITTEN and SETTLED events, whose tags are
-	 * tickets, and its FORGET events. Without a spool the hub makes a FORGET
-	 * itself for each stream that it drops from a ledger.
+	 * tickets, and its FORGET events. Without a spool the hub makes a
+	 * FORGET itself for each stream that it drops from a ledger.
 	 */
 	void (*spooled)(void *context, const struct ktr_store_event *event);
 	/*

@@ -1,0 +1,422 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <event2/thread.h>
+
+#include "daemon/door.h"
+#include "daemon/intake.h"
+#include "daemon/log.h"
+#include "daemon/process.h"
+#include "daemon/rights.h"
+#include "daemon/server.h"
+#include "daemon/sources.h"
+#include "daemon/subscriber.h"
+#include "proto/flow/value.h"
+
+static int out_of_memory(struct ktr_error *error)
+{
+	return ktr_fail(error, -ENOMEM, "out of memory");
+}
+
+int64_t daemon_uptime_ns(const struct daemon *daemon)
+{
+	struct timespec now;
+
+	(void)clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * KTR_NS_PER_SECOND + now.tv_nsec -
+	       daemon->started_ns;
+}
+
+static struct door_owner daemon_as_owner(const struct daemon *daemon)
+{
+	return (struct door_owner){ daemon->context.base, server_accept,
+				    daemon->server };
+}
+
+static struct door *doors_find(const struct door_list *list, const char *name)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(door_name(list->items[i]), name) == 0)
+			return list->items[i];
+	return NULL;
+}
+
+static void doors_close(struct door_list *list, const struct door_list *kept)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (kept == NULL ||
+		    doors_find(kept, door_name(list->items[i])) == NULL)
+			door_close(list->items[i]);
+	list->count = 0;
+}
+
+static void doors_announce(const struct door_list *list,
+			   const struct door_list *known)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct door *door = list->items[i];
+
+		if (known != NULL && doors_find(known, door_name(door)) != NULL)
+			continue;
+		for (size_t each = 0; door_bound(door, each) != NULL; each++)
+			log_info("listening on %s", door_bound(door, each));
+	}
+}
+
+/* Fills `doors`, which shares with the daemon's list those that stay. */
+static int daemon_open_doors(const struct daemon *daemon,
+			     const struct config *config,
+			     struct door_list *doors, struct ktr_error *error)
+{
+	const struct door_owner owner = daemon_as_owner(daemon);
+
+	for (size_t i = 0; i < config->listeners.count; i++) {
+		const struct config_item *item = &config->listeners.items[i];
+		struct door *door = doors_find(&daemon->doors, item->text);
+		int status = 0;
+
+		if (door == NULL)
+			status = door_open_network(&door, &owner,
+						   &item->address, error);
+		if (status != 0)
+			return config_blame(config, OPTION_LISTEN, item->line,
+					    status, error);
+		doors->items[doors->count++] = door;
+	}
+	return 0;
+}
+
+/* Credentials decide the rights. The mode only keeps strangers from asking. */
+static void daemon_guard_socket(const struct daemon *daemon)
+{
+	if (daemon->local_door != NULL)
+		(void)chmod(door_name(daemon->local_door),
+			    rights_have_guests(daemon->setup.config) ? 0666
+								     : 0600);
+}
+
+static int daemon_open_socket(struct daemon *daemon, struct ktr_error *error)
+{
+	const struct config *config = daemon->setup.config;
+	const struct door_owner owner = daemon_as_owner(daemon);
+	const bool chosen = config_has(config, OPTION_SOCKET);
+	int status = 0;
+
+	if (config->socket == NULL)
+		return 0;
+	if (!chosen)
+		status = process_make_parents(config->socket, error);
+	if (status == 0)
+		status = door_open_local(&daemon->local_door, &owner,
+					 config->socket, error);
+	daemon_guard_socket(daemon);
+	if (status == 0 && config->user != NULL)
+		status = process_hand_over(config->user, config->socket, error);
+	if (status == 0)
+		return 0;
+	config_blame(config, OPTION_SOCKET, config->lines[OPTION_SOCKET],
+		     status, error);
+	if (!chosen)
+		daemon->socket_trouble = *error;
+	return chosen ? status : 0;
+}
+
+static int daemon_open_store(struct daemon *daemon, struct ktr_error *error)
+{
+	const struct setup *setup = &daemon->setup;
+	const struct config *config = setup->config;
+	int status;
+
+	if (config->store == NULL)
+		return 0;
+	status =
+		hub_open_store(daemon->context.hub, config->store,
+			       &setup->limits, setup_needs_spool(setup), error);
+	if (status != 0)
+		return config_blame(config, OPTION_STORE,
+				    config->lines[OPTION_STORE], status, error);
+	memcpy(daemon->identity.store_id,
+	       ktr_store_id(hub_store(daemon->context.hub)), KTR_ID_BYTES);
+	hub_configure(daemon->context.hub, &setup->limits,
+		      config->store_filter);
+	return 0;
+}
+
+/* A store that is already there stays whose it is. */
+static int make_store_for_user(const struct config *config,
+			       struct ktr_error *error)
+{
+	int status;
+
+	if (config->store == NULL || access(config->store, F_OK) == 0)
+		return 0;
+	status = process_make_parents(config->store, error);
+	if (status == 0 && mkdir(config->store, 0700) != 0)
+		status = ktr_fail_errno(error, "cannot make %s", config->store);
+	return status != 0
+		       ? status
+		       : process_hand_over(config->user, config->store, error);
+}
+
+/*
+ * Devices, ports and the socket may need root. The store and ring directories
+ * are opened as the user who will write in them.
+ */
+static int daemon_open_all(struct daemon *daemon, struct ktr_error *error)
+{
+	const struct config *config = daemon->setup.config;
+	struct door_list doors = { 0 };
+	int status = daemon_open_doors(daemon, config, &doors, error);
+
+	daemon->doors = doors;
+	if (status == 0)
+		status = sources_prepare(daemon->sources, config, true, error);
+	if (status == 0)
+		status = config->user != NULL
+				 ? make_store_for_user(config, error)
+				 : daemon_open_store(daemon, error);
+	if (status == 0)
+		status = daemon_open_socket(daemon, error);
+	if (status == 0 && config->user != NULL)
+		status = process_become(config->user, error);
+	if (status == 0 && config->user != NULL)
+		status = daemon_open_store(daemon, error);
+	if (status == 0)
+		status = sources_prepare(daemon->sources, config, false, error);
+	return status;
+}
+
+static int daemon_set_forwards(struct daemon *daemon, const struct setup *setup,
+			       struct ktr_error *error)
+{
+	struct hub *hub = daemon->context.hub;
+
+	/* Places in the store mean nothing in its twin, so all start afresh. */
+	if (setup_needs_spool(setup) && hub_spool(hub) == hub_store(hub)) {
+		const int status = hub_open_spool(hub, error);
+
+		if (status != 0)
+			return status;
+		forwards_configure(daemon->forwards, NULL, 0, error);
+	}
+	return forwards_configure(daemon->forwards, setup->forwards,
+				  setup->config->forwards.count, error);
+}
+
+/* All that can fail comes first. Afterwards *next holds the old setup. */
+static int daemon_swap(struct daemon *daemon, struct setup *next,
+		       struct ktr_error *error)
+{
+	const struct setup old = daemon->setup;
+	const struct config *config = next->config;
+	struct door_list doors = { 0 };
+	int status = sources_prepare(daemon->sources, config, false, error);
+
+	if (status == 0)
+		status = daemon_open_doors(daemon, config, &doors, error);
+	if (status == 0)
+		status = daemon_set_forwards(daemon, next, error);
+	if (status != 0) {
+		doors_close(&doors, &daemon->doors);
+		sources_abandon(daemon->sources);
+		return status;
+	}
+	daemon->setup = *next;
+	*next = old;
+	doors_announce(&doors, &daemon->doors);
+	doors_close(&daemon->doors, &doors);
+	daemon->doors = doors;
+	hub_configure(daemon->context.hub, &daemon->setup.limits,
+		      config->store_filter);
+	if (sources_commit(daemon->sources, config, old.config, error) != 0)
+		log_error("%s", error->text);
+	daemon_guard_socket(daemon);
+	server_recheck(daemon->server);
+	return 0;
+}
+
+static void daemon_reload(struct daemon *daemon)
+{
+	struct setup next = { 0 };
+	struct config *config;
+	struct ktr_error error;
+	int status = config_load(&config, daemon->arguments, &error);
+
+	if (status == 0)
+		status = setup_make(&next, config, &daemon->setup, &error);
+	if (status == 0)
+		status = daemon_swap(daemon, &next, &error);
+	setup_clear(&next);
+	if (status == 0)
+		log_info("reloaded");
+	else
+		log_error("reload failed, so nothing changes: %s", error.text);
+}
+
+static void daemon_part_stopped_cb(void *context)
+{
+	struct daemon *daemon = context;
+
+	if (--daemon->parts_running == 0)
+		event_base_loopexit(daemon->context.base, NULL);
+}
+
+static void daemon_drained_cb(void *context)
+{
+	struct daemon *daemon = context;
+
+	hub_flush(daemon->context.hub);
+	daemon->parts_running = 2;
+	forwards_stop(daemon->forwards, daemon_part_stopped_cb, daemon);
+	server_stop(daemon->server, daemon_part_stopped_cb, daemon);
+}
+
+static void daemon_close_doors(struct daemon *daemon)
+{
+	doors_close(&daemon->doors, NULL);
+	door_close(daemon->local_door);
+	daemon->local_door = NULL;
+}
+
+static void daemon_signal_cb(evutil_socket_t number, short what, void *context)
+{
+	struct daemon *daemon = context;
+
+	(void)what;
+	if (daemon->stopping)
+		return;
+	if (number == SIGHUP) {
+		daemon_reload(daemon);
+		return;
+	}
+	daemon->stopping = true;
+	daemon_close_doors(daemon);
+	server_hold(daemon->server);
+	sources_stop(daemon->sources, daemon_drained_cb, daemon);
+}
+
+static int daemon_make_parts(struct daemon *daemon, struct ktr_error *error)
+{
+	static const int signals[] = { SIGHUP, SIGTERM, SIGINT };
+	struct context *context = &daemon->context;
+
+	if (evthread_use_pthreads() != 0 ||
+	    (context->base = event_base_new()) == NULL)
+		return ktr_fail_errno(error, "cannot make the event loop");
+	for (size_t i = 0; i < sizeof(signals) / sizeof(signals[0]); i++) {
+		daemon->signals[i] = evsignal_new(context->base, signals[i],
+						  daemon_signal_cb, daemon);
+		if (daemon->signals[i] == NULL ||
+		    event_add(daemon->signals[i], NULL) != 0)
+			return out_of_memory(error);
+	}
+	context->workers = workers_new(context->base);
+	context->hub = hub_new(context->base);
+	daemon->sources = sources_new(context);
+	daemon->server = server_new(daemon);
+	if (context->workers == NULL || context->hub == NULL ||
+	    daemon->sources == NULL || daemon->server == NULL)
+		return out_of_memory(error);
+	return 0;
+}
+
+static int daemon_start_flow(struct daemon *daemon, struct ktr_error *error)
+{
+	int status;
+
+	daemon->subscribers = subscribers_new(&daemon->context);
+	daemon->forwards = forwards_new(&daemon->context);
+	if (daemon->subscribers == NULL || daemon->forwards == NULL)
+		return out_of_memory(error);
+	status = daemon_set_forwards(daemon, &daemon->setup, error);
+	return status != 0 ? status
+			   : sources_commit(daemon->sources,
+					    daemon->setup.config, NULL, error);
+}
+
+int daemon_start(struct daemon **result, struct setup *setup,
+		 char *const *arguments, struct ktr_error *error)
+{
+	struct daemon *daemon = calloc(1, sizeof(*daemon));
+	int status;
+
+	if (daemon == NULL) {
+		setup_clear(setup);
+		return out_of_memory(error);
+	}
+	daemon->setup = *setup;
+	*setup = (struct setup){ 0 };
+	daemon->arguments = arguments;
+	daemon->starter = geteuid();
+	daemon->started_ns = daemon_uptime_ns(daemon);
+	ktr_identity_init(&daemon->identity, daemon->setup.name);
+	daemon->context.name = daemon->identity.name;
+	memcpy(daemon->context.instance, daemon->identity.instance_id,
+	       KTR_ID_BYTES);
+	status = daemon_make_parts(daemon, error);
+	if (status == 0)
+		status = daemon_open_all(daemon, error);
+	if (status == 0)
+		status = daemon_start_flow(daemon, error);
+	if (status != 0)
+		daemon_free(daemon);
+	else
+		*result = daemon;
+	return status;
+}
+
+void daemon_announce(const struct daemon *daemon)
+{
+	const struct config *config = daemon->setup.config;
+
+	for (const char *const *path = daemon->context.source_paths;
+	     *path != NULL; path++)
+		log_info("reading %s", *path);
+	if (config->store != NULL)
+		log_info("storing up to %s in %s",
+			 ktr_size_text(config->max_bytes).text, config->store);
+	if (daemon->local_door != NULL)
+		log_info("serving %s", door_name(daemon->local_door));
+	else if (config->socket != NULL)
+		log_warning("no local socket: %s", daemon->socket_trouble.text);
+	doors_announce(&daemon->doors, NULL);
+	log_info("ready as %s", daemon->context.name);
+}
+
+int daemon_run(struct daemon *daemon, struct ktr_error *error)
+{
+	if (event_base_dispatch(daemon->context.base) < 0)
+		return ktr_fail_errno(error, "the event loop failed");
+	hub_flush(daemon->context.hub);
+	return 0;
+}
+
+void daemon_free(struct daemon *daemon)
+{
+	struct context *context = &daemon->context;
+
+	daemon_close_doors(daemon);
+	server_free(daemon->server);
+	forwards_free(daemon->forwards);
+	workers_free(context->workers);
+	subscribers_free(daemon->subscribers);
+	sources_free(daemon->sources);
+	hub_free(context->hub);
+	/* The handlers go last, so that a second SIGTERM cuts no file short. */
+	for (size_t i = 0; i < sizeof(daemon->signals) / sizeof(struct event *);
+	     i++)
+		if (daemon->signals[i] != NULL)
+			event_free(daemon->signals[i]);
+	if (context->base != NULL)
+		event_base_free(context->base);
+	setup_clear(&daemon->setup);
+	free(daemon);
+}

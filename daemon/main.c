@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "daemon/daemon.h"
+#include "daemon/log.h"
+#include "daemon/option.h"
+#include "daemon/process.h"
+
+/* `parent` is process_detach's descriptor, or -1. */
+static int serve(struct setup *setup, char *const *arguments, int parent,
+		 struct ktr_error *error)
+{
+	struct daemon *daemon;
+	int status = daemon_start(&daemon, setup, arguments, error);
+
+	if (status != 0)
+		return status;
+	daemon_announce(daemon);
+	if (parent >= 0) {
+		process_release(parent, !daemon->setup.config->relative);
+		daemon_announce(daemon);
+	}
+	status = daemon_run(daemon, error);
+	daemon_free(daemon);
+	if (status == 0)
+		log_info("stopped");
+	return status;
+}
+
+static int launch(struct setup *setup, char *const *arguments,
+		  struct ktr_error *error)
+{
+	const struct config *config = setup->config;
+	char pidfile[PATH_MAX];
+	int parent = -1;
+	int lock;
+	int status;
+
+	process_prepare();
+	if (config->daemon) {
+		parent = process_detach(error);
+		if (parent < 0)
+			return parent;
+	}
+	if (config->pidfile == NULL)
+		return serve(setup, arguments, parent, error);
+	(void)snprintf(pidfile, sizeof(pidfile), "%s", config->pidfile);
+	lock = process_write_pidfile(pidfile, error);
+	if (lock < 0)
+		return config_blame(config, OPTION_PIDFILE,
+				    config->lines[OPTION_PIDFILE], lock, error);
+	status = serve(setup, arguments, parent, error);
+	process_remove_pidfile(pidfile, lock);
+	return status;
+}
+
+/* Takes the configuration. */
+static int obey(struct config *config, char *const *arguments,
+		struct ktr_error *error)
+{
+	struct setup setup = { .config = config };
+	int status = 0;
+
+	if (config->help) {
+		option_print_help(stdout);
+	} else if (config->version) {
+		puts("ktrd " KTR_RELEASE);
+	} else {
+		status = setup_make(&setup, config, NULL, error);
+		if (status == 0 && config->check)
+			log_info("the configuration is good");
+		else if (status == 0)
+			status = launch(&setup, arguments, error);
+	}
+	setup_clear(&setup);
+	if (status == 0 && fflush(stdout) != 0)
+		return ktr_fail_errno(error, "cannot write the output");
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	char *const *arguments = argv + (argc > 0);
+	struct config *config;
+	struct ktr_error error;
+	int status = config_load(&config, arguments, &error);
+
+	if (status == 0)
+		status = obey(config, arguments, &error);
+	if (status == 0)
+		return EXIT_SUCCESS;
+	log_error("%s", error.text);
+	return status == CONFIG_USAGE ? CONFIG_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/option.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "kernel/core/cpumask.h"
+#include "kernel/core/mask.h"
+#include "proto/flow/value.h"
+#include "proto/format/origin.h"
+
+#define SIZE_MIN_BYTES 4096
+#define CONNECTIONS_MAX 65536
+
+static int parse_switch(void *field, const char *value, struct ktr_error *error)
+{
+	static const char *const words[] = { "no",  "yes", "false", "true",
+					     "off", "on",  "0",	    "1" };
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(words[0]); i++)
+		if (strcasecmp(value, words[i]) == 0) {
+			*(bool *)field = i % 2 == 1;
+			return 0;
+		}
+	return ktr_fail(error, -EINVAL, "'%.60s' is neither yes nor no", value);
+}
+
+static int parse_text(void *field, const char *value, struct ktr_error *error)
+{
+	char **text = field;
+
+	free(*text);
+	*text = strdup(value);
+	return *text != NULL ? 0 : ktr_fail(error, -ENOMEM, "out of memory");
+}
+
+static int parse_name(void *field, const char *value, struct ktr_error *error)
+{
+	if (!ktr_origin_valid(value))
+		return ktr_fail(
+			error, -EINVAL,
+			"'%.80s' is not a host name; use 1 to 64 "
+			"letters, digits, '.', '_' or '-', not starting "
+			"with '.' or '-'",
+			value);
+	return parse_text(field, value, error);
+}
+
+static int parse_mask(void *field, const char *value, struct ktr_error *error)
+{
+	char reason[KTR_WHY_BYTES];
+	struct ktr_text why = ktr_text_over(reason, sizeof(reason));
+	const int status = ktr_mask_parse(value, strlen(value), field, &why);
+
+	return status == 0
+		       ? 0
+		       : ktr_fail(error, status, "%s", ktr_text_string(&why));
+}
+
+static int parse_cpumask(void *field, const char *value,
+			 struct ktr_error *error)
+{
+	char reason[KTR_WHY_BYTES];
+	struct ktr_text why = ktr_text_over(reason, sizeof(reason));
+	const int status = ktr_cpumask_parse(value, strlen(value), field, &why);
+
+	return status == 0
+		       ? 0
+		       : ktr_fail(error, status, "%s", ktr_text_string(&why));
+}
+
+static int parse_size(void *field, const char *value, struct ktr_error *error)
+{
+	uint64_t *bytes = field;
+	const int status = ktr_size_parse(value, bytes, error);
+
+	if (status == 0 && *bytes < SIZE_MIN_BYTES)
+		return ktr_fail(
+			error, -ERANGE,
+			"'%.60s' is too small; give at least 4K, with a "
+			"unit as in 64M",
+			value);
+	return status;
+}
+
+static int parse_age(void *field, const char *value, struct ktr_error *error)
+{
+	return ktr_duration_parse(value, field, error);
+}
+
+static int parse_count(void *field, const char *value, struct ktr_error *error)
+{
+	char *end;
+	const unsigned long count = strtoul(value, &end, 10);
+
+	if (!isdigit((unsigned char)*value) || *end != '\0' || count == 0 ||
+	    count > CONNECTIONS_MAX)
+		return ktr_fail(error, -EINVAL,
+				"'%.60s' is not a number from 1 to %d", value,
+				CONNECTIONS_MAX);
+	*(uint64_t *)field = count;
+	return 0;
+}
+
+/* Naming an item again only marks it, for option_set to note the line. */
+static int list_add(struct config_list *list, const char *text,
+		    const struct ktr_address *address, struct ktr_error *error)
+{
+	struct config_item *item = config_find(list, text);
+
+	if (item != NULL) {
+		item->line = CONFIG_DEFAULT;
+		return 0;
+	}
+	if (list->count == CONFIG_LIST_MAX)
+		return ktr_fail(error, -E2BIG, "there can be at most %d",
+				CONFIG_LIST_MAX);
+	item = realloc(list->items, (list->count + 1) * sizeof(*item));
+	if (item == NULL)
+		return ktr_fail(error, -ENOMEM, "out of memory");
+	list->items = item;
+	item += list->count;
+	*item = (struct config_item){ .text = strdup(text) };
+	if (item->text == NULL)
+		return ktr_fail(error, -ENOMEM, "out of memory");
+	if (address != NULL)
+		item->address = *address;
+	list->count++;
+	return 0;
+}
+
+static int parse_source(void *field, const char *value, struct ktr_error *error)
+{
+	return list_add(field, value, NULL, error);
+}
+
+static int list_add_address(struct config_list *list, const char *value,
+			    enum ktr_address_use use, struct ktr_error *error)
+{
+	struct ktr_address address;
+	const int status = ktr_address_parse(&address, value, use, error);
+
+	return status != 0 ? status
+			   : list_add(list, address.text, &address, error);
+}
+
+static int parse_listen(void *field, const char *value, struct ktr_error *error)
+{
+	return list_add_address(field, value, KTR_ADDRESS_LISTEN, error);
+}
+
+static int parse_forward(void *field, const char *value,
+			 struct ktr_error *error)
+{
+	return list_add_address(field, value, KTR_ADDRESS_CONNECT, error);
+}
+
+#define FIELD(name) offsetof(struct config, name)
+
+/* clang-format off */
+const struct option_spec option_table[OPTION_COUNT] = {
+	[OPTION_CONFIG] = { "config", "FILE", parse_text, FIELD(file),
+		OPTION_FLAG_ONLY | OPTION_IS_PATH, NULL,
+		"read these options as KEY = VALUE; flags override it" },
+	[OPTION_CHECK] = { "check", NULL, parse_switch, FIELD(check),
+		OPTION_FLAG_ONLY, NULL,
+		"check options, paths and certificates, and exit" },
+	[OPTION_DAEMON] = { "daemon", NULL, parse_switch, FIELD(daemon),
+		0, NULL,
+		"detach once ready, and log to syslog" },
+	[OPTION_PIDFILE] = { "pidfile", "FILE", parse_text, FIELD(pidfile),
+		OPTION_IS_PATH | OPTION_TAKES_NONE, NULL,
+		"write the process id here" },
+	[OPTION_USER] = { "user", "NAME", parse_text, FIELD(user),
+		0, NULL,
+		"become this user once sources and ports are open" },
+	[OPTION_SOURCE] = { "source", "PATH", parse_source, FIELD(sources),
+		OPTION_REPEATS | OPTION_IS_PATH | OPTION_TAKES_NONE, NULL,
+		"/dev/ktr, a ring directory or none (default both)" },
+	[OPTION_MASK] = { "mask", "MASK", parse_mask, FIELD(mask),
+		0, NULL,
+		"record these classes: lock,intr or all or 0x1208" },
+	[OPTION_CPUMASK] = { "cpumask", "MASK", parse_cpumask, FIELD(cpumask),
+		0, NULL,
+		"record on these CPUs: 0x3 or cpus:0-3,8 or all" },
+	[OPTION_NAME] = { "name", "HOST", parse_name, FIELD(name),
+		0, NULL,
+		"this host's name (default the certificate's)" },
+	[OPTION_STORE] = { "store", "DIR", parse_text, FIELD(store),
+		OPTION_IS_PATH | OPTION_TAKES_NONE, NULL,
+		"where the files go, or none" },
+	[OPTION_ROTATE_SIZE] = { "rotate-size", "SIZE", parse_size,
+		FIELD(rotate_bytes), 0, "64M",
+		"start a new file at this size" },
+	[OPTION_ROTATE_AGE] = { "rotate-age", "DURATION", parse_age,
+		FIELD(rotate_ns), 0, "1h",
+		"or at this age; 0 for never" },
+	[OPTION_MAX_SIZE] = { "max-size", "SIZE", parse_size,
+		FIELD(max_bytes), 0, "1G",
+		"the most that the whole store holds" },
+	[OPTION_MAX_AGE] = { "max-age", "DURATION", parse_age,
+		FIELD(max_ns), 0, "0",
+		"delete older files; 0 for never" },
+	[OPTION_SOCKET] = { "socket", "PATH", parse_text, FIELD(socket),
+		OPTION_IS_PATH | OPTION_TAKES_NONE, NULL,
+		"the local socket for ktrctl, or none" },
+	[OPTION_TLS] = { "tls", "DIR", parse_text, FIELD(tls),
+		OPTION_IS_PATH | OPTION_TAKES_NONE, NULL,
+		"holds ca.pem, cert.pem, key.pem and maybe crl.pem" },
+	[OPTION_LISTEN] = { "listen", "ADDRESS", parse_listen, FIELD(listeners),
+		OPTION_REPEATS | OPTION_TAKES_NONE, NULL,
+		"serve senders and readers on HOST[:PORT]" },
+	[OPTION_FORWARD] = { "forward", "ADDRESS", parse_forward,
+		FIELD(forwards), OPTION_REPEATS | OPTION_TAKES_NONE, NULL,
+		"send to the collector at HOST[:PORT]" },
+	[OPTION_MAX_CONNECTIONS] = { "max-connections", "N", parse_count,
+		FIELD(max_connections), 0, "4096",
+		"the most network peers at once" },
+	[OPTION_HELP] = { "help", NULL, parse_switch, FIELD(help),
+		OPTION_FLAG_ONLY, NULL,
+		"print this help" },
+	[OPTION_VERSION] = { "version", NULL, parse_switch, FIELD(version),
+		OPTION_FLAG_ONLY, NULL,
+		"print the version" },
+};
+/* clang-format on */
+
+int option_find(const char *name, size_t length)
+{
+	for (int id = 0; id < OPTION_COUNT; id++)
+		if (strlen(option_table[id].name) == length &&
+		    memcmp(option_table[id].name, name, length) == 0)
+			return id;
+	return -ENOENT;
+}
+
+static void *option_field(struct config *config, enum option_id id)
+{
+	return (char *)config + option_table[id].offset;
+}
+
+struct config_list *option_list(struct config *config, enum option_id id)
+{
+	return option_field(config, id);
+}
+
+static int option_resolve(struct config *config, const char *value, int line,
+			  char path[PATH_MAX], struct ktr_error *error)
+{
+	const char *file = line > 0 && value[0] != '/' ? config->file : "";
+	const char *slash = strrchr(file, '/');
+	int length = snprintf(path, PATH_MAX, "%.*s%s",
+			      slash != NULL ? (int)(slash + 1 - file) : 0, file,
+			      value);
+
+	if (length < 0 || length >= PATH_MAX)
+		return ktr_fail(error, -ENAMETOOLONG,
+				"a path may have at most %d bytes",
+				PATH_MAX - 1);
+	while (length > 1 && path[length - 1] == '/')
+		path[--length] = '\0';
+	config->relative |= path[0] != '/';
+	return 0;
+}
+
+int option_set(struct config *config, enum option_id id, const char *value,
+	       int line, struct ktr_error *error)
+{
+	const struct option_spec *option = &option_table[id];
+	void *field = option_field(config, id);
+	char path[PATH_MAX];
+	int status = 0;
+
+	if (value[0] == '\0')
+		return ktr_fail(error, -EINVAL,
+				"the value is empty; expected %s",
+				option->argument != NULL ? option->argument
+							 : "yes or no");
+	config->lines[id] = line;
+	if (option->flags & OPTION_TAKES_NONE &&
+	    strcasecmp(value, "none") == 0) {
+		if (!(option->flags & OPTION_REPEATS)) {
+			free(*(char **)field);
+			*(char **)field = NULL;
+		}
+		return 0;
+	}
+	if (option->flags & OPTION_IS_PATH) {
+		status = option_resolve(config, value, line, path, error);
+		value = path;
+	}
+	if (status == 0)
+		status = option->parse(field, value, error);
+	if (option->flags & OPTION_REPEATS) {
+		const struct config_list *list = field;
+
+		for (size_t i = 0; i < list->count; i++)
+			if (list->items[i].line == CONFIG_DEFAULT)
+				list->items[i].line = line;
+	}
+	return status;
+}
+
+void option_print_help(FILE *out)
+{
+	fputs("Usage: ktrd [OPTION]...\n"
+	      "Drains trace rings into rotating files, and streams them to "
+	      "collectors.\n\n",
+	      out);
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		const struct option_spec *option = &option_table[id];
+		char usage[32];
+
+		snprintf(usage, sizeof(usage), "--%s %s%s", option->name,
+			 option->argument != NULL ? option->argument : "",
+			 option->flags & OPTION_REPEATS ? "..." : "");
+		fprintf(out, "  %-23s%s", usage, option->help);
+		if (option->fallback != NULL)
+			fprintf(out, " (default %s)", option->fallback);
+		fputc('\n', out);
+	}
+	fputs("\nThe default port is 7871. SIGHUP reloads; SIGTERM seals the "
+	      "files and exits.\n"
+	      "\nExamples:\n"
+	      "  Keep the last 256 MiB of this machine's events:\n"
+	      "    ktrd --mask all --store /var/tmp/trace --max-size 256M\n"
+	      "  Collect from other machines (ktrctl pki makes certificates):\n"
+	      "    ktrd --source none --listen 0.0.0.0 --tls collector.tls "
+	      "--store /srv/ktr\n"
+	      "  Send scheduler and interrupt events to that collector:\n"
+	      "    ktrd --mask sched,intr --tls web1.tls --forward "
+	      "collector.example\n"
+	      "  Check a configuration before reloading it:\n"
+	      "    ktrd --config /etc/ktrd.conf --check\n",
+	      out);
+}

@@ -1,0 +1,344 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "daemon/setup.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/door.h"
+#include "daemon/process.h"
+#include "kernel/reader/source.h"
+#include "proto/format/origin.h"
+#include "proto/store/layout.h"
+
+static int check_directory(const char *path, struct ktr_error *error)
+{
+	struct stat file;
+
+	if (stat(path, &file) != 0)
+		return ktr_fail_errno(error, "cannot use the directory %s",
+				      path);
+	if (!S_ISDIR(file.st_mode))
+		return ktr_fail(error, -ENOTDIR, "%s is not a directory", path);
+	if (access(path, W_OK | X_OK) != 0)
+		return ktr_fail_errno(error, "cannot write in %s", path);
+	return 0;
+}
+
+static void path_to_parent(char parent[PATH_MAX], const char *path)
+{
+	char copy[PATH_MAX];
+
+	(void)snprintf(copy, sizeof(copy), "%s", path);
+	(void)snprintf(parent, PATH_MAX, "%s", dirname(copy));
+}
+
+/* A directory that would be made with its parents. */
+static int check_makeable(const char *path, struct ktr_error *error)
+{
+	char nearest[PATH_MAX];
+	int status;
+
+	(void)snprintf(nearest, sizeof(nearest), "%s", path);
+	while (access(nearest, F_OK) != 0 &&
+	       (errno == ENOENT || errno == ENOTDIR) && strlen(nearest) > 1)
+		path_to_parent(nearest, nearest);
+	status = check_directory(nearest, error);
+	if (status != 0 && strcmp(nearest, path) != 0)
+		return ktr_fail(error, status, "cannot make %s: %s", path,
+				error->text);
+	return status;
+}
+
+/* The store is made first, so a file may be in one that is still missing. */
+static int check_parent(const char *store, const char *path,
+			struct ktr_error *error)
+{
+	char parent[PATH_MAX];
+	int status;
+
+	path_to_parent(parent, path);
+	if (store != NULL && strcmp(parent, store) == 0)
+		return 0;
+	status = check_directory(parent, error);
+	return status == 0 ? 0
+			   : ktr_fail(error, status, "cannot make %s: %s", path,
+				      error->text);
+}
+
+static int check_source(const struct config *config, const char *path,
+			struct ktr_error *error)
+{
+	const bool in_dev = strncmp(path, "/dev/", strlen("/dev/")) == 0 &&
+			    strchr(path + strlen("/dev/"), '/') == NULL;
+	struct stat file;
+
+	if (config->store != NULL && strcmp(path, config->store) == 0)
+		return ktr_fail(
+			error, -EINVAL,
+			"%s is also the store; give each a directory of "
+			"its own",
+			path);
+	if (stat(path, &file) != 0) {
+		if (errno != ENOENT)
+			return ktr_fail_errno(error, "cannot read %s", path);
+		if (in_dev)
+			return ktr_fail(error, -ENOENT,
+					"%s does not exist; load the kernel "
+					"module, or name a ring directory",
+					path);
+		return check_parent(config->store, path, error);
+	}
+	if (access(path, R_OK) != 0)
+		return ktr_fail_errno(error, "cannot read %s", path);
+	if (ktr_source_probe(path) != KTR_SOURCE_NONE)
+		return 0;
+	if (!S_ISDIR(file.st_mode))
+		return ktr_fail(error, -EINVAL,
+				"%s is neither " KTR_DEVICE_PATH
+				" nor a ring directory",
+				path);
+	if (ktr_layout_probe(path, NULL) == KTR_LAYOUT_STORE)
+		return ktr_fail(error, -EINVAL,
+				"%s is a store, not a ring directory; read it "
+				"with ktrctl",
+				path);
+	return 0;
+}
+
+static int check_pidfile(const struct config *config, struct ktr_error *error)
+{
+	struct stat file;
+
+	if (lstat(config->pidfile, &file) != 0)
+		return check_parent(NULL, config->pidfile, error);
+	if (!S_ISREG(file.st_mode))
+		return ktr_fail(error, -EINVAL, "%s is not a plain file",
+				config->pidfile);
+	if (access(config->pidfile, W_OK) != 0)
+		return ktr_fail_errno(error, "cannot write %s",
+				      config->pidfile);
+	return 0;
+}
+
+static int check_socket(const struct config *config, struct ktr_error *error)
+{
+	const int status = door_check_local(config->socket, error);
+
+	return status != 0 ? status
+			   : check_parent(config->store, config->socket, error);
+}
+
+static int blame(const struct config *config, enum option_id id, int status,
+		 struct ktr_error *error)
+{
+	return status == 0 ? 0
+			   : config_blame(config, id, config->lines[id], status,
+					  error);
+}
+
+static int check_fixed(const struct config *config, struct ktr_error *error)
+{
+	int status = 0;
+
+	if (config->user != NULL)
+		status = blame(config, OPTION_USER,
+			       process_check_user(config->user, error), error);
+	if (status == 0 && config->store != NULL)
+		status = blame(config, OPTION_STORE,
+			       check_makeable(config->store, error), error);
+	if (status == 0 && config->pidfile != NULL)
+		status = blame(config, OPTION_PIDFILE,
+			       check_pidfile(config, error), error);
+	/* The daemon does without a default socket that it cannot have. */
+	if (status == 0 && config->socket != NULL &&
+	    config_has(config, OPTION_SOCKET))
+		status = blame(config, OPTION_SOCKET,
+			       check_socket(config, error), error);
+	return status;
+}
+
+static bool text_equal(const char *one, const char *other)
+{
+	return one == NULL || other == NULL ? one == other
+					    : strcmp(one, other) == 0;
+}
+
+static int check_unchanged(const struct setup *setup,
+			   const struct setup *running, struct ktr_error *error)
+{
+	const struct config *now = setup->config;
+	const struct config *before = running->config;
+	enum option_id id;
+
+	if (!text_equal(now->store, before->store))
+		id = OPTION_STORE;
+	else if (config_has(now, OPTION_SOCKET) &&
+		 !text_equal(now->socket, before->socket))
+		id = OPTION_SOCKET;
+	else if (!text_equal(now->user, before->user))
+		id = OPTION_USER;
+	else if (!text_equal(now->pidfile, before->pidfile))
+		id = OPTION_PIDFILE;
+	else if (now->name != NULL && strcmp(now->name, running->name) != 0)
+		id = OPTION_NAME;
+	else
+		return 0;
+	ktr_fail(error, -EINVAL, "changing this takes a restart");
+	return blame(now, id, -EINVAL, error);
+}
+
+static int check_lists(const struct config *config, const struct config *before,
+		       struct ktr_error *error)
+{
+	for (size_t i = 0; i < config->sources.count; i++) {
+		const struct config_item *item = &config->sources.items[i];
+		int status = 0;
+
+		/* What is open may be out of reach of the user it became. */
+		if (before == NULL ||
+		    config_find(&before->sources, item->text) == NULL)
+			status = check_source(config, item->text, error);
+		if (status != 0)
+			return config_blame(config, OPTION_SOURCE, item->line,
+					    status, error);
+	}
+	for (size_t i = 0; config->check && i < config->listeners.count; i++) {
+		const struct config_item *item = &config->listeners.items[i];
+		const int status = door_check_network(&item->address, error);
+
+		if (status != 0)
+			return config_blame(config, OPTION_LISTEN, item->line,
+					    status, error);
+	}
+	return 0;
+}
+
+static int setup_load_tls(struct setup *setup, struct ktr_error *error)
+{
+	const struct config *config = setup->config;
+	struct ktr_tls *tls = NULL;
+	int status;
+
+	if (config->tls == NULL)
+		return 0;
+	status = ktr_tls_load(&tls, config->tls, error);
+	if (status == 0)
+		setup->tls = tls;
+	if (status == 0 && config->listeners.count > 0)
+		status = ktr_tls_require(tls, KTR_ROLE_SERVER, error);
+	if (status == 0 && config->forwards.count > 0)
+		status = ktr_tls_require(tls, KTR_ROLE_SENDER | KTR_ROLE_RELAY,
+					 error);
+	return blame(config, OPTION_TLS, status, error);
+}
+
+static int setup_choose_name(struct setup *setup, const struct setup *running,
+			     struct ktr_error *error)
+{
+	const char *name = setup->config->name;
+	char host[KTR_HOST_BYTES] = "";
+
+	if (running != NULL)
+		name = running->name;
+	if (name == NULL && setup->tls != NULL &&
+	    ktr_origin_valid(ktr_tls_name(setup->tls)))
+		name = ktr_tls_name(setup->tls);
+	if (name == NULL) {
+		(void)gethostname(host, sizeof(host) - 1);
+		name = host;
+	}
+	if (!ktr_origin_valid(name))
+		return ktr_fail(error, -EINVAL,
+				"the host name '%s' cannot name a trace; give "
+				"--name",
+				name);
+	memcpy(setup->name, name, strlen(name) + 1);
+	return 0;
+}
+
+static int setup_list_forwards(struct setup *setup, struct ktr_error *error)
+{
+	const struct config_list *list = &setup->config->forwards;
+	const size_t stride = KTR_FILTER_PAIRS_MAX;
+
+	if (list->count == 0)
+		return 0;
+	setup->forwards = calloc(list->count, sizeof(*setup->forwards));
+	setup->terms = calloc(list->count * stride * 2, sizeof(char *));
+	if (setup->forwards == NULL || setup->terms == NULL)
+		return ktr_fail(error, -ENOMEM, "out of memory");
+	for (size_t i = 0; i < list->count; i++) {
+		const struct ktr_filter *filter = list->items[i].filter;
+		const size_t count = ktr_filter_count(filter);
+		const char **keys = setup->terms + i * stride * 2;
+
+		for (size_t term = 0; term < count; term++) {
+			keys[term] = ktr_filter_key(filter, term);
+			keys[stride + term] = ktr_filter_value(filter, term);
+		}
+		setup->forwards[i] = (struct forward_settings){
+			.address = list->items[i].text,
+			.tls = setup->tls,
+			.keys = keys,
+			.values = keys + stride,
+			.term_count = count,
+		};
+	}
+	return blame(setup->config, OPTION_FORWARD,
+		     forwards_check(setup->forwards, list->count, error),
+		     error);
+}
+
+int setup_make(struct setup *setup, struct config *config,
+	       const struct setup *running, struct ktr_error *error)
+{
+	int status;
+
+	*setup = (struct setup){
+		.config = config,
+		.limits = { .rotate_bytes = config->rotate_bytes,
+			    .rotate_ns = config->rotate_ns,
+			    .max_bytes = config->max_bytes,
+			    .max_ns = config->max_ns },
+	};
+	status = blame(config, OPTION_MAX_SIZE,
+		       ktr_store_check_limits(&setup->limits, error), error);
+	if (status == 0)
+		status = check_lists(config,
+				     running != NULL ? running->config : NULL,
+				     error);
+	if (status == 0)
+		status = running != NULL
+				 ? check_unchanged(setup, running, error)
+				 : check_fixed(config, error);
+	if (status == 0)
+		status = setup_load_tls(setup, error);
+	if (status == 0)
+		status = setup_choose_name(setup, running, error);
+	if (status == 0)
+		status = setup_list_forwards(setup, error);
+	if (status != 0)
+		setup_clear(setup);
+	return status;
+}
+
+void setup_clear(struct setup *setup)
+{
+	free(setup->terms);
+	free(setup->forwards);
+	ktr_tls_unref(setup->tls);
+	config_free(setup->config);
+	*setup = (struct setup){ 0 };
+}
+
+bool setup_needs_spool(const struct setup *setup)
+{
+	const struct config *config = setup->config;
+
+	return config->store != NULL && config->store_filter != NULL &&
+	       config->forwards.count > 0;
+}
