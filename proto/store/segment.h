@@ -96,7 +96,7 @@ int ktr_segment_spans(struct ktr_segment_reader *reader,
 		      const struct ktr_span **spans, size_t *count,
 		      struct ktr_error *error);
 
-/* Advances a ledger's cursors, but not its tallies, to the segment's end. */
+/* Advances a ledger's cursors to the segment's end. Tallies are not kept. */
 int ktr_segment_cursors(struct ktr_segment_reader *reader,
 			struct ktr_ledger *ledger, struct ktr_error *error);
 

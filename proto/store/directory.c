@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The store's own directory: its lock, its id and its state files. */
+#include "proto/store/internal.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "proto/store/scanner.h"
+#include "segment.pb-c.h"
+
+/* The longest that any path in a store can be beyond the store's own. */
+#define INNER_PATH_BYTES 256
+
+/* Makes a directory durably, unless it is there. */
+static int directory_make(const struct ktr_io *io, const char *path,
+			  struct ktr_error *error)
+{
+	struct stat status;
+	int code;
+
+	if (stat(path, &status) == 0)
+		return 0;
+	code = io->mkdir(io->context, path);
+	if (code == 0) {
+		code = ktr_io_sync_parent(io, path);
+		if (code != 0)
+			(void)io->remove(io->context, path);
+	}
+	return ktr_file_fail(error, code == -EEXIST ? 0 : code, path, "create");
+}
+
+static int directory_make_all(const struct ktr_io *io, const char *path,
+			      struct ktr_error *error)
+{
+	char partial[PATH_MAX];
+	int code = 0;
+
+	if (path[0] == '\0')
+		return ktr_fail(error, -EINVAL, "the store's path is empty");
+	if (snprintf(partial, sizeof(partial), "%s", path) >= PATH_MAX)
+		return ktr_file_fail(error, -ENAMETOOLONG, "store", "create");
+	for (char *slash = strchr(partial + 1, '/'); code == 0 && slash != NULL;
+	     slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		code = directory_make(io, partial, error);
+		*slash = '/';
+	}
+	return code != 0 ? code : directory_make(io, path, error);
+}
+
+/* The space that a directory's files take. Returns how many there are. */
+static size_t directory_measure(const char *path, uint64_t *bytes)
+{
+	DIR *directory = opendir(path);
+	const struct dirent *entry;
+	size_t count = 0;
+
+	*bytes = 0;
+	if (directory == NULL)
+		return 0;
+	*bytes = KTR_STORE_BLOCK_BYTES;
+	while ((entry = readdir(directory)) != NULL) {
+		struct stat status;
+
+		if (strcmp(entry->d_name, ".") == 0 ||
+		    strcmp(entry->d_name, "..") == 0)
+			continue;
+		count++;
+		if (fstatat(dirfd(directory), entry->d_name, &status, 0) == 0)
+			*bytes += ktr_cap_charge((uint64_t)status.st_size);
+	}
+	(void)closedir(directory);
+	return count;
+}
+
+/* Reads a file that is one frame. The scanner is to be closed in any case. */
+static int frame_load(struct ktr_scanner *scanner, const char *path,
+		      uint16_t type, struct ktr_frame *frame,
+		      struct ktr_error *error)
+{
+	int code;
+
+	*scanner = (struct ktr_scanner){
+		.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
+	};
+	code = scanner->fd < 0 ? -errno : ktr_scanner_refresh(scanner);
+	if (code == 0)
+		code = ktr_scanner_frame(scanner, 0, frame);
+	if (code == 1 && frame->type == type)
+		return 0;
+	if (code < 0)
+		return ktr_file_fail(error, code, path, "read");
+	(void)ktr_fail(error, -EBADMSG,
+		       "%s: the file is damaged; remove it to start afresh",
+		       path);
+	return -EBADMSG;
+}
+
+/* Frees the draft. */
+static int draft_save(const struct ktr_store *store, const char *path,
+		      struct ktr_draft *draft, struct ktr_error *error)
+{
+	int code = draft->code;
+
+	if (code == 0)
+		code = ktr_io_replace(store->io, path, draft->data,
+				      draft->bytes);
+	free(draft->data);
+	return ktr_file_fail(error, code, path, "write");
+}
+
+static int identity_make(struct ktr_store *store, const char *path,
+			 struct ktr_error *error)
+{
+	Ktr__Pb__StoreIdentity identity = KTR__PB__STORE_IDENTITY__INIT;
+	struct ktr_draft draft = { 0 };
+	struct stat status;
+	uint64_t bytes;
+
+	/* A directory that is shared, or has other uses, keeps its mode. */
+	if (directory_measure(store->path, &bytes) == 0 &&
+	    fstat(store->lock_fd, &status) == 0 &&
+	    (status.st_mode & S_ISVTX) == 0)
+		(void)fchmod(store->lock_fd, status.st_mode & S_IRWXU);
+	if (getentropy(store->id, sizeof(store->id)) != 0)
+		return ktr_fail_errno(error, "%s: cannot make an id", path);
+	identity.version = KTR_SEGMENT_VERSION;
+	identity.id = (ProtobufCBinaryData){ sizeof(store->id), store->id };
+	ktr_draft_message(&draft, KTR_FILE_IDENTITY, &identity.base);
+	return draft_save(store, path, &draft, error);
+}
+
+static int identity_take(struct ktr_store *store, const char *path,
+			 const struct ktr_frame *frame, struct ktr_error *error)
+{
+	Ktr__Pb__StoreIdentity *identity =
+		ktr_message_unpack(&ktr__pb__store_identity__descriptor, frame);
+	int code = 0;
+
+	if (identity == NULL || identity->version > KTR_SEGMENT_VERSION ||
+	    identity->id.len != sizeof(store->id))
+		code = ktr_fail(error, -ENOTSUP,
+				"%s: the store is from a newer ktr; upgrade, "
+				"or choose another directory",
+				path);
+	else
+		memcpy(store->id, identity->id.data, sizeof(store->id));
+	if (identity != NULL)
+		ktr_message_free(identity);
+	return code;
+}
+
+static int identity_load(struct ktr_store *store, struct ktr_error *error)
+{
+	struct ktr_scanner scanner;
+	struct ktr_frame frame;
+	char path[PATH_MAX];
+	int code;
+
+	(void)ktr_layout_join(path, store->path, KTR_LAYOUT_IDENTITY);
+	code = frame_load(&scanner, path, KTR_FILE_IDENTITY, &frame, error);
+	if (code == 0)
+		code = identity_take(store, path, &frame, error);
+	else if (code == -ENOENT)
+		code = identity_make(store, path, error);
+	ktr_scanner_close(&scanner);
+	return code;
+}
+
+static void state_measure(struct ktr_store *store)
+{
+	char path[PATH_MAX];
+	uint64_t bytes;
+
+	(void)ktr_layout_join(path, store->path, KTR_LAYOUT_STATE);
+	(void)directory_measure(path, &bytes);
+	store->state_bytes = bytes;
+}
+
+int ktr_store_claim(struct ktr_store *store, const char *path,
+		    struct ktr_error *error)
+{
+	int code = directory_make_all(store->io, path, error);
+
+	if (code != 0)
+		return code;
+	store->lock_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (store->lock_fd < 0 || access(path, W_OK | X_OK) != 0 ||
+	    (store->path = realpath(path, NULL)) == NULL)
+		return ktr_fail_errno(error, "%s: cannot keep a store there",
+				      path);
+	if (strlen(store->path) >= PATH_MAX - INNER_PATH_BYTES)
+		return ktr_file_fail(error, -ENAMETOOLONG, "store", "create");
+	if (flock(store->lock_fd, LOCK_EX | LOCK_NB) != 0)
+		return errno != EWOULDBLOCK
+			       ? ktr_fail_errno(error, "%s: cannot lock", path)
+			       : ktr_fail(error, -EBUSY,
+					  "%s: the store is in use by another "
+					  "ktrd; stop it, or choose another "
+					  "--store",
+					  path);
+	state_measure(store);
+	code = identity_load(store, error);
+	if (code != 0)
+		return code;
+	return ktr_file_fail(error,
+			     store->io->sync(store->io->context, store->path),
+			     path, "sync");
+}
+
+static int state_path(const struct ktr_store *store, const char *name,
+		      char directory[PATH_MAX], char path[PATH_MAX],
+		      struct ktr_error *error)
+{
+	const size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz"
+					   "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+					   "0123456789._-");
+
+	(void)ktr_layout_join(directory, store->path, KTR_LAYOUT_STATE);
+	if (ktr_layout_join(path, directory, name) != 0 || length == 0 ||
+	    length > KTR_STORE_STATE_NAME_MAX || name[length] != '\0' ||
+	    name[0] == '.')
+		return ktr_fail(error, -EINVAL,
+				"%s: \"%s\" cannot name a state file",
+				store->path, name);
+	return 0;
+}
+
+int ktr_store_save_state(struct ktr_store *store, const char *name,
+			 const void *data, size_t bytes,
+			 struct ktr_error *error)
+{
+	char directory[PATH_MAX], path[PATH_MAX];
+	struct ktr_draft draft = { 0 };
+	int code = state_path(store, name, directory, path, error);
+
+	if (code != 0)
+		return code;
+	if (bytes > KTR_STORE_STATE_BYTES_MAX)
+		return ktr_file_fail(error, -EFBIG, path, "write");
+	(void)pthread_mutex_lock(&store->state_lock);
+	code = directory_make(store->io, directory, error);
+	if (code == 0) {
+		ktr_draft_frame(&draft, KTR_FILE_STATE, data, bytes);
+		code = draft_save(store, path, &draft, error);
+	}
+	state_measure(store);
+	(void)pthread_mutex_unlock(&store->state_lock);
+	return code;
+}
+
+int ktr_store_load_state(struct ktr_store *store, const char *name, void **data,
+			 size_t *bytes, struct ktr_error *error)
+{
+	char directory[PATH_MAX], path[PATH_MAX];
+	struct ktr_draft copy = { 0 };
+	struct ktr_scanner scanner;
+	struct ktr_frame frame;
+	int code = state_path(store, name, directory, path, error);
+
+	*data = NULL;
+	*bytes = 0;
+	if (code != 0)
+		return code;
+	code = frame_load(&scanner, path, KTR_FILE_STATE, &frame, error);
+	if (code == 0) {
+		ktr_draft_add(&copy, frame.body, frame.body_bytes);
+		code = ktr_file_fail(error, copy.code, path, "read");
+		*data = copy.data;
+		*bytes = copy.bytes;
+	}
+	ktr_scanner_close(&scanner);
+	return code;
+}

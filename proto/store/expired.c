@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* An origin's "expired" file, in which cursors outlive their segments. */
+#include "proto/store/internal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+int ktr_expired_load(const struct ktr_folder *folder,
+		     struct ktr_ledger **ledger,
+		     struct ktr_segment_header *header, struct ktr_error *error)
+{
+	struct ktr_segment_reader *reader;
+	char path[PATH_MAX];
+	int code;
+
+	*ledger = folder->unsaved != NULL ? ktr_ledger_clone(folder->unsaved)
+					  : ktr_ledger_new();
+	if (*ledger == NULL)
+		return ktr_file_fail(error, -ENOMEM, folder->path, "read");
+	if (folder->unsaved != NULL)
+		return 0;
+	(void)ktr_layout_join(path, folder->path, KTR_LAYOUT_EXPIRED);
+	code = ktr_segment_open(&reader, path, error);
+	if (code == -ENOENT)
+		return 0;
+	if (code == 0) {
+		if (header != NULL)
+			*header = *ktr_segment_header(reader);
+		code = ktr_segment_cursors(reader, *ledger, error);
+		ktr_segment_close(reader);
+	}
+	if (code != 0) {
+		ktr_ledger_free(*ledger);
+		*ledger = NULL;
+	}
+	return code;
+}
+
+static int expired_save(struct ktr_store *store, struct ktr_folder *folder,
+			const struct ktr_ledger *ledger,
+			struct ktr_segment_header *header,
+			struct ktr_error *error)
+{
+	struct ktr_draft draft = { 0 };
+	char path[PATH_MAX];
+	int code;
+
+	memcpy(header->origin, folder->name, sizeof(header->origin));
+	ktr_draft_header(&draft, header);
+	ktr_draft_ledger(&draft, KTR_FRAME_BATCH, ledger, KTR_LOSS_EXPIRED);
+	(void)ktr_layout_join(path, folder->path, KTR_LAYOUT_EXPIRED);
+	code = draft.code != 0 ? draft.code
+			       : ktr_io_replace(store->io, path, draft.data,
+						draft.bytes);
+	free(draft.data);
+	ktr_cap_measure_folder(store, folder);
+	return ktr_file_fail(error, code, path, "write");
+}
+
+int ktr_expired_retry(struct ktr_store *store, struct ktr_folder *folder,
+		      struct ktr_error *error)
+{
+	int code;
+
+	if (folder->unsaved == NULL)
+		return 0;
+	code = expired_save(store, folder, folder->unsaved, &folder->expired,
+			    error);
+	if (code == 0) {
+		ktr_ledger_free(folder->unsaved);
+		folder->unsaved = NULL;
+	}
+	return code;
+}
+
+static uint64_t account_events(const struct ktr_account *account)
+{
+	uint64_t events = 0;
+
+	for (uint32_t i = 0; account != NULL && i < account->ring_count; i++)
+		events += account->cursor[i].seq;
+	return events;
+}
+
+/* True if no segment holds more of the stream than has expired. */
+static bool stream_spent(const struct ktr_folder *folder,
+			 const struct ktr_account *expired)
+{
+	const struct ktr_account *stored;
+
+	if (folder->ledger == NULL)
+		return false;
+	stored = ktr_ledger_find(folder->ledger, expired->stream.id);
+	return stored == NULL ||
+	       (stored->end == expired->end &&
+		account_events(stored) == account_events(expired));
+}
+
+static void stream_forget(struct ktr_store *store, struct ktr_folder *folder,
+			  struct ktr_ledger *ledger,
+			  const struct ktr_account *account)
+{
+	uint8_t id[KTR_ID_BYTES];
+
+	memcpy(id, account->stream.id, sizeof(id));
+	ktr_ledger_forget(ledger, id);
+	if (folder->ledger != NULL && folder->ledger != ledger)
+		ktr_ledger_forget(folder->ledger, id);
+	ktr_store_report_forgotten(store, folder, id);
+}
+
+/*
+ * Drops the oldest streams until the file is small enough: first those that
+ * ended, then those that fell silent, as a machine that crashes does.
+ */
+static void expired_prune(struct ktr_store *store, struct ktr_folder *folder,
+			  struct ktr_ledger *ledger,
+			  struct ktr_segment_header *header)
+{
+	const uint64_t limit = ktr_cap_expired_bytes(store);
+	const struct ktr_account *account = NULL;
+	uint64_t bytes = 0;
+
+	while ((account = ktr_ledger_next(ledger, account)) != NULL)
+		bytes += ktr_draft_account_bytes(account);
+	for (int pass = 0; pass < 2; pass++) {
+		const struct ktr_account *kept = NULL;
+
+		while (bytes > limit &&
+		       (account = ktr_ledger_next(ledger, kept)) != NULL) {
+			if (account->end == KTR_END_NONE &&
+			    (pass == 0 || !stream_spent(folder, account))) {
+				kept = account;
+				continue;
+			}
+			bytes -= ktr_draft_account_bytes(account);
+			header->forgotten_streams++;
+			header->forgotten_events += account_events(account);
+			stream_forget(store, folder, ledger, account);
+		}
+	}
+}
+
+int ktr_expired_take_oldest(struct ktr_store *store, struct ktr_folder *folder,
+			    struct ktr_error *error)
+{
+	struct ktr_stored_segment *segment = TAILQ_FIRST(&folder->segments);
+	struct ktr_segment_header header = folder->expired;
+	struct ktr_ledger *ledger;
+	int code = ktr_expired_load(folder, &ledger, NULL, error);
+
+	if (code != 0)
+		return code;
+	/* What cannot be read must still go, and will show as a hole. */
+	(void)ktr_folder_replay(folder, segment, ledger, NULL);
+	header.expired_through = segment->number;
+	expired_prune(store, folder, ledger, &header);
+	code = expired_save(store, folder, ledger, &header, error);
+	/* On a full disk, only the deletion can make room for its own record.
+	 */
+	if (code != 0 && code != -ENOSPC && code != -EDQUOT) {
+		ktr_ledger_free(ledger);
+		return code;
+	}
+	folder->expired = header;
+	ktr_ledger_free(folder->unsaved);
+	folder->unsaved = code != 0 ? ledger : NULL;
+	if (code == 0)
+		ktr_ledger_free(ledger);
+	code = ktr_folder_unlink(store, folder, segment->number, error);
+	if (code == 0) {
+		ktr_folder_drop_segment(store, folder, segment);
+		store->work.expired_segments++;
+	}
+	if (ktr_expired_retry(store, folder, NULL) != 0)
+		ktr_store_retry_later(store);
+	return code;
+}
+
+int ktr_expired_remove_folder(struct ktr_store *store,
+			      struct ktr_folder *folder,
+			      struct ktr_error *error)
+{
+	const struct ktr_account *account;
+	char path[PATH_MAX];
+	int code;
+
+	(void)ktr_layout_join(path, folder->path, KTR_LAYOUT_EXPIRED);
+	code = store->io->remove(store->io->context, path);
+	if (code != 0 && code != -ENOENT)
+		return ktr_file_fail(error, code, path, "remove");
+	/* It stays if someone keeps other files in it. */
+	(void)store->io->remove(store->io->context, folder->path);
+	store->folder_bytes -= folder->own_bytes;
+	folder->own_bytes = 0;
+	folder->expired = (struct ktr_segment_header){ 0 };
+	ktr_ledger_free(folder->unsaved);
+	folder->unsaved = NULL;
+	while (folder->ledger != NULL &&
+	       (account = ktr_ledger_next(folder->ledger, NULL)) != NULL)
+		stream_forget(store, folder, folder->ledger, account);
+	return 0;
+}

@@ -1,0 +1,408 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Adds batches to one origin's folder, and keeps the books on its segments. */
+#include "proto/store/internal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Older skipped streams get their gap only if they are heard from again. */
+#define OWED_STREAMS_MAX 4096
+/* A batch may need a header before it, in a folder that is yet to be made. */
+#define NEW_SEGMENT_BYTES 128
+
+void ktr_folder_list(struct ktr_store *store, struct ktr_folder *folder)
+{
+	if (folder->listed)
+		return;
+	folder->listed = true;
+	SLIST_INSERT_HEAD(&store->folders, folder, link);
+	store->folder_count++;
+}
+
+void ktr_folder_free(struct ktr_folder *folder)
+{
+	struct ktr_stored_segment *segment = TAILQ_FIRST(&folder->segments);
+
+	while (segment != NULL) {
+		struct ktr_stored_segment *next = TAILQ_NEXT(segment, link);
+
+		ktr_segment_writer_free(segment->writer);
+		free(segment);
+		segment = next;
+	}
+	ktr_ledger_free(folder->ledger);
+	ktr_ledger_free(folder->owed);
+	ktr_ledger_free(folder->unsaved);
+	free(folder);
+}
+
+struct ktr_stored_segment *ktr_folder_add_segment(struct ktr_store *store,
+						  struct ktr_folder *folder,
+						  uint64_t number)
+{
+	struct ktr_stored_segment *segment = calloc(1, sizeof(*segment));
+
+	if (segment == NULL)
+		return NULL;
+	segment->number = number;
+	segment->created_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+	segment->written_ns = segment->created_ns;
+	TAILQ_INSERT_TAIL(&folder->segments, segment, link);
+	store->work.segments++;
+	return segment;
+}
+
+void ktr_folder_resize_segment(struct ktr_store *store,
+			       struct ktr_folder *folder,
+			       struct ktr_stored_segment *segment,
+			       uint64_t bytes)
+{
+	const uint64_t change =
+		ktr_cap_charge(bytes) - ktr_cap_charge(segment->bytes);
+
+	segment->bytes = bytes;
+	folder->segment_bytes += change;
+	store->folder_bytes += change;
+}
+
+void ktr_folder_drop_segment(struct ktr_store *store, struct ktr_folder *folder,
+			     struct ktr_stored_segment *segment)
+{
+	ktr_folder_resize_segment(store, folder, segment, 0);
+	if (folder->open == segment)
+		folder->open = NULL;
+	TAILQ_REMOVE(&folder->segments, segment, link);
+	ktr_segment_writer_free(segment->writer);
+	free(segment);
+	store->work.segments--;
+}
+
+int ktr_folder_unlink(const struct ktr_store *store,
+		      const struct ktr_folder *folder, uint64_t number,
+		      struct ktr_error *error)
+{
+	char path[PATH_MAX];
+	int code;
+
+	(void)ktr_layout_segment_path(path, folder->path, number);
+	code = store->io->remove(store->io->context, path);
+	return ktr_file_fail(error, code == -ENOENT ? 0 : code, path, "remove");
+}
+
+static void folder_touch(struct ktr_store *store, struct ktr_folder *folder)
+{
+	if (!folder->dirty)
+		SLIST_INSERT_HEAD(&store->dirty, folder, dirty_link);
+	folder->dirty = true;
+}
+
+void ktr_folder_rotate(struct ktr_store *store, struct ktr_folder *folder)
+{
+	if (folder->open == NULL)
+		return;
+	if (folder->open->writer->fd >= 0 && store->open_files > 0)
+		store->open_files--;
+	ktr_segment_rest(folder->open->writer);
+	folder->open = NULL;
+	folder_touch(store, folder);
+}
+
+/*
+ * The time in microseconds, so that a number is not used again even if a power
+ * cut took the segment that had it, and left a reader's saved place there.
+ */
+static uint64_t store_next_number(struct ktr_store *store)
+{
+	const int64_t now_us = ktr_store_now_ns(CLOCK_REALTIME) / 1000;
+
+	store->last_number++;
+	if (now_us > 0 && (uint64_t)now_us > store->last_number)
+		store->last_number = (uint64_t)now_us;
+	return store->last_number;
+}
+
+static int folder_begin_segment(struct ktr_store *store,
+				struct ktr_folder *folder,
+				struct ktr_error *error)
+{
+	const uint64_t number = store_next_number(store);
+	struct ktr_segment_writer *writer;
+	char path[PATH_MAX];
+	int code = store->io->mkdir(store->io->context, folder->path);
+
+	if (code != 0 && code != -EEXIST)
+		return ktr_file_fail(error, code, folder->path, "create");
+	folder->name_unsynced |= code == 0;
+	ktr_cap_measure_folder(store, folder);
+	(void)ktr_layout_segment_path(path, folder->path, number);
+	code = ktr_segment_create(&writer, path, folder->name, store->io,
+				  error);
+	if (code != 0)
+		return code;
+	ktr_segment_rest(writer);
+	folder->open = ktr_folder_add_segment(store, folder, number);
+	if (folder->open == NULL) {
+		ktr_segment_writer_free(writer);
+		(void)ktr_folder_unlink(store, folder, number, NULL);
+		return ktr_file_fail(error, -ENOMEM, path, "create");
+	}
+	folder->open->writer = writer;
+	folder->entries_unsynced = true;
+	ktr_folder_resize_segment(store, folder, folder->open, writer->bytes);
+	ktr_store_chores_for(store, folder);
+	return 0;
+}
+
+/* A few descriptors stay open until the next round begins. */
+static int folder_write(struct ktr_store *store, struct ktr_folder *folder,
+			const struct ktr_batch *batch, struct ktr_error *error)
+{
+	struct ktr_stored_segment *segment = folder->open;
+	struct ktr_segment_writer *writer = segment->writer;
+	const bool rested = writer->fd < 0;
+	const int code = ktr_segment_append(writer, batch, error);
+
+	if (code != 0 ||
+	    (rested && store->open_files >= KTR_STORE_OPEN_FILES_MAX))
+		ktr_segment_rest(writer);
+	else if (rested)
+		store->open_files++;
+	if (code != 0) {
+		if (segment->batches_end == 0 &&
+		    ktr_folder_unlink(store, folder, segment->number, NULL) ==
+			    0)
+			ktr_folder_drop_segment(store, folder, segment);
+		else if (code == -ENOENT || code == -EFBIG)
+			ktr_folder_rotate(store, folder);
+		return code;
+	}
+	ktr_folder_resize_segment(store, folder, segment, writer->bytes);
+	segment->batches_end = writer->bytes;
+	segment->written_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+	folder->end = (struct ktr_place){ segment->number, writer->bytes };
+	folder_touch(store, folder);
+	ktr_tally_add(&store->work.written, &batch->tally);
+	store->work.written_bytes += batch->frame_bytes;
+	return 0;
+}
+
+static uint64_t batch_charge(const struct ktr_batch *batch)
+{
+	return ktr_cap_charge(NEW_SEGMENT_BYTES + batch->frame_bytes) +
+	       KTR_STORE_BLOCK_BYTES;
+}
+
+/* Stores a batch that follows the ledger exactly. */
+static int folder_put(struct ktr_store *store, struct ktr_folder *folder,
+		      struct ktr_batch *batch, struct ktr_error *error)
+{
+	struct ktr_batch *gap = NULL;
+	int code = 0;
+
+	if (!ktr_cap_could_hold(store, folder, batch_charge(batch))) {
+		code = ktr_batch_as_lost(&gap, batch, KTR_LOSS_EXPIRED);
+		if (code != 0)
+			return ktr_file_fail(error, code, folder->path,
+					     "write");
+		batch = gap;
+	}
+	if (folder->open != NULL &&
+	    folder->open->bytes + batch->frame_bytes >
+		    ktr_cap_segment_bytes(store, folder))
+		ktr_folder_rotate(store, folder);
+	code = ktr_cap_make_room(store, folder, batch_charge(batch), error);
+	if (code == 0 && folder->open == NULL)
+		code = folder_begin_segment(store, folder, error);
+	if (code == 0)
+		code = folder_write(store, folder, batch, error);
+	if (code == 0 && ktr_ledger_note(folder->ledger, batch) != 0)
+		code = ktr_file_fail(error, -ENOMEM, folder->path, "write");
+	ktr_batch_unref(gap);
+	return code;
+}
+
+/* Notes one account in a ledger, which is made if it is NULL. */
+static int ledger_copy_account(struct ktr_ledger **ledger,
+			       const struct ktr_account *account)
+{
+	struct ktr_batch *cursor;
+	int code;
+
+	if (*ledger == NULL)
+		*ledger = ktr_ledger_new();
+	if (*ledger == NULL)
+		return -ENOMEM;
+	if (account == NULL)
+		return 0;
+	code = ktr_account_as_batch(&cursor, account, KTR_LOSS_NONE);
+	if (code != 0)
+		return code;
+	code = ktr_ledger_note(*ledger, cursor);
+	ktr_batch_unref(cursor);
+	return code;
+}
+
+/*
+ * The folder's ledger may move only over what has been written, so a batch
+ * that needs trimming or a gap is admitted to a copy of its account.
+ */
+static int folder_admit(struct ktr_store *store, struct ktr_folder *folder,
+			struct ktr_batch *batch, enum ktr_loss holes,
+			struct ktr_error *error)
+{
+	struct ktr_admission admission;
+	struct ktr_ledger *trial = NULL;
+	bool hole, overlap;
+	int code = ktr_folder_load_ledger(folder, error);
+
+	if (code != 0)
+		return code;
+	ktr_folder_compare(folder->ledger, batch, &hole, &overlap);
+	if (!hole && !overlap)
+		return folder_put(store, folder, batch, error);
+	code = ledger_copy_account(
+		&trial, ktr_ledger_find(folder->ledger, batch->stream.id));
+	if (code == 0)
+		code = ktr_ledger_admit(trial, batch, holes, &admission);
+	ktr_ledger_free(trial);
+	if (code != 0)
+		return ktr_file_fail(error, code, folder->path, "write");
+	if (admission.gap != NULL)
+		code = folder_put(store, folder, admission.gap, error);
+	if (code == 0 && admission.batch != NULL)
+		code = folder_put(store, folder, admission.batch, error);
+	ktr_batch_unref(admission.gap);
+	ktr_batch_unref(admission.batch);
+	return code;
+}
+
+static void ledger_forget_oldest(struct ktr_ledger *ledger)
+{
+	const struct ktr_stream stream = ktr_ledger_next(ledger, NULL)->stream;
+
+	ktr_ledger_forget(ledger, stream.id);
+}
+
+int ktr_folder_pay_gaps(struct ktr_store *store, struct ktr_folder *folder,
+			struct ktr_error *error)
+{
+	const struct ktr_account *account;
+
+	if (folder->owed == NULL)
+		return 0;
+	while ((account = ktr_ledger_next(folder->owed, NULL)) != NULL) {
+		struct ktr_batch *gap;
+		int code =
+			ktr_account_as_batch(&gap, account, KTR_LOSS_UNSTORED);
+
+		if (code != 0)
+			return ktr_file_fail(error, code, folder->path,
+					     "write");
+		code = folder_admit(store, folder, gap, KTR_LOSS_UNSTORED,
+				    error);
+		ktr_batch_unref(gap);
+		if (code != 0)
+			return code;
+		ledger_forget_oldest(folder->owed);
+	}
+	ktr_ledger_free(folder->owed);
+	folder->owed = NULL;
+	return 0;
+}
+
+static void folder_refuse_sessions(struct ktr_folder *folder, int code)
+{
+	folder->failed_session = folder->newest_session;
+	folder->failed_code = code;
+}
+
+static void folder_owe(struct ktr_store *store, struct ktr_folder *folder,
+		       const struct ktr_batch *batch)
+{
+	if (ledger_copy_account(&folder->owed, NULL) != 0)
+		return;
+	(void)ktr_ledger_note(folder->owed, batch);
+	if (ktr_ledger_streams(folder->owed) > OWED_STREAMS_MAX)
+		ledger_forget_oldest(folder->owed);
+	ktr_store_retry_later(store);
+}
+
+int ktr_folder_append(struct ktr_store *store, struct ktr_append *append)
+{
+	const uint64_t session = append->event.session;
+	struct ktr_folder *folder = append->folder;
+	struct ktr_error error;
+	int code;
+
+	ktr_folder_list(store, folder);
+	if (session != 0 && session <= folder->failed_session)
+		return folder->failed_code;
+	if (session > folder->newest_session)
+		folder->newest_session = session;
+	code = folder_admit(store, folder, append->batch,
+			    session == 0 ? KTR_LOSS_UNSTORED : KTR_LOSS_MISSING,
+			    &error);
+	if (code == 0) {
+		/* Should this fail, it is tried again soon. */
+		(void)ktr_folder_pay_gaps(store, folder, NULL);
+		return 0;
+	}
+	ktr_store_report_trouble(store, code, &error);
+	if (session == 0)
+		folder_owe(store, folder, append->batch);
+	else
+		folder_refuse_sessions(folder, code);
+	return code;
+}
+
+/* Every stream is owed a gap up to its cursor, for whatever is then missing. */
+static void folder_owe_all(struct ktr_store *store, struct ktr_folder *folder)
+{
+	const struct ktr_account *account = NULL;
+
+	while (folder->ledger != NULL &&
+	       (account = ktr_ledger_next(folder->ledger, account)) != NULL)
+		(void)ledger_copy_account(&folder->owed, account);
+	ktr_store_retry_later(store);
+}
+
+/* A second sync may succeed with the data gone, so the file is abandoned. */
+static void folder_abandon(struct ktr_store *store, struct ktr_folder *folder,
+			   struct ktr_stored_segment *segment)
+{
+	const struct ktr_io *io = store->io;
+
+	if (segment->synced_end == 0) {
+		(void)ktr_folder_unlink(store, folder, segment->number, NULL);
+		ktr_folder_drop_segment(store, folder, segment);
+		return;
+	}
+	(void)io->truncate(io->context, segment->writer->path,
+			   segment->synced_end);
+	ktr_folder_resize_segment(store, folder, segment, segment->synced_end);
+	ktr_segment_writer_free(segment->writer);
+	segment->writer = NULL;
+}
+
+void ktr_folder_roll_back(struct ktr_store *store, struct ktr_folder *folder,
+			  int code)
+{
+	struct ktr_stored_segment *segment =
+		TAILQ_LAST(&folder->segments, ktr_stored_segments);
+
+	/* A gap would keep out what a sender is about to send again. */
+	if (folder->newest_session == 0)
+		folder_owe_all(store, folder);
+	folder_refuse_sessions(folder, code);
+	folder->open = NULL;
+	while (segment != NULL && segment->writer != NULL) {
+		struct ktr_stored_segment *older =
+			TAILQ_PREV(segment, ktr_stored_segments, link);
+
+		folder_abandon(store, folder, segment);
+		segment = older;
+	}
+	folder->name_unsynced = true;
+	ktr_ledger_free(folder->ledger);
+	folder->ledger = NULL;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/store/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* Before Linux 5.8, syncfs reports success whatever became of the data. */
+static bool syncfs_reports_errors(void)
+{
+	struct utsname system;
+	char *rest;
+	long major;
+
+	if (uname(&system) != 0)
+		return false;
+	major = strtol(system.release, &rest, 10);
+	return major > 5 ||
+	       (major == 5 && *rest == '.' && strtol(rest + 1, NULL, 10) >= 8);
+}
+
+/* On FUSE and some network file systems it promises less than fsync does. */
+static bool syncfs_is_durable(int fd)
+{
+	struct statfs status;
+
+	if (fstatfs(fd, &status) != 0)
+		return false;
+	switch ((uint32_t)status.f_type) {
+	case EXT4_SUPER_MAGIC:
+	case XFS_SUPER_MAGIC:
+	case BTRFS_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case OVERLAYFS_SUPER_MAGIC:
+	case TMPFS_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
+int ktr_io_sync_all(void *context, const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int code = -ENOTSUP;
+
+	(void)context;
+	if (fd < 0)
+		return -errno;
+	if (syncfs_reports_errors() && syncfs_is_durable(fd))
+		code = syncfs(fd) == 0 ? 0 : -errno;
+	(void)close(fd);
+	return code;
+}

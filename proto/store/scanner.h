@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finds sound frames in an untrusted file that may be growing. */
+#ifndef KTR_STORE_SCANNER_H
+#define KTR_STORE_SCANNER_H
+
+#include "proto/format/frame.h"
+
+/* Starts as zeros, but for the descriptor. */
+struct ktr_scanner {
+	int fd;
+	uint64_t end; /* nothing at or beyond it is read */
+	uint8_t *data;
+	size_t bytes;
+	size_t capacity;
+	uint64_t offset; /* of `data` in the file */
+};
+
+/*
+ * Sets `end` to the file's size and forgets what was read, since a writer may
+ * have replaced a torn tail. Fails with -EILSEQ unless the file is regular.
+ */
+int ktr_scanner_refresh(struct ktr_scanner *scanner);
+void ktr_scanner_close(struct ktr_scanner *scanner);
+
+/* Shows at least `need` bytes if there are so many, until the next call. */
+int ktr_scanner_peek(struct ktr_scanner *scanner, uint64_t offset, size_t need,
+		     const uint8_t **data, size_t *bytes);
+
+/* Returns 1 if a sound frame starts there, 0 if not, or a negative errno. */
+int ktr_scanner_frame(struct ktr_scanner *scanner, uint64_t offset,
+		      struct ktr_frame *frame);
+
+/* The same for the first sound frame at or after *offset, which it moves. */
+int ktr_scanner_search(struct ktr_scanner *scanner, uint64_t *offset,
+		       struct ktr_frame *frame);
+
+#endif

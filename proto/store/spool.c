@@ -1,0 +1,346 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/store/spool.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "proto/store/file.h"
+#include "proto/store/layout.h"
+
+/*
+ * A place in the "expired" file is the number of the last segment that it
+ * covers and an offset with this bit. So it sorts after all that it stands
+ * for, and means nothing in a later version of that file.
+ */
+#define IN_EXPIRED (UINT64_C(1) << 63)
+/* The offset of a place after a whole segment, and after the file above. */
+#define PAST_END UINT64_MAX
+
+struct ktr_spool {
+	struct ktr_segment_reader *reader;
+	struct ktr_place place; /* in the open file, if there is one */
+	struct ktr_place limit;
+	bool complete; /* the open file will not grow */
+	uint64_t *numbers;
+	size_t count;
+	size_t passed; /* so many of them lie behind `place` */
+	int64_t since_ns;
+	int64_t until_ns;
+	char *path;
+	char folder[];
+};
+
+static bool in_expired(struct ktr_place place)
+{
+	return (place.offset & IN_EXPIRED) != 0;
+}
+
+/*
+ * A listing can miss a segment made meanwhile and yet show a later one. So the
+ * second of two is used, and only as far as the first one reached.
+ */
+static int spool_list(struct ktr_spool *spool, struct ktr_error *error)
+{
+	uint64_t newest = 0;
+
+	spool->passed = 0;
+	for (int pass = 0; pass < 2; pass++) {
+		int code;
+
+		free(spool->numbers);
+		code = ktr_layout_segments(spool->folder, &spool->numbers,
+					   &spool->count, error);
+		if (code != 0 || spool->count == 0)
+			return code;
+		if (pass == 0)
+			newest = spool->numbers[spool->count - 1];
+		if (newest <= spool->place.segment)
+			break;
+	}
+	while (spool->count > 0 && spool->numbers[spool->count - 1] > newest)
+		spool->count--;
+	return 0;
+}
+
+/* Finds the first segment numbered `least` or more, or 0. */
+static int spool_find(struct ktr_spool *spool, uint64_t least, uint64_t *number,
+		      struct ktr_error *error)
+{
+	for (bool listed = false;; listed = true) {
+		int code;
+
+		while (spool->passed < spool->count &&
+		       spool->numbers[spool->passed] < least)
+			spool->passed++;
+		*number = spool->passed < spool->count
+				  ? spool->numbers[spool->passed]
+				  : 0;
+		if (*number != 0 || listed)
+			return 0;
+		code = spool_list(spool, error);
+		if (code != 0)
+			return code;
+	}
+}
+
+/* Number 0 is the "expired" file. Leaves NULL for a file that is not there. */
+static int file_open(struct ktr_segment_reader **reader, char path[PATH_MAX],
+		     const char *folder, uint64_t number,
+		     struct ktr_error *error)
+{
+	int code = number != 0
+			   ? ktr_layout_segment_path(path, folder, number)
+			   : ktr_layout_join(path, folder, KTR_LAYOUT_EXPIRED);
+
+	*reader = NULL;
+	if (code != 0)
+		return ktr_file_fail(error, code, folder, "read");
+	code = ktr_segment_open(reader, path, error);
+	return code == -ENOENT ? 0 : code;
+}
+
+/* A file whose header is lost still comes before every segment. */
+static uint64_t expired_through(const struct ktr_segment_reader *expired)
+{
+	return ktr_segment_header(expired)->expired_through;
+}
+
+/* Takes the reader, whatever it returns. Returns 1 for success. */
+static int spool_enter(struct ktr_spool *spool,
+		       struct ktr_segment_reader *reader, const char *path,
+		       struct ktr_place start, struct ktr_error *error)
+{
+	char *copy = strdup(path);
+
+	if (copy == NULL) {
+		ktr_segment_close(reader);
+		return ktr_file_fail(error, -ENOMEM, path, "read");
+	}
+	free(spool->path);
+	spool->path = copy;
+	spool->reader = reader;
+	spool->complete = in_expired(start) || ktr_segment_sealed(reader);
+	if (ktr_place_compare(spool->place, start) < 0)
+		spool->place = start;
+	ktr_segment_window(reader, spool->since_ns, spool->until_ns);
+	ktr_segment_seek(reader, spool->place.offset & ~IN_EXPIRED);
+	return 1;
+}
+
+/* Returns 1 having opened the "expired" file, or 0 if it adds nothing. */
+static int spool_enter_expired(struct ktr_spool *spool, struct ktr_error *error)
+{
+	struct ktr_segment_reader *reader;
+	char path[PATH_MAX];
+	struct ktr_place end;
+	const int code = file_open(&reader, path, spool->folder, 0, error);
+
+	if (reader == NULL)
+		return code;
+	end = (struct ktr_place){ expired_through(reader), PAST_END };
+	if (ktr_place_compare(spool->place, end) < 0)
+		return spool_enter(
+			spool, reader, path,
+			(struct ktr_place){ end.segment, IN_EXPIRED }, error);
+	ktr_segment_close(reader);
+	return 0;
+}
+
+/*
+ * Opens the file that holds what follows `place`, or returns 0. Retention
+ * updates "expired" before it deletes, so that file is looked at last.
+ */
+static int spool_advance(struct ktr_spool *spool, struct ktr_error *error)
+{
+	uint64_t least = spool->place.segment + in_expired(spool->place);
+	struct ktr_segment_reader *reader = NULL;
+	char path[PATH_MAX];
+	uint64_t number;
+	int code;
+
+	if (ktr_place_compare(spool->place, spool->limit) >= 0)
+		return 0;
+	do {
+		code = spool_find(spool, least, &number, error);
+		if (number > spool->limit.segment)
+			number = 0;
+		if (code == 0 && number != 0)
+			code = file_open(&reader, path, spool->folder, number,
+					 error);
+		least = number + 1;
+	} while (code == 0 && number != 0 && reader == NULL);
+	if (code == 0)
+		code = spool_enter_expired(spool, error);
+	if (code != 0 || reader == NULL) {
+		ktr_segment_close(reader);
+		return code;
+	}
+	return spool_enter(spool, reader, path, (struct ktr_place){ number, 0 },
+			   error);
+}
+
+/* Nothing more is added to a segment that has a successor or is deleted. */
+static int spool_check_complete(struct ktr_spool *spool,
+				struct ktr_error *error)
+{
+	struct stat status;
+	uint64_t later;
+	const int code =
+		spool_find(spool, spool->place.segment + 1, &later, error);
+
+	spool->complete =
+		code == 0 && (later != 0 || (stat(spool->path, &status) != 0 &&
+					     errno == ENOENT));
+	return code;
+}
+
+/* The next item of the open file; a torn tail, once final, is damage. */
+static int spool_read(struct ktr_spool *spool, struct ktr_item *item,
+		      struct ktr_error *error)
+{
+	int code = ktr_segment_next(spool->reader, item, error);
+
+	if (code == 0 && !spool->complete) {
+		code = spool_check_complete(spool, error);
+		if (code == 0 && spool->complete)
+			code = ktr_segment_next(spool->reader, item, error);
+	}
+	if (code != 1)
+		return code;
+	item->at.segment = item->next.segment = spool->place.segment;
+	item->at.offset |= spool->place.offset & IN_EXPIRED;
+	item->next.offset |= spool->place.offset & IN_EXPIRED;
+	return 1;
+}
+
+/* Returns 1 with the file's torn tail as damage, if it has one. */
+static int spool_leave(struct ktr_spool *spool, struct ktr_item *item)
+{
+	const uint64_t torn = ktr_segment_torn_bytes(spool->reader);
+
+	*item = (struct ktr_item){ .at = spool->place };
+	/* Frames that gave no item may lie between that place and the tear. */
+	item->at.offset = (item->at.offset & IN_EXPIRED) |
+			  ktr_segment_offset(spool->reader);
+	item->next = item->at;
+	item->next.offset += torn;
+	ktr_segment_close(spool->reader);
+	spool->reader = NULL;
+	spool->place.offset = PAST_END;
+	return torn > 0;
+}
+
+int ktr_spool_next(struct ktr_spool *spool, struct ktr_item *item,
+		   struct ktr_error *error)
+{
+	for (;;) {
+		int code =
+			spool->reader != NULL ? 1 : spool_advance(spool, error);
+
+		if (code == 1)
+			code = spool_read(spool, item, error);
+		else
+			return code;
+		if (code == 1 && !in_expired(item->at) &&
+		    ktr_place_compare(item->at, spool->limit) >= 0) {
+			ktr_batch_unref(item->batch);
+			ktr_segment_seek(spool->reader, item->at.offset);
+			return 0;
+		}
+		if (code == 1)
+			spool->place = item->next;
+		if (code != 0 || !spool->complete)
+			return code;
+		if (spool_leave(spool, item) == 1)
+			return 1;
+	}
+}
+
+static int spool_snapshot(struct ktr_spool *spool, struct ktr_error *error)
+{
+	char path[PATH_MAX];
+	struct stat status;
+	const int code = spool_list(spool, error);
+
+	/* With no segments there is still the "expired" file to read. */
+	spool->limit = (struct ktr_place){ 0, PAST_END };
+	if (code != 0 || spool->count == 0)
+		return code;
+	spool->limit.segment = spool->numbers[spool->count - 1];
+	if (ktr_layout_segment_path(path, spool->folder,
+				    spool->limit.segment) == 0 &&
+	    stat(path, &status) == 0)
+		spool->limit.offset = (uint64_t)status.st_size;
+	return 0;
+}
+
+int ktr_spool_open(struct ktr_spool **result, const char *folder,
+		   struct ktr_place from, unsigned int flags,
+		   struct ktr_error *error)
+{
+	const size_t folder_bytes = strlen(folder) + 1;
+	struct ktr_spool *spool = calloc(1, sizeof(*spool) + folder_bytes);
+	int code = 0;
+
+	*result = NULL;
+	if (spool == NULL)
+		return ktr_file_fail(error, -ENOMEM, folder, "read");
+	memcpy(spool->folder, folder, folder_bytes);
+	spool->limit = (struct ktr_place){ UINT64_MAX, PAST_END };
+	ktr_spool_window(spool, INT64_MIN, INT64_MAX);
+	if ((flags & KTR_SPOOL_SNAPSHOT) != 0)
+		code = spool_snapshot(spool, error);
+	spool->place = from;
+	if (code != 0)
+		ktr_spool_close(spool);
+	else
+		*result = spool;
+	return code;
+}
+
+void ktr_spool_close(struct ktr_spool *spool)
+{
+	if (spool == NULL)
+		return;
+	ktr_segment_close(spool->reader);
+	free(spool->numbers);
+	free(spool->path);
+	free(spool);
+}
+
+void ktr_spool_window(struct ktr_spool *spool, int64_t since_ns,
+		      int64_t until_ns)
+{
+	spool->since_ns = since_ns;
+	spool->until_ns = until_ns;
+	if (spool->reader != NULL)
+		ktr_segment_window(spool->reader, since_ns, until_ns);
+}
+
+const char *ktr_spool_path(const struct ktr_spool *spool)
+{
+	return spool->path != NULL ? spool->path : spool->folder;
+}
+
+int ktr_spool_read_at(const char *folder, struct ktr_place at,
+		      struct ktr_batch **batch, struct ktr_error *error)
+{
+	struct ktr_segment_reader *reader;
+	char path[PATH_MAX];
+	int code = file_open(&reader, path, folder,
+			     in_expired(at) ? 0 : at.segment, error);
+
+	if (code != 0)
+		return code;
+	if (reader == NULL ||
+	    (in_expired(at) && expired_through(reader) != at.segment))
+		code = ktr_fail(error, -ENOENT,
+				"%s: retention has deleted the batch", path);
+	else
+		code = ktr_segment_read_at(reader, at.offset & ~IN_EXPIRED,
+					   batch, error);
+	ktr_segment_close(reader);
+	return code;
+}

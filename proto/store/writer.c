@@ -1,0 +1,235 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The writer thread: what it does next, and the chores that time brings. */
+#include "proto/store/internal.h"
+
+#include <time.h>
+
+#define SECOND_NS 1000000000
+#define RETRY_NS SECOND_NS
+
+int64_t ktr_store_now_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	(void)clock_gettime(clock, &now);
+	return (int64_t)now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+static int64_t earlier(int64_t a_ns, int64_t b_ns)
+{
+	return a_ns < b_ns ? a_ns : b_ns;
+}
+
+static int64_t deadline(int64_t from_ns, int64_t limit_ns)
+{
+	int64_t time_ns;
+
+	if (limit_ns == 0 ||
+	    __builtin_add_overflow(from_ns, limit_ns, &time_ns))
+		return KTR_STORE_NEVER;
+	return time_ns;
+}
+
+/* A segment that stayed open would never grow old enough to expire. */
+static int64_t rotation_due(const struct ktr_store *store,
+			    const struct ktr_folder *folder)
+{
+	const struct ktr_store_limits *limits = &store->limits;
+
+	if (folder->open == NULL)
+		return KTR_STORE_NEVER;
+	return earlier(deadline(folder->open->created_ns, limits->rotate_ns),
+		       deadline(folder->open->created_ns, limits->max_ns / 4));
+}
+
+static int64_t expiry_due(const struct ktr_store *store,
+			  const struct ktr_folder *folder)
+{
+	if (TAILQ_EMPTY(&folder->segments))
+		return KTR_STORE_NEVER;
+	return deadline(TAILQ_FIRST(&folder->segments)->written_ns,
+			store->limits.max_ns);
+}
+
+void ktr_store_chores_for(struct ktr_store *store,
+			  const struct ktr_folder *folder)
+{
+	store->chores_ns =
+		earlier(store->chores_ns, earlier(rotation_due(store, folder),
+						  expiry_due(store, folder)));
+}
+
+void ktr_store_retry_later(struct ktr_store *store)
+{
+	store->chores_ns = earlier(
+		store->chores_ns, ktr_store_now_ns(CLOCK_MONOTONIC) + RETRY_NS);
+}
+
+static void chore_check(struct ktr_store *store, int code,
+			const struct ktr_error *error)
+{
+	if (code == 0)
+		return;
+	ktr_store_report_trouble(store, code, error);
+	ktr_store_retry_later(store);
+}
+
+static void chore_by_age(struct ktr_store *store, struct ktr_folder *folder,
+			 int64_t now_ns)
+{
+	struct ktr_error error;
+	int code = 0;
+
+	if (rotation_due(store, folder) <= now_ns)
+		ktr_folder_rotate(store, folder);
+	while (code == 0 && expiry_due(store, folder) <= now_ns)
+		code = ktr_expired_take_oldest(store, folder, &error);
+	chore_check(store, code, &error);
+	if (code == 0)
+		ktr_store_chores_for(store, folder);
+}
+
+void ktr_store_chores(struct ktr_store *store)
+{
+	const int64_t now_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+	struct ktr_folder *folder;
+	struct ktr_error error;
+
+	store->chores_ns = KTR_STORE_NEVER;
+	SLIST_FOREACH(folder, &store->folders, link)
+	chore_by_age(store, folder, now_ns);
+	chore_check(store, ktr_cap_make_room(store, NULL, 0, &error), &error);
+	SLIST_FOREACH(folder, &store->folders, link)
+	{
+		chore_check(store, ktr_expired_retry(store, folder, &error),
+			    &error);
+		chore_check(store, ktr_folder_pay_gaps(store, folder, &error),
+			    &error);
+	}
+}
+
+void ktr_store_publish(struct ktr_store *store)
+{
+	store->work.bytes = ktr_cap_used(store);
+	store->stats = store->work;
+}
+
+/* These steps are entered and left with the lock held. */
+
+static void step_write(struct ktr_store *store)
+{
+	struct ktr_append *append = store->to_write;
+	const size_t bytes = append->batch->frame_bytes;
+	int code;
+
+	(void)pthread_mutex_unlock(&store->lock);
+	code = ktr_folder_append(store, append);
+	ktr_batch_unref(append->batch);
+	if (code != 0) {
+		store->work.failed_appends++;
+		if (append->event.session == 0)
+			store->work.unstored_events += append->events;
+	}
+	(void)pthread_mutex_lock(&store->lock);
+	append->batch = NULL;
+	append->event.code = append->settled_code = code;
+	append->event.next = append->folder->end;
+	store->to_write = STAILQ_NEXT(append, link);
+	store->written++;
+	store->queued_bytes -= bytes;
+	ktr_store_publish(store);
+	ktr_store_wake(store);
+}
+
+static void step_chores(struct ktr_store *store, bool last)
+{
+	struct ktr_folder *folder;
+
+	if (store->limits_changed)
+		store->limits = store->new_limits;
+	store->limits_changed = false;
+	(void)pthread_mutex_unlock(&store->lock);
+	ktr_store_chores(store);
+	if (last)
+		SLIST_FOREACH(folder, &store->folders, link)
+	ktr_folder_rotate(store, folder);
+	(void)pthread_mutex_lock(&store->lock);
+	ktr_store_publish(store);
+}
+
+static void step_begin_round(struct ktr_store *store, int64_t now_ns)
+{
+	const uint64_t written = store->written;
+
+	store->round_ns = now_ns + KTR_STORE_SYNC_INTERVAL_NS;
+	(void)pthread_mutex_unlock(&store->lock);
+	ktr_round_begin(store, written);
+	(void)pthread_mutex_lock(&store->lock);
+	store->round_state = KTR_ROUND_RUNNING;
+	(void)pthread_cond_signal(&store->syncer_wanted);
+}
+
+static void step_finish_round(struct ktr_store *store)
+{
+	(void)pthread_mutex_unlock(&store->lock);
+	ktr_round_finish(store);
+	(void)pthread_mutex_lock(&store->lock);
+}
+
+static void step_sleep(struct ktr_store *store, int64_t until_ns)
+{
+	const struct timespec until = { until_ns / SECOND_NS,
+					until_ns % SECOND_NS };
+
+	if (until_ns == KTR_STORE_NEVER)
+		(void)pthread_cond_wait(&store->writer_wanted, &store->lock);
+	else
+		(void)pthread_cond_timedwait(&store->writer_wanted,
+					     &store->lock, &until);
+}
+
+static int64_t round_due(const struct ktr_store *store)
+{
+	const uint64_t waiting = store->written - store->settled;
+
+	if (store->round_state != KTR_ROUND_IDLE ||
+	    (waiting == 0 && SLIST_EMPTY(&store->dirty)))
+		return KTR_STORE_NEVER;
+	if ((store->hurry || store->stopping) && store->to_write == NULL)
+		return 0;
+	return waiting >= KTR_STORE_QUEUE_APPENDS / 2 ? 0 : store->round_ns;
+}
+
+void *ktr_store_writer(void *argument)
+{
+	struct ktr_store *store = argument;
+	bool closing = false;
+
+	(void)pthread_mutex_lock(&store->lock);
+	while (!store->stopped) {
+		const int64_t now_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+		const int64_t chores_ns =
+			closing ? KTR_STORE_NEVER : store->chores_ns;
+
+		if (store->round_state == KTR_ROUND_DONE) {
+			step_finish_round(store);
+		} else if (store->stopping && !closing &&
+			   store->to_write == NULL) {
+			closing = true;
+			step_chores(store, true);
+		} else if (round_due(store) <= now_ns) {
+			step_begin_round(store, now_ns);
+		} else if (store->limits_changed || chores_ns <= now_ns) {
+			step_chores(store, false);
+		} else if (store->to_write != NULL) {
+			step_write(store);
+		} else if (closing && store->round_state == KTR_ROUND_IDLE) {
+			store->stopped = true;
+		} else {
+			step_sleep(store, earlier(chores_ns, round_due(store)));
+		}
+	}
+	(void)pthread_cond_signal(&store->syncer_wanted);
+	(void)pthread_mutex_unlock(&store->lock);
+	return NULL;
+}
