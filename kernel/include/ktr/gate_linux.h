@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The test that Linux kernel code makes at every tracing call. */
+#ifndef KTR_GATE_LINUX_H
+#define KTR_GATE_LINUX_H
+
+#include <linux/compiler.h>
+#include <linux/jump_label.h>
+
+#include <ktr/types.h>
+
+#define KTR_API extern
+
+/* sparse lacks this. To it, every argument may as well be a pointer. */
+#ifdef __CHECKER__
+#define __builtin_classify_type(x) 5
+#endif
+
+/* There is a key for each class, and one that is on while any class is. */
+#define KTR_GATE_ANY 64
+
+extern struct static_key_false ktr_gate_keys[KTR_GATE_ANY + 1];
+extern uint64_t ktr_gate_mask;
+
+#define KTR_GATE_KEY_(classes)                                       \
+	__builtin_choose_expr(__builtin_constant_p(classes),         \
+			      __builtin_popcountll(classes) == 1     \
+				      ? __builtin_ffsll(classes) - 1 \
+				      : KTR_GATE_ANY,                \
+			      KTR_GATE_ANY)
+
+/*
+ * True if an event of any of these classes would pass the run-time mask. For
+ * one constant class this is a no-op instruction that enabling it patches.
+ */
+#define KTR_ENABLED(classes)                                               \
+	(static_branch_unlikely(&ktr_gate_keys[KTR_GATE_KEY_(classes)]) && \
+	 (KTR_GATE_KEY_(classes) != KTR_GATE_ANY ||                        \
+	  (READ_ONCE(ktr_gate_mask) & (classes)) != 0))
+
+#endif

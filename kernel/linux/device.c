@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/linux/device.h"
+
+#include <linux/compat.h>
+#include <linux/fs.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/uaccess.h>
+
+#include "kernel/linux/control.h"
+#include "kernel/linux/image.h"
+#include "kernel/linux/quiet.h"
+#include "kernel/linux/rings.h"
+#include "kernel/linux/trace.h"
+#include "kernel/linux/wake.h"
+
+struct reader {
+	struct ktr_waiter waiter;
+	struct pid **quiet;
+};
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	struct reader *reader = kzalloc(sizeof(*reader), GFP_KERNEL);
+
+	if (!reader)
+		return -ENOMEM;
+	ktr_waiter_init(&reader->waiter);
+	file->private_data = reader;
+	return 0;
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	struct reader *reader = file->private_data;
+
+	ktr_quiet_release(reader->quiet);
+	ktr_waiter_destroy(&reader->waiter);
+	kfree(reader);
+	return 0;
+}
+
+static ssize_t device_read(struct file *file, char __user *to, size_t bytes,
+			   loff_t *position)
+{
+	ssize_t piece = 0;
+	size_t done = 0;
+
+	while (done < bytes && !fatal_signal_pending(current)) {
+		const uint64_t at = *position + done;
+
+		/* Each copy is read after the last, as the ring's order needs.
+		 */
+		ktr_load_fence();
+		piece = at >> KTR_WINDOW_SHIFT
+				? ktr_rings_read(to + done, bytes - done, at)
+				: ktr_image_read(to + done, bytes - done, at);
+		if (piece <= 0)
+			break;
+		done += piece;
+		cond_resched();
+	}
+	*position += (loff_t)done;
+	return done ? (ssize_t)done : piece;
+}
+
+static __poll_t device_poll(struct file *file, poll_table *table)
+{
+	struct reader *reader = file->private_data;
+
+	return ktr_waiter_poll(&reader->waiter, file, table)
+		       ? EPOLLIN | EPOLLRDNORM
+		       : 0;
+}
+
+static int get_tunable(struct ktr_tune_request __user *user)
+{
+	union ktr_value value;
+	uint32_t tunable;
+	int error;
+
+	if (get_user(tunable, &user->tunable))
+		return -EFAULT;
+	error = ktr_control_get(tunable, &value);
+	if (error)
+		return error;
+	return copy_to_user(&user->value, &value, sizeof(value)) ? -EFAULT : 0;
+}
+
+static int set_tunable(const void __user *user)
+{
+	struct ktr_tune_request request;
+
+	if (copy_from_user(&request, user, sizeof(request)))
+		return -EFAULT;
+	return ktr_control_set(request.tunable, &request.value, request.flags);
+}
+
+static int log_marker(struct ktr_log_request __user *user)
+{
+	struct ktr_log_request request;
+
+	if (copy_from_user(&request, user, sizeof(request)))
+		return -EFAULT;
+	request.text[sizeof(request.text) - 1] = '\0';
+	request.recorded = ktr_trace_marker(request.classes, request.text);
+	return put_user(request.recorded, &user->recorded);
+}
+
+static long device_ioctl(struct file *file, unsigned int request,
+			 unsigned long argument)
+{
+	const bool writable = (file->f_mode & FMODE_WRITE) != 0;
+	struct reader *reader = file->private_data;
+	void __user *user = (void __user *)argument;
+
+	switch (request) {
+	case KTR_IOC_GET:
+		return get_tunable(user);
+	case KTR_IOC_SET:
+		return writable ? set_tunable(user) : -EBADF;
+	case KTR_IOC_LOG:
+		return writable ? log_marker(user) : -EBADF;
+	case KTR_IOC_ARM:
+		ktr_waiter_arm(&reader->waiter);
+		return 0;
+	case KTR_IOC_QUIET:
+		return writable ? ktr_quiet_claim(&reader->quiet) : -EBADF;
+	default:
+		return -ENOTTY;
+	}
+}
+
+static const struct file_operations operations = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.llseek = no_seek_end_llseek,
+	.read = device_read,
+	.poll = device_poll,
+	.unlocked_ioctl = device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+};
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "ktr",
+	.fops = &operations,
+	.mode = 0600,
+};
+
+int ktr_device_register(void)
+{
+	return misc_register(&device);
+}
+
+void ktr_device_unregister(void)
+{
+	misc_deregister(&device);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/linux/gate.h"
+
+#include <linux/export.h>
+
+#include <ktr/gate_linux.h>
+
+#include "kernel/core/tunable.h"
+#include "kernel/linux/rings.h"
+
+DEFINE_STATIC_KEY_ARRAY_FALSE(ktr_gate_keys, KTR_GATE_ANY + 1);
+EXPORT_SYMBOL_GPL(ktr_gate_keys);
+
+uint64_t ktr_gate_mask __read_mostly;
+EXPORT_SYMBOL_GPL(ktr_gate_mask);
+
+static void turn(struct static_key_false *key, bool on)
+{
+	if (on)
+		static_branch_enable(key);
+	else
+		static_branch_disable(key);
+}
+
+void ktr_gate_set_mask(uint64_t mask)
+{
+	WRITE_ONCE(ktr_gate_mask, mask);
+	for (int bit = 0; bit < KTR_GATE_ANY; bit++)
+		turn(&ktr_gate_keys[bit], mask >> bit & 1);
+	turn(&ktr_gate_keys[KTR_GATE_ANY], mask != 0);
+}
+
+void ktr_gate_set_cpumask(const struct ktr_cpumask *mask)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu)
+		WRITE_ONCE(per_cpu_ptr(&ktr_cpus, cpu)->enabled,
+			   ktr_cpumask_has(mask, cpu));
+}

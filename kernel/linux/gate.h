@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The run-time masks, as the tracing calls see them. Callers take turns. */
+#ifndef KTR_LINUX_GATE_H
+#define KTR_LINUX_GATE_H
+
+#include <ktr/device.h>
+
+void ktr_gate_set_mask(uint64_t mask);
+void ktr_gate_set_cpumask(const struct ktr_cpumask *mask);
+
+#endif

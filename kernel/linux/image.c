@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/linux/image.h"
+
+#include <linux/fs.h>
+#include <linux/random.h>
+#include <linux/ktime.h>
+#include <linux/uaccess.h>
+#include <linux/uuid.h>
+#include <linux/vmalloc.h>
+
+#define SITE_SLOTS (KTR_SITES_BYTES / 32)
+#define SNAPSHOT_WORDS 64
+
+struct ktr_image *ktr_image __read_mostly;
+struct ktr_site_table ktr_image_sites;
+
+/* The kernel gives modules no other way to it. Without /proc it stays zero. */
+static void read_boot_id(uint8_t *id)
+{
+	struct file *file =
+		filp_open("/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
+	char text[UUID_STRING_LEN + 1] = "";
+	loff_t at = 0;
+	uuid_t uuid;
+
+	if (IS_ERR(file))
+		return;
+	if (kernel_read(file, text, UUID_STRING_LEN, &at) == UUID_STRING_LEN &&
+	    uuid_parse(text, &uuid) == 0)
+		export_uuid(id, &uuid);
+	filp_close(file, NULL);
+}
+
+static void describe(struct ktr_image *image, enum ktr_clock_kind clock)
+{
+	image->version = KTR_ABI_VERSION;
+	image->writer = KTR_WRITER_LINUX;
+	image->word_bytes = sizeof(long);
+	image->clock = clock;
+	image->promises = KTR_PROMISE_ALL;
+	image->start_ns = ktime_get_real_ns();
+	strscpy(image->comm, "kernel", sizeof(image->comm));
+	/* Early in a boot, two machines could otherwise draw the same id. */
+	wait_for_random_bytes();
+	get_random_bytes(image->id, sizeof(image->id));
+	read_boot_id(image->boot_id);
+	memcpy(image->magic, KTR_IMAGE_MAGIC, sizeof(image->magic));
+}
+
+int ktr_image_create(uint32_t ring_count, enum ktr_clock_kind clock)
+{
+	const size_t sites_offset =
+		sizeof(*ktr_image) + ring_count * sizeof(struct ktr_ring_state);
+	const size_t slots_offset = sites_offset + KTR_SITES_BYTES;
+	void *memory = vzalloc(slots_offset + SITE_SLOTS * sizeof(uint32_t));
+
+	if (!memory)
+		return -ENOMEM;
+	ktr_image = memory;
+	ktr_image->ring_count = ring_count;
+	ktr_image->rings_offset = sizeof(*ktr_image);
+	ktr_image->sites_offset = sites_offset;
+	ktr_image->sites_bytes = KTR_SITES_BYTES;
+	ktr_image_sites = (struct ktr_site_table){
+		.data = memory + sites_offset,
+		.used = &ktr_image->sites_used,
+		.capacity = KTR_SITES_BYTES,
+		.slots = memory + slots_offset,
+		.slot_count = SITE_SLOTS,
+		.dialect = KTR_DIALECT_KERNEL,
+	};
+	describe(ktr_image, clock);
+	return 0;
+}
+
+void ktr_image_destroy(void)
+{
+	vfree(ktr_image);
+}
+
+void ktr_image_drop(enum ktr_drop_kind kind)
+{
+	struct ktr_drop *drop = &ktr_image->drops[kind];
+
+	ktr_store(&drop->time_ns, (int64_t)ktime_get_real_fast_ns());
+	ktr_fetch_add(&drop->count, 1);
+}
+
+uint64_t ktr_image_activity(void)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < ktr_image->ring_count; i++)
+		sum += ktr_load(&ktr_image_ring(i)->head);
+	for (uint32_t i = 0; i < KTR_DROP_KINDS; i++)
+		sum += ktr_load(&ktr_image->drops[i].count);
+	return sum;
+}
+
+/* copy_to_user may read a word in pieces, which would tear a ring's head. */
+static ssize_t read_whole_words(char __user *to, size_t bytes, uint64_t offset)
+{
+	const uint64_t *from = (uint64_t *)ktr_image + offset / sizeof(*from);
+	const size_t skip = offset % sizeof(*from);
+	uint64_t words[SNAPSHOT_WORDS];
+
+	bytes = min(bytes, sizeof(words) - skip);
+	for (size_t i = 0; i * sizeof(*from) < skip + bytes; i++)
+		words[i] = ktr_load_acquire(&from[i]);
+	return copy_to_user(to, (char *)words + skip, bytes) ? -EFAULT : bytes;
+}
+
+ssize_t ktr_image_read(char __user *to, size_t bytes, uint64_t offset)
+{
+	const uint64_t sites = ktr_image->sites_offset;
+	const uint64_t end = sites + KTR_SITES_BYTES;
+
+	if (offset >= end)
+		return 0;
+	if (offset < sites)
+		return read_whole_words(
+			to, min_t(size_t, bytes, sites - offset), offset);
+	bytes = min_t(size_t, bytes, end - offset);
+	return copy_to_user(to, (char *)ktr_image + offset, bytes) ? -EFAULT
+								   : bytes;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The stream's header, ring states and site table: the front of /dev/ktr. */
+#ifndef KTR_LINUX_IMAGE_H
+#define KTR_LINUX_IMAGE_H
+
+#include "kernel/core/site.h"
+
+#define KTR_SITES_BYTES (1U << 20)
+
+extern struct ktr_image *ktr_image;
+extern struct ktr_site_table ktr_image_sites;
+
+int ktr_image_create(uint32_t ring_count, enum ktr_clock_kind clock);
+void ktr_image_destroy(void);
+
+static inline struct ktr_ring_state *ktr_image_ring(uint32_t index)
+{
+	return (struct ktr_ring_state *)(ktr_image + 1) + index;
+}
+
+/* Counts an event that reached no ring. Any context. */
+void ktr_image_drop(enum ktr_drop_kind kind);
+
+/* A number that changes with every event recorded or dropped. Any context. */
+uint64_t ktr_image_activity(void);
+
+/* As read(2): may return less than asked, and 0 after the site table. */
+ssize_t ktr_image_read(char __user *to, size_t bytes, uint64_t offset);
+
+#endif

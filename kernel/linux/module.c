@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Loading and unloading. An open /dev/ktr or a tracing module pins it. */
+#include <linux/module.h>
+
+#include "kernel/linux/control.h"
+#include "kernel/linux/device.h"
+#include "kernel/linux/image.h"
+#include "kernel/linux/provider.h"
+#include "kernel/linux/rings.h"
+#include "kernel/linux/stamp.h"
+#include "kernel/linux/sysctl.h"
+#include "kernel/linux/wake.h"
+
+static void stop_recording(void)
+{
+	ktr_control_stop();
+	ktr_wake_stop();
+	ktr_image_destroy();
+}
+
+static int __init ktr_load_module(void)
+{
+	const int clock = ktr_stamp_init();
+	int error;
+
+	if (clock < 0)
+		return clock;
+	if (ktr_rings_count() > KTR_RINGS_MAX) {
+		pr_err("at most %d CPUs are supported; boot with "
+		       "possible_cpus=\n",
+		       KTR_RINGS_MAX / KTR_LEVELS);
+		return -E2BIG;
+	}
+	error = ktr_image_create(ktr_rings_count(), clock);
+	if (error)
+		return error;
+	ktr_providers_init();
+	error = ktr_control_start();
+	if (error)
+		goto stop;
+	error = ktr_sysctl_register();
+	if (error)
+		goto stop;
+	error = ktr_device_register();
+	if (error)
+		goto unregister;
+	return 0;
+
+unregister:
+	ktr_sysctl_unregister();
+stop:
+	stop_recording();
+	return error;
+}
+
+static void __exit ktr_unload_module(void)
+{
+	ktr_device_unregister();
+	ktr_sysctl_unregister();
+	stop_recording();
+}
+
+module_init(ktr_load_module);
+module_exit(ktr_unload_module);
+
+MODULE_DESCRIPTION("The ktr trace facility");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the core needs from a port, in Linux. kernel/user/port.h explains. */
+#ifndef KTR_PORT_H
+#define KTR_PORT_H
+
+#include <linux/atomic.h>
+#include <linux/errno.h>
+#include <linux/string.h>
+
+#include <ktr/types.h>
+
+#ifndef CONFIG_64BIT
+#error "ktr needs a 64-bit kernel: it publishes a ring's head in one store"
+#endif
+
+#define ktr_load(p) READ_ONCE(*(p))
+#define ktr_load_acquire(p) smp_load_acquire(p)
+#define ktr_store(p, v) WRITE_ONCE(*(p), v)
+#define ktr_store_release(p, v) smp_store_release(p, v)
+
+#define ktr_cas(p, was, now)                           \
+	({                                             \
+		typeof(*(p)) ktr_was_ = (was);         \
+		cmpxchg(p, ktr_was_, now) == ktr_was_; \
+	})
+#define ktr_fetch_add(p, v)                                      \
+	({                                                       \
+		typeof(*(p)) ktr_old_;                           \
+		do {                                             \
+			ktr_old_ = READ_ONCE(*(p));              \
+		} while (!ktr_cas(p, ktr_old_, ktr_old_ + (v))); \
+		ktr_old_;                                        \
+	})
+
+#define ktr_store_fence() smp_wmb()
+#define ktr_load_fence() smp_rmb()
+
+#endif

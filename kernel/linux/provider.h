@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A provider turns some of the kernel's tracepoints into events of one class,
+ * and is attached only while that class is enabled. To add one, write
+ * provider_NAME.c, and name it here and in the table in provider.c.
+ */
+#ifndef KTR_LINUX_PROVIDER_H
+#define KTR_LINUX_PROVIDER_H
+
+#include <linux/tracepoint.h>
+
+#include <ktr/ktr.h>
+
+#include "kernel/core/text.h"
+
+struct ktr_probe {
+	const char *name;
+	void *function;
+	struct tracepoint *tracepoint; /* NULL if this kernel lacks it */
+	bool attached;
+};
+
+/* Registering checks no types, so this does, against the kernel's header. */
+#define KTR_PROBE(point, probe)                                              \
+	{                                                                    \
+		.name = #point,                                              \
+		.function = __builtin_choose_expr(                           \
+			1, probe, check_trace_callback_type_##point(probe)), \
+	}
+
+struct ktr_provider {
+	uint64_t classes;
+	struct ktr_probe *probes;
+	size_t count;
+};
+
+extern const struct ktr_provider ktr_provider_intr;
+extern const struct ktr_provider ktr_provider_proc;
+extern const struct ktr_provider ktr_provider_sched;
+
+/* Finds the tracepoints, which the kernel does not export. */
+void ktr_providers_init(void);
+
+/* Callers take turns. After a failure, some probes may have been attached. */
+int ktr_providers_attach(uint64_t mask, struct ktr_text *why);
+/* Detaches all that are not in the mask. Their probes may still be running. */
+void ktr_providers_keep(uint64_t mask);
+
+#endif

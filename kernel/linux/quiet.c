@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/linux/quiet.h"
+
+#include <linux/mutex.h>
+#include <linux/sched/signal.h>
+
+/* Holding a struct pid keeps a later process with that number from matching. */
+static struct pid *places[KTR_QUIET_MAX] __read_mostly;
+static unsigned int places_used __read_mostly; /* only grows */
+static DEFINE_MUTEX(places_lock);
+
+static struct pid **free_place(void)
+{
+	for (unsigned int i = 0; i < places_used; i++)
+		if (!places[i])
+			return &places[i];
+	if (places_used == KTR_QUIET_MAX)
+		return NULL;
+	WRITE_ONCE(places_used, places_used + 1);
+	return &places[places_used - 1];
+}
+
+int ktr_quiet_claim(struct pid ***claim)
+{
+	struct pid **place;
+
+	mutex_lock(&places_lock);
+	place = *claim ?: free_place();
+	if (place)
+		put_pid(xchg(place, get_pid(task_tgid(current))));
+	*claim = place;
+	mutex_unlock(&places_lock);
+	return place ? 0 : -EUSERS;
+}
+
+void ktr_quiet_release(struct pid **claim)
+{
+	if (!claim)
+		return;
+	mutex_lock(&places_lock);
+	put_pid(xchg(claim, NULL));
+	mutex_unlock(&places_lock);
+}
+
+bool ktr_is_quiet(struct task_struct *task)
+{
+	const unsigned int used = READ_ONCE(places_used);
+	const struct pid *process = task_tgid(task);
+
+	/* A process that has been reaped has none, like a free place. */
+	if (!process)
+		return false;
+	for (unsigned int i = 0; i < used; i++)
+		if (READ_ONCE(places[i]) == process)
+			return true;
+	return false;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The processes that providers leave out, so that ktrd does not feed itself. */
+#ifndef KTR_LINUX_QUIET_H
+#define KTR_LINUX_QUIET_H
+
+#include <linux/sched.h>
+
+#define KTR_QUIET_MAX 16
+
+/*
+ * *claim is a descriptor's hold on a place in the list, and starts as NULL.
+ * Claiming points it at the calling process, or fails with -EUSERS.
+ */
+int ktr_quiet_claim(struct pid ***claim);
+void ktr_quiet_release(struct pid **claim);
+
+/* Any context. */
+bool ktr_is_quiet(struct task_struct *task);
+
+#endif

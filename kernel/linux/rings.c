@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/linux/rings.h"
+
+#include <linux/cpu.h>
+#include <linux/mm.h>
+#include <linux/moduleparam.h>
+#include <linux/rwsem.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/smp.h>
+#include <linux/uaccess.h>
+
+#include "kernel/linux/image.h"
+
+#define CAP_DEFAULT_MIB 256UL
+#define CAP_SHARE_OF_MEMORY 8
+#define NESTED_SHARE 16 /* a nested ring holds this fraction of `entries` */
+#define WINDOW_BYTES (1ULL << KTR_WINDOW_SHIFT)
+
+DEFINE_PER_CPU(struct ktr_cpu, ktr_cpus);
+
+/* Readers copy under it, and storage is switched under it. Never a writer. */
+static DECLARE_RWSEM(storage_lock);
+
+static unsigned int max_mib;
+module_param(max_mib, uint, 0644);
+MODULE_PARM_DESC(max_mib, "the most memory that all rings together may take");
+
+struct handover {
+	struct ktr_lane *lane;
+	struct ktr_ring_move move;
+};
+
+static unsigned int cpu_of(uint32_t index)
+{
+	return cpumask_nth(index / KTR_LEVELS, cpu_possible_mask);
+}
+
+static struct ktr_lane *lane_of(uint32_t index)
+{
+	return &per_cpu_ptr(&ktr_cpus, cpu_of(index))
+			->lanes[index % KTR_LEVELS];
+}
+
+static uint32_t blocks_for(uint32_t entries, enum ktr_level level)
+{
+	return ktr_ring_blocks_for(
+		level == KTR_LEVEL_MAIN ? entries
+					: DIV_ROUND_UP(entries, NESTED_SHARE));
+}
+
+static uint64_t mib_for(uint32_t entries)
+{
+	const uint64_t blocks = blocks_for(entries, KTR_LEVEL_MAIN) +
+				blocks_for(entries, KTR_LEVEL_NESTED);
+
+	return DIV_ROUND_UP(blocks * KTR_BLOCK_BYTES * num_possible_cpus(),
+			    SZ_1M);
+}
+
+static uint64_t cap_mib(void)
+{
+	const unsigned long memory_mib = totalram_pages() / (SZ_1M / PAGE_SIZE);
+	const unsigned int chosen = READ_ONCE(max_mib);
+
+	if (chosen != 0)
+		return chosen;
+	return min(CAP_DEFAULT_MIB, memory_mib / CAP_SHARE_OF_MEMORY);
+}
+
+uint32_t ktr_rings_entries_max(void)
+{
+	const uint64_t cap = cap_mib();
+	uint32_t entries = 0;
+
+	for (uint32_t step = KTR_ENTRIES_MAX; step != 0; step /= 2)
+		if (entries + step <= KTR_ENTRIES_MAX &&
+		    mib_for(entries + step) <= cap)
+			entries += step;
+	return entries;
+}
+
+static void free_all(struct ktr_ring_storage *storages)
+{
+	for (uint32_t i = 0; i < ktr_rings_count(); i++)
+		kvfree(storages[i].data);
+	kvfree(storages);
+}
+
+static struct ktr_ring_storage *allocate_all(uint32_t entries)
+{
+	const gfp_t flags = GFP_KERNEL | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
+	struct ktr_ring_storage *storages =
+		kvcalloc(ktr_rings_count(), sizeof(*storages), flags);
+
+	if (!storages)
+		return NULL;
+	for (uint32_t i = 0; i < ktr_rings_count(); i++) {
+		struct ktr_ring_storage *storage = &storages[i];
+
+		storage->offset = (i + 1) * WINDOW_BYTES;
+		storage->blocks = blocks_for(entries, i % KTR_LEVELS);
+		storage->data =
+			kvzalloc_node((size_t)storage->blocks * KTR_BLOCK_BYTES,
+				      flags, cpu_to_node(cpu_of(i)));
+		if (!storage->data) {
+			free_all(storages);
+			return NULL;
+		}
+	}
+	return storages;
+}
+
+/* On the lane's CPU with interrupts off. An NMI takes the other lane. */
+static void finish_move(void *argument)
+{
+	struct handover *handover = argument;
+
+	ktr_lane_enter(handover->lane);
+	ktr_ring_move_finish(&handover->move, &handover->lane->ring);
+	ktr_lane_leave(handover->lane);
+}
+
+static void move_ring(uint32_t index, const struct ktr_ring_storage *to)
+{
+	struct handover handover = { .lane = lane_of(index) };
+	const unsigned int cpu = cpu_of(index);
+
+	ktr_ring_move_begin(&handover.move, &handover.lane->ring, to);
+	down_write(&storage_lock);
+	cpus_read_lock();
+	if (cpu_online(cpu))
+		smp_call_function_single(cpu, finish_move, &handover, true);
+	else
+		finish_move(&handover);
+	cpus_read_unlock();
+	up_write(&storage_lock);
+}
+
+/* Gives the ring this storage, and leaves its old memory there instead. */
+static void exchange(uint32_t index, struct ktr_ring_storage *storage)
+{
+	struct ktr_ring *ring = &lane_of(index)->ring;
+	uint64_t *old = ring->storage.data;
+
+	if (old && ring->storage.blocks == storage->blocks)
+		return;
+	if (old) {
+		move_ring(index, storage);
+	} else {
+		per_cpu(ktr_cpus, cpu_of(index)).number = cpu_of(index);
+		ktr_ring_init(ring, ktr_image_ring(index), storage, 0);
+	}
+	storage->data = old;
+}
+
+int ktr_rings_resize(uint32_t entries, struct ktr_text *why)
+{
+	struct ktr_ring_storage *storages;
+
+	if (mib_for(entries) > cap_mib()) {
+		why->length = scnprintf(
+			why->data, why->capacity,
+			"%u entries on %u CPUs need %llu MiB, above the cap of "
+			"%llu MiB; use at most %u, or raise "
+			"/sys/module/ktr/parameters/max_mib",
+			entries, num_possible_cpus(), mib_for(entries),
+			cap_mib(), ktr_rings_entries_max());
+		return -ERANGE;
+	}
+	storages = allocate_all(entries);
+	if (!storages) {
+		ktr_text_add_string(why, "out of memory; use fewer entries");
+		return -ENOMEM;
+	}
+	for (uint32_t i = 0; i < ktr_rings_count(); i++) {
+		exchange(i, &storages[i]);
+		cond_resched();
+	}
+	ktr_store(&ktr_image->entries, entries);
+	free_all(storages);
+	return 0;
+}
+
+void ktr_rings_destroy(void)
+{
+	for (uint32_t i = 0; i < ktr_rings_count(); i++)
+		kvfree(lane_of(i)->ring.storage.data);
+}
+
+/*
+ * Beyond the ring, its window reads as zeros: a reader that a resize has
+ * overtaken gets all it asked for, and learns the rest from the epoch.
+ */
+static ssize_t read_window(const struct ktr_ring_storage *storage,
+			   char __user *to, size_t bytes, uint64_t at)
+{
+	const uint64_t size = (uint64_t)storage->blocks * KTR_BLOCK_BYTES;
+
+	if (at >= size) {
+		bytes = min_t(size_t, bytes, WINDOW_BYTES - at);
+		return clear_user(to, bytes) ? -EFAULT : bytes;
+	}
+	bytes = min_t(size_t, bytes, size - at);
+	return copy_to_user(to, (char *)storage->data + at, bytes) ? -EFAULT
+								   : bytes;
+}
+
+ssize_t ktr_rings_read(char __user *to, size_t bytes, uint64_t offset)
+{
+	const uint64_t index = offset / WINDOW_BYTES - 1;
+	ssize_t copied;
+
+	if (index >= ktr_rings_count())
+		return 0;
+	if (down_read_killable(&storage_lock))
+		return -EINTR;
+	copied =
+		read_window(&lane_of(index)->ring.storage, to,
+			    min_t(size_t, bytes, SZ_1M), offset % WINDOW_BYTES);
+	up_read(&storage_lock);
+	return copied;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Stamps: the cycle counter where it is stable, else the monotonic clock. */
+#ifndef KTR_LINUX_STAMP_H
+#define KTR_LINUX_STAMP_H
+
+#include <linux/jump_label.h>
+#include <linux/ktime.h>
+#include <linux/timex.h>
+
+#include "kernel/core/clock.h"
+
+DECLARE_STATIC_KEY_TRUE(ktr_stamp_is_cycles);
+extern struct ktr_clock ktr_stamp_clock;
+
+/* Chooses the counter. Returns its enum ktr_clock_kind, or a negative errno. */
+int ktr_stamp_init(void);
+
+static __always_inline uint64_t ktr_stamp_cycles(void)
+{
+#ifdef CONFIG_X86
+	return rdtsc();
+#else
+	return get_cycles();
+#endif
+}
+
+/* Any context. */
+static __always_inline uint64_t ktr_stamp(void)
+{
+	if (static_branch_likely(&ktr_stamp_is_cycles))
+		return ktr_stamp_cycles();
+	return ktime_get_mono_fast_ns();
+}
+
+#endif

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* /proc/sys/debug/ktr. */
+#ifndef KTR_LINUX_SYSCTL_H
+#define KTR_LINUX_SYSCTL_H
+
+int ktr_sysctl_register(void);
+void ktr_sysctl_unregister(void);
+
+#endif

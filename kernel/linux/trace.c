@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The record path. record_plain is the usual case and nothing else: a known
+ * site without strings, by the same task as before, with room in the open
+ * block. Anything it declines starts again in record_any.
+ */
+#include "kernel/linux/trace.h"
+
+#include <linux/export.h>
+#include <linux/irqflags.h>
+
+#include <ktr/ktr.h>
+
+#include "kernel/core/record.h"
+#include "kernel/linux/image.h"
+#include "kernel/linux/rings.h"
+#include "kernel/linux/stamp.h"
+#include "kernel/linux/wake.h"
+
+static_assert(TASK_COMM_LEN == KTR_COMM_BYTES);
+
+static __always_inline bool same_word(const char *a, const char *b)
+{
+	uint64_t x, y;
+
+	__builtin_memcpy(&x, a, sizeof(x));
+	__builtin_memcpy(&y, b, sizeof(y));
+	return x == y;
+}
+
+static __always_inline bool is_thread(const struct ktr_thread *thread,
+				      const struct task_struct *task)
+{
+	return (uint32_t)thread->tid == (uint32_t)task->pid &&
+	       thread->pid == (uint32_t)task->tgid &&
+	       same_word(thread->comm, task->comm) &&
+	       same_word(thread->comm + 8, task->comm + 8);
+}
+
+static void introduce(struct ktr_ring *ring, const struct task_struct *task)
+{
+	struct ktr_thread thread = { .tid = task->pid, .pid = task->tgid };
+
+	memcpy(thread.comm, task->comm, sizeof(thread.comm));
+	ktr_ring_set_thread(ring, &thread);
+}
+
+/* False also before the anchor, as a suspend can reset the cycle counter. */
+static __always_inline bool is_anchored(const struct ktr_lane *lane,
+					uint64_t stamp)
+{
+	return stamp - lane->ring.anchor.stamp < lane->anchor_ticks;
+}
+
+static void renew_anchor(struct ktr_lane *lane, uint64_t stamp)
+{
+	struct ktr_clock_lease lease;
+
+	ktr_clock_lease(&ktr_stamp_clock, stamp, &lease);
+	ktr_ring_set_anchor(&lane->ring, &lease.anchor);
+	lane->anchor_ticks = lease.expiry - lease.anchor.stamp;
+}
+
+static bool plan_site(struct ktr_site *site, struct ktr_site_plan *plan)
+{
+	struct ktr_site_key key;
+
+	/* Pairs with the release below, on the CPU that came here first. */
+	plan->handle = ktr_load_acquire(&site->handle);
+	plan->limits = ktr_load(&site->limits);
+	if (likely(plan->handle != 0))
+		return true;
+	key = (struct ktr_site_key){
+		.classes = site->classes,
+		.file = site->file,
+		.format = site->format,
+		.line = site->line,
+		.nargs = site->nargs,
+	};
+	if (!ktr_site_intern(&ktr_image_sites, &key, plan))
+		return false;
+	ktr_store(&site->limits, plan->limits);
+	ktr_store_release(&site->handle, plan->handle);
+	return true;
+}
+
+static void write_event(struct ktr_lane *lane, struct ktr_record *record)
+{
+	const struct task_struct *task = lane->subject ?: current;
+	const uint32_t words = ktr_record_measure(record);
+	struct ktr_ring *ring = &lane->ring;
+
+	record->stamp = ktr_stamp();
+	if (!is_thread(&ring->thread, task))
+		introduce(ring, task);
+	if (unlikely(!is_anchored(lane, record->stamp)))
+		renew_anchor(lane, record->stamp);
+	ktr_record_write(ktr_ring_reserve(ring, words), record, words);
+	ktr_ring_commit(ring, words);
+}
+
+static void record_on(struct ktr_cpu *cpu, struct ktr_site *site,
+		      const uint64_t *args)
+{
+	struct ktr_record record = {
+		.args = args,
+		.nargs = site->nargs,
+		.cpu = cpu->number,
+	};
+
+	if (unlikely(!plan_site(site, &record.plan))) {
+		ktr_image_drop(KTR_DROP_NO_SITE);
+		return;
+	}
+	for (int level = 0; level < KTR_LEVELS; level++) {
+		struct ktr_lane *lane = &cpu->lanes[level];
+
+		if (likely(!READ_ONCE(lane->busy))) {
+			ktr_lane_enter(lane);
+			write_event(lane, &record);
+			ktr_lane_leave(lane);
+			return;
+		}
+	}
+	ktr_image_drop(KTR_DROP_NESTED);
+}
+
+static noinline void record_any(struct ktr_site *site, uint64_t a, uint64_t b,
+				uint64_t c, uint64_t d, uint64_t e, uint64_t f)
+{
+	const uint64_t args[KTR_ARGS_MAX] = { a, b, c, d, e, f };
+	struct ktr_cpu *cpu;
+	unsigned long flags;
+
+	raw_local_irq_save(flags);
+	cpu = this_cpu_ptr(&ktr_cpus);
+	if (likely(READ_ONCE(cpu->enabled))) {
+		record_on(cpu, site, args);
+		ktr_wake_readers();
+	}
+	raw_local_irq_restore(flags);
+}
+
+/* With interrupts off. */
+static __always_inline bool record_plain(uint64_t handle, const uint64_t *args,
+					 uint32_t nargs)
+{
+	struct ktr_cpu *cpu = this_cpu_ptr(&ktr_cpus);
+	struct ktr_lane *lane = &cpu->lanes[KTR_LEVEL_MAIN];
+	struct ktr_ring *ring = &lane->ring;
+	uint64_t stamp;
+	bool usual;
+
+	if (unlikely(!READ_ONCE(cpu->enabled) || READ_ONCE(lane->busy)))
+		return false;
+	ktr_lane_enter(lane);
+	stamp = ktr_stamp();
+	usual = likely(is_anchored(lane, stamp)) &&
+		likely(is_thread(&ring->thread, current)) &&
+		likely(ktr_ring_fits(ring, 2 + nargs));
+	if (usual) {
+		ktr_record_write_plain(ring->cursor, handle, cpu->number, stamp,
+				       args, nargs);
+		ktr_ring_commit(ring, 2 + nargs);
+	}
+	ktr_lane_leave(lane);
+	return usual;
+}
+
+static __always_inline void trace(struct ktr_site *site, uint32_t nargs,
+				  uint64_t a, uint64_t b, uint64_t c,
+				  uint64_t d, uint64_t e, uint64_t f)
+{
+	/* Pairs with the release in plan_site: the site is in the table. */
+	const uint64_t handle = ktr_load_acquire(&site->handle);
+	const uint64_t args[KTR_ARGS_MAX] = { a, b, c, d, e, f };
+	unsigned long flags;
+
+	if (likely(handle & KTR_HANDLE_PLAIN)) {
+		raw_local_irq_save(flags);
+		if (likely(record_plain(handle, args, nargs))) {
+			raw_local_irq_restore(flags);
+			ktr_wake_readers();
+			return;
+		}
+		raw_local_irq_restore(flags);
+	}
+	record_any(site, a, b, c, d, e, f);
+}
+
+void ktr_trace0(struct ktr_site *site)
+{
+	trace(site, 0, 0, 0, 0, 0, 0, 0);
+}
+EXPORT_SYMBOL_GPL(ktr_trace0);
+
+void ktr_trace1(struct ktr_site *site, uint64_t a)
+{
+	trace(site, 1, a, 0, 0, 0, 0, 0);
+}
+EXPORT_SYMBOL_GPL(ktr_trace1);
+
+void ktr_trace2(struct ktr_site *site, uint64_t a, uint64_t b)
+{
+	trace(site, 2, a, b, 0, 0, 0, 0);
+}
+EXPORT_SYMBOL_GPL(ktr_trace2);
+
+void ktr_trace3(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c)
+{
+	trace(site, 3, a, b, c, 0, 0, 0);
+}
+EXPORT_SYMBOL_GPL(ktr_trace3);
+
+void ktr_trace4(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
+		uint64_t d)
+{
+	trace(site, 4, a, b, c, d, 0, 0);
+}
+EXPORT_SYMBOL_GPL(ktr_trace4);
+
+void ktr_trace5(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
+		uint64_t d, uint64_t e)
+{
+	trace(site, 5, a, b, c, d, e, 0);
+}
+EXPORT_SYMBOL_GPL(ktr_trace5);
+
+void ktr_trace6(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
+		uint64_t d, uint64_t e, uint64_t f)
+{
+	trace(site, 6, a, b, c, d, e, f);
+}
+EXPORT_SYMBOL_GPL(ktr_trace6);
+
+void ktr_trace_as(struct task_struct *task)
+{
+	this_cpu_write(ktr_cpus.lanes[KTR_LEVEL_MAIN].subject, task);
+}
+
+bool ktr_trace_marker(uint64_t classes, const char *text)
+{
+	bool recorded;
+
+	preempt_disable();
+	recorded = KTR_ENABLED(classes & (KTR_COMPILE)) &&
+		   this_cpu_read(ktr_cpus.enabled);
+	CTR1(classes, "%s", text);
+	preempt_enable();
+	return recorded;
+}
