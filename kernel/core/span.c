@@ -64,12 +64,19 @@ bool ktr_span_is(struct ktr_span span, const char *word)
 	return ktr_span_take(&span, word) && span.bytes == 0;
 }
 
+static bool is_one_of(char c, const char *set)
+{
+	while (*set != '\0' && *set != c)
+		set++;
+	return *set != '\0';
+}
+
 struct ktr_span ktr_span_take_word(struct ktr_span *span, const char *stops)
 {
 	struct ktr_span word = { span->at, 0 };
 
 	while (word.bytes < span->bytes && !is_blank(word.at[word.bytes]) &&
-	       memchr(stops, word.at[word.bytes], strlen(stops)) == NULL)
+	       !is_one_of(word.at[word.bytes], stops))
 		word.bytes++;
 	ktr_span_skip(span, word.bytes);
 	return word;

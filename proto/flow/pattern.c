@@ -35,6 +35,7 @@ struct ktr_pattern {
 struct cost {
 	uint64_t weight;
 	uint64_t anchors;
+	uint64_t forks;	  /* places where it can go two ways */
 	uint64_t choices; /* elements that match more than one character */
 	bool optional;	  /* it can match nothing */
 };
@@ -61,6 +62,7 @@ static void add_element(struct group *group, struct cost cost)
 {
 	group->done.weight += group->last.weight;
 	group->done.anchors += group->last.anchors;
+	group->done.forks += group->last.forks;
 	group->done.choices += group->last.choices;
 	group->branch_optional &= group->last.optional;
 	group->last = cost;
@@ -124,6 +126,8 @@ static const char *take_repetition(struct survey *survey, char sign)
 		copies = copies == 0 ? 1 : KTR_PATTERN_WEIGHT_MAX + 1;
 	group->last.weight *= copies;
 	group->last.anchors *= copies;
+	group->last.forks =
+		(group->last.forks + (sign != '{' || least != copies)) * copies;
 	group->last.choices *= copies;
 	group->last.optional |= least == 0;
 	group->repeatable = false;
@@ -167,6 +171,7 @@ static const char *take_token(struct survey *survey, char c)
 	} else if (c == '|') {
 		end_branch(group);
 		group->done.choices++;
+		group->done.forks++;
 	} else {
 		cost.optional = c == '^' || c == '$';
 		cost.anchors = cost.optional;

@@ -11,11 +11,15 @@
 
 #include "kernel/reader/error.h"
 
-#define KTR_PATTERN_WEIGHT_MAX 256 /* elements, with repetitions written out \
-				    */
-#define KTR_PATTERN_ANCHORS_MAX 8  /* ^, $, \b and the like, counted likewise \
-				    */
-#define KTR_PATTERN_DEPTH_MAX 8	   /* of parentheses */
+#define KTR_PATTERN_WEIGHT_MAX                        \
+	256 /* elements, with repetitions written out \
+	     */
+#define KTR_PATTERN_ANCHORS_MAX                      \
+	8 /* ^, $, \b and the like, counted likewise \
+	   */
+#define KTR_PATTERN_FORKS_MAX \
+	32 /* alternatives and optional parts, with anchors */
+#define KTR_PATTERN_DEPTH_MAX 8 /* of parentheses */
 
 struct ktr_pattern;
 

@@ -191,6 +191,7 @@ static const char *const refusals[][3] = {
 	{ "grep", "((a{99}){99}){99}", "costs too much" },
 	{ "grep", "a{99999999999999999999999}", "bad {count}" },
 	{ "grep", "(\\ba?\\b.){5}", "8 anchors" },
+	{ "grep", "\\b(a?b?c){20}", "beside an anchor" },
 	{ "grep", "(((((((((a)))))))))", "too deeply" },
 };
 

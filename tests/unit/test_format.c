@@ -31,7 +31,7 @@ struct example {
 	enum ktr_dialect dialect;
 	const char *format;
 	const char *expected;
-	uint8_t nargs;
+	size_t nargs;
 	struct ktr_arg args[KTR_ARGS_MAX];
 };
 
