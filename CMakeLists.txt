@@ -8,6 +8,7 @@ include(Options)
 include(Targets)
 
 add_subdirectory(kernel)
+include(Install)
 if(KTR_BUILD_PROGRAMS)
   include(Dependencies)
   add_subdirectory(proto)
