@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# Installs what is missing. A list has a Debian package a line, and after it
+# maybe a way to find the same thing on any system: "command NAME",
+# "library PKG_CONFIG_NAME" or "header FILE".
+
+# present PACKAGE [KIND NAME]
+present() {
+	case ${2:-} in
+	command) command -v "$3" ;;
+	library) pkg-config --exists "$3" ;;
+	header) cc -E -include "$3" -x c /dev/null ;;
+	*) [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed* ]] ;;
+	esac >/dev/null 2>&1
+}
+
+can_install() {
+	command -v apt-get >/dev/null || return
+	((EUID == 0)) && return
+	command -v sudo >/dev/null || return
+	sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }
+}
+
+apt_get() {
+	local -a sudo=()
+	((EUID == 0)) || sudo=(sudo)
+	"${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null
+}
+
+# need_packages LIST...
+need_packages() {
+	local list package kind name
+	local -a missing=()
+	for list; do
+		[[ -f $list ]] || continue
+		while read -r package kind name; do
+			[[ -z $package ]] || present "$package" "$kind" "$name" ||
+				missing+=("$package")
+		done <"$list"
+	done
+	((${#missing[@]} > 0)) || return 0
+	if ! can_install; then
+		echo "run: install these Debian packages, or their equivalents: ${missing[*]}" >&2
+		exit 1
+	fi
+	echo "Installing ${missing[*]}"
+	# One unreachable source need not stop the others from serving.
+	apt_get update || true
+	if ! apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null; then
+		echo "run: apt-get failed; install these by hand: ${missing[*]}" >&2
+		exit 1
+	fi
+}
+
+# The guest's kernel comes from apt, whose lists a container may not have yet.
+need_vm() {
+	if ! command -v apt-cache >/dev/null; then
+		echo "run: the VM runs Debian's kernel packages, so it needs apt" >&2
+		exit 1
+	fi
+	need_packages tests/vm/packages
+	if ! apt-cache show linux-headers-cloud-amd64 >/dev/null 2>&1 && can_install; then
+		apt_get update
+	fi
+}
