@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# What the tests of ktrd share, on top of the harness.
+# shellcheck source=tests/e2e/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+# events SOURCE [FILTER...]: how many of emit's events it has.
+events() {
+	ktrctl -s "$1" export "${@:2}" 2>/dev/null | grep -c ' event [0-9]' || true
+}
+
+# holds COUNT SOURCE [FILTER...]
+holds() {
+	[[ $(events "${@:2}") == "$1" ]]
+}
+
+# lost SOURCE: the sum of its gaps.
+lost() {
+	ktrctl -s "$1" export --format json |
+		awk -F '"lost":' 'NF > 1 { sum += $2 } END { print sum + 0 }'
+}
+
+# files DIRECTORY GLOB: how many there are.
+files() {
+	find "$1" -type f -name "$2" | wc -l
+}
+
+# has_files COUNT DIRECTORY GLOB
+has_files() {
+	[[ $(files "$2" "$3") == "$1" ]]
+}
+
+reload_count_above() {
+	(($(grep -c 'reload\(ed$\| failed\)' "$1.log") > $2))
+}
+
+# reload NAME: sends SIGHUP, and waits for the outcome.
+reload() {
+	local before
+	before=$(grep -c 'reload\(ed$\| failed\)' "$1.log" || true)
+	kill -HUP "${pids[$1]}"
+	eventually reload_count_above "$1" "$before"
+}
+
+# configure NAME LINE...: writes NAME.conf.
+configure() {
+	printf '%s\n' "${@:2}" >"$1.conf"
+}

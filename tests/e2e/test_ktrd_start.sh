@@ -1,0 +1,120 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-2-Clause
+# ktrd's command line, its mistakes, and its life as a process.
+# shellcheck source=tests/e2e/ktrd.sh
+. "$(dirname "$0")/ktrd.sh"
+
+KTRD=(ktrd --source none --store store)
+
+test_help_and_version() {
+	matches '--rotate-size SIZE.*Examples:' "$(ktrd --help)"
+	matches '^ktrd [0-9]+\.[0-9]+\.[0-9]+$' "$(ktrd --version)"
+}
+
+test_the_manual_lists_every_option() {
+	local flag
+	for flag in $(ktrd --help | awk '/^  --/ && !/help|version/ { print $1 }'); do
+		grep -qF -- "| \`$flag" "$SOURCE_DIR/docs/ktrd.md" || fail "$flag"
+	done
+}
+
+test_wrong_flags() {
+	refused 2 "unknown option '--stor'" "${KTRD[@]}" --stor x
+	refused 2 '--mask.*lokc' "${KTRD[@]}" --mask lokc
+	refused 2 '--cpumask.*xyz' "${KTRD[@]}" --cpumask xyz
+	refused 2 '--max-size.*1Q' "${KTRD[@]}" --max-size 1Q
+	refused 2 '--max-age.*soon' "${KTRD[@]}" --max-age soon
+	refused 2 '--listen.*99999' "${KTRD[@]}" --listen 127.0.0.1:99999
+	refused 2 '--listen.*--tls' "${KTRD[@]}" --listen 127.0.0.1:0
+	refused 1 '--max-size.*64' "${KTRD[@]}" --max-size 8K
+	refused 1 "no user 'no-such-user'" "${KTRD[@]}" --user no-such-user
+	equal '' "$(ls)"
+}
+
+test_wrong_paths() {
+	local check
+	echo precious >file
+	for check in --check --check=no; do
+		refused 1 'absent.conf.*No such' "${KTRD[@]}" $check --config absent.conf
+		refused 1 '--store.*file is not a dir' "${KTRD[@]}" $check --store file/x
+		refused 1 '--source.*absent' "${KTRD[@]}" $check --source absent/rings
+		refused 1 '--source.*neither' "${KTRD[@]}" $check --source file
+		refused 1 '--source.*also the store' "${KTRD[@]}" $check --source store
+		refused 1 '--socket.*not a socket' "${KTRD[@]}" $check --socket file
+		refused 1 '--socket.*at most' "${KTRD[@]}" $check --socket "$(printf %0200d 0)"
+		refused 1 '--pidfile.*absent' "${KTRD[@]}" $check --pidfile absent/pid
+		refused 1 '--tls.*absent' "${KTRD[@]}" $check --tls absent
+	done
+	equal 'file precious' "$(ls) $(<file)"
+}
+
+test_wrong_lines() {
+	configure a '# comment' 'mask = all' 'rotate-sise = 1M'
+	refused 1 '^ktrd: a.conf:3: rotate-sise: unknown key' "${KTRD[@]}" --config a.conf
+	configure a '' 'tls = absent'
+	refused 1 '^ktrd: a.conf:2: tls: .*absent' "${KTRD[@]}" --config a.conf --check
+}
+
+test_wrong_certificates() {
+	certify lab sender
+	certify hub server
+	refused 1 '--tls.*server' "${KTRD[@]}" --check --tls lab.tls --listen 127.0.0.1:0
+	cp hub.tls/key.pem lab.tls/
+	refused 1 '--tls.*key.pem' "${KTRD[@]}" --check --tls lab.tls
+}
+
+test_check_changes_nothing() {
+	certify hub server
+	configure a 'source = rings' 'mask = all' 'store = deep/store' 'pidfile = pid' \
+		'socket = sock' 'tls = hub.tls' 'listen = 127.0.0.1:0' 'daemon = yes'
+	local before
+	before=$(find . | sort)
+	refused 0 good ktrd --config a.conf --check
+	equal "$before" "$(find . | sort)"
+}
+
+test_instances_share_no_store_socket_or_port() {
+	start_collector hub
+	refused 1 'hub.store' ktrd --source none --store hub.store
+	refused 1 'another daemon serves hub.sock' "${KTRD[@]}" --socket hub.sock
+	refused 1 'in use' "${KTRD[@]}" --tls hub.tls --listen "$(address_of hub)"
+	start one ktrd --source none --store one --name one
+	start two ktrd --source none --store two --name two
+	eventually daemon_is_ready one
+	eventually daemon_is_ready two
+	matches 'name: one' "$(ktrctl -s one/.socket status)"
+	matches 'name: two' "$(ktrctl -s two/.socket status)"
+	matches 'name: hub' "$(ktrctl -s hub.sock status)"
+	stop hub
+	[[ ! -e hub.sock ]]
+}
+
+test_detaching() {
+	ktrd --source "$KTR_DIR" --store store --mask all --daemon --pidfile pid 2>lab.log
+	pids[lab]=$(<pid)
+	logged lab ready
+	emit -t 1 -n 10
+	refused 1 'another daemon' "${KTRD[@]}" --daemon --pidfile pid
+	refused 1 store "${KTRD[@]}" --daemon --pidfile other
+	equal "${pids[lab]}" "$(<pid)"
+	[[ ! -e other ]]
+	kill -TERM "${pids[lab]}"
+	eventually test ! -e pid
+	unset 'pids[lab]'
+	equal 10 "$(events store)"
+}
+
+test_becoming_another_user() {
+	if ((EUID != 0)); then
+		refused 1 'only root' "${KTRD[@]}" --user root
+		return
+	fi
+	chmod 777 .
+	start_ktrd lab --source rings --user nobody --mask gen
+	equal 'nobody nobody' "$(stat -c %U lab.store rings | xargs)"
+	matches $'Uid:(\t'"$(id -u nobody)){4}" "$(<"/proc/${pids[lab]}/status")"
+	equal 1 "$(ktrctl -s lab.sock sysctl -n mask)"
+	stop lab
+}
+
+run_tests "$@"
