@@ -1,10 +1,4 @@
-const uint64_t part = unit / SECOND;
-int64_t whole;
-
-if (__builtin_mul_overflow(amount.whole, unit, &whole) ||
-    (uint64_t)whole + part > INT64_MAX - *sum)
-	return -ERANGE;
-*sum += (uint64_t)whole + part; /* SPDX-License-Identifier: BSD-2-Clause */
+/* SPDX-License-Identifier: BSD-2-Clause */
 #include "proto/flow/value.h"
 
 #include <time.h>
