@@ -4,18 +4,18 @@
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
 
+#include "kernel/core/mask.h"
 #include "kernel/core/tunable.h"
 #include "kernel/linux/gate.h"
 #include "kernel/linux/provider.h"
 #include "kernel/linux/rings.h"
 
-#define REASON_BYTES 256
-
 struct setting {
 	bool present;
 	/* Makes a checked value take effect, or changes nothing. */
 	int (*apply)(const union ktr_value *value, struct ktr_text *why);
-	/* Optional: brings a suggestion within what `apply` accepts. */
+	/* Optional: brings a default or suggestion within what `apply` accepts.
+	 */
 	void (*fit)(union ktr_value *value);
 };
 
@@ -104,7 +104,7 @@ int ktr_control_get(uint32_t tunable, union ktr_value *value)
 
 int ktr_control_set(uint32_t tunable, union ktr_value *value, uint32_t flags)
 {
-	char reason[REASON_BYTES];
+	char reason[KTR_WHY_BYTES];
 	struct ktr_text why = ktr_text_over(reason, sizeof(reason));
 	int error;
 
@@ -123,7 +123,7 @@ int ktr_control_set(uint32_t tunable, union ktr_value *value, uint32_t flags)
 int ktr_control_set_text(enum ktr_tunable tunable, const char *text,
 			 size_t bytes)
 {
-	char reason[REASON_BYTES];
+	char reason[KTR_WHY_BYTES];
 	struct ktr_text why = ktr_text_over(reason, sizeof(reason));
 	union ktr_value value = { .path = "" };
 	const int error = ktr_tunable_parse(tunable, text, bytes, &value, &why);
@@ -152,11 +152,14 @@ PARAMETER(entries, KTR_TUNE_ENTRIES);
 
 static int start_one(enum ktr_tunable tunable)
 {
-	char reason[REASON_BYTES];
+	char reason[KTR_WHY_BYTES];
 	struct ktr_text why = ktr_text_over(reason, sizeof(reason));
 
-	if (!chosen[tunable])
+	if (!chosen[tunable]) {
 		ktr_tunable_default(tunable, &values[tunable]);
+		if (settings[tunable].fit)
+			settings[tunable].fit(&values[tunable]);
+	}
 	if (!settings[tunable].apply)
 		return 0;
 	return report(tunable, settings[tunable].apply(&values[tunable], &why),

@@ -13,6 +13,7 @@
 #include "kernel/linux/image.h"
 
 #define CAP_DEFAULT_MIB 256UL
+#define CAP_PER_CPU_MIB 4UL
 #define CAP_SHARE_OF_MEMORY 8
 #define NESTED_SHARE 16 /* a nested ring holds this fraction of `entries` */
 #define WINDOW_BYTES (1ULL << KTR_WINDOW_SHIFT)
@@ -61,11 +62,13 @@ static uint64_t mib_for(uint32_t entries)
 static uint64_t cap_mib(void)
 {
 	const unsigned long memory_mib = totalram_pages() / (SZ_1M / PAGE_SIZE);
+	const unsigned long usual_mib =
+		max(CAP_DEFAULT_MIB, CAP_PER_CPU_MIB * num_possible_cpus());
 	const unsigned int chosen = READ_ONCE(max_mib);
 
 	if (chosen != 0)
 		return chosen;
-	return min(CAP_DEFAULT_MIB, memory_mib / CAP_SHARE_OF_MEMORY);
+	return min(usual_mib, memory_mib / CAP_SHARE_OF_MEMORY);
 }
 
 uint32_t ktr_rings_entries_max(void)

@@ -127,10 +127,12 @@ static inline uint64_t ktr_word_(long double value)
 #endif
 #define KTR_NULL_ NULL
 #define KTR_IS_CONSTANT_(x) __builtin_choose_expr(__builtin_constant_p(x), 1, 0)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared */
 #define KTR_CONSTANT_(name, value) \
 	__extension__ enum {       \
 		name = (value)     \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 /*
