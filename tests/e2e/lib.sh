@@ -11,7 +11,7 @@ SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 KTR_BUILD=$(cd "${KTR_BUILD:-$SOURCE_DIR/build}" && pwd)
 PATH=$KTR_BUILD/daemon:$KTR_BUILD/client:$KTR_BUILD/tests/tools:$PATH
 unset KTR_MASK KTR_CPUMASK KTR_VERBOSE KTR_ENTRIES KTR_SOURCE KTR_TLS
-declare -A pids
+declare -A pids=()
 
 fail() {
 	printf 'FAIL: %s\n' "$*" >&2
