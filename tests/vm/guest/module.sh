@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# The module by itself. Each scenario loads it, and must leave it unloadable.
+# shellcheck source=tests/vm/guest/lib.sh
+. "${BASH_SOURCE[0]%/*}/lib.sh"
+
+messages() {
+	ktrctl export "$@" | cut -d ' ' -f 6-
+}
+
+last_complaint() {
+	dmesg | grep ' ktr: ' | tail -n 1
+}
+
+# refuse NAME VALUE REGEX: the value stays, and the log says why.
+refuse() {
+	local before
+	before=$(tunable "$1")
+	! tune "$1" "$2" 2>/dev/null || fail "$1=$2 was accepted"
+	matches "debug.ktr.$1: .*$3" "$(last_complaint)"
+	equal "$before" "$(tunable "$1")"
+}
+
+test_sysctls_take_good_values_and_explain_bad_ones() {
+	load ktr
+	equal 'crw------- 0' "$(stat -c '%A %u' /dev/ktr)"
+	equal '0 1024' "$(tunable mask) $(tunable entries)"
+	sysctl -qw debug.ktr.mask='lock, INTR,proc' debug.ktr.cpumask=0x2
+	equal 'debug.ktr.mask = 4616' "$(sysctl debug.ktr.mask)"
+	matches '^2(,0)*$' "$(tunable cpumask)"
+	tune cpumask "$(tunable cpumask)"
+	refuse mask lokc lokc
+	refuse cpumask 0xg g
+	refuse entries 0 8388608
+	refuse entries 8388608 'above the cap.*max_mib'
+	! tune compile 1 2>/dev/null || fail "compile was written"
+	ktrctl sysctl entries=3000 >/dev/null
+	equal 3000 "$(tunable entries)"
+	matches 'debug.ktr.mask: 4616' "$(ktrctl sysctl -a)"
+}
+
+test_parameters_set_the_starting_values() {
+	local bad
+	for bad in mask=lokc entries=8388608 clock=sundial; do
+		! load ktr "$bad" 2>/dev/null || fail "$bad was accepted"
+		matches "${bad%=*}: " "$(dmesg | grep -E ' ktr: (debug|clock)' | tail -n 1)"
+	done
+	load ktr mask=gen,proc cpumask=1 entries=77
+	equal '4097 77' "$(tunable mask) $(tunable entries)"
+	matches '^1(,0)*$' "$(tunable cpumask)"
+}
+
+test_a_suggestion_yields_to_the_cap_and_to_the_user() {
+	local most
+	load ktr max_mib=2
+	(($(tunable entries) < 1024))
+	echo 8 >/sys/module/ktr/parameters/max_mib
+	device_linux suggest 8388608
+	most=$(tunable entries)
+	refuse entries $((most + 1)) "at most $most,"
+	tune entries 500
+	device_linux suggest 2000
+	equal 500 "$(tunable entries)"
+}
+
+test_the_device_polls_and_checks_its_requests() {
+	load ktr mask=gen
+	device_linux poll
+	device_linux requests
+	exec 3</dev/ktr
+	! rmmod ktr 2>/dev/null || fail "unloaded while open"
+	exec 3<&-
+}
+
+test_events_outlive_the_module_that_made_them() {
+	load ktr mask=gen,vfs,dev
+	pin 1
+	load ktr_macros
+	equal 0 "$(</sys/module/ktr_macros/parameters/evaluated)"
+	rmmod ktr_macros
+	equal "$(printf '%s\n' none 'one -1' 'two 2 on the stack' 'three 0x3 c on' \
+		'four 1 2 3 -4' 'five 1 2 3 4 0xabc' 'six 0 2 3 4 5 6' \
+		'six 1 2 3 4 5 6' 'either class' 'class 0x4' 'leaving unload')" \
+		"$(messages)"
+	matches 'ktr_macros\.c\.[0-9]+: leaving' "$(ktrctl show /v)"
+	tune mask bio
+	load ktr_macros
+	equal 'evaluated 1' "$(messages | tail -n +12)"
+}
+
+test_both_clocks_tell_the_time() {
+	local clock before after time
+	for clock in monotonic cycles; do
+		load ktr mask=gen clock="$clock"
+		before=${EPOCHREALTIME/./}
+		ktrctl log gen now
+		after=${EPOCHREALTIME/./}
+		time=$(ktrctl show /V | sed -n 's/.*) \([0-9]*\): now/\1/p')
+		((before < time / 1000 && time / 1000 < after)) ||
+			fail "$clock: $time is not between $before and $after"
+		rmmod ktr
+	done
+}
+
+test_a_nested_call_is_kept_and_a_deeper_one_counted() {
+	local events
+	load ktr mask=gen
+	load ktr_nest
+	events=$(ktrctl export --format json)
+	matches '"lost":1,"reason":"nested' "$events"
+	matches '"ring":[02],[^}]*nesting: outer' "$events"
+	matches '"ring":[13],[^}]*nesting: inner' "$events"
+	equal 3 "$(wc -l <<<"$events")"
+}
+
+test_a_quiet_process_is_left_out() {
+	load ktr mask=sched,proc entries=20000
+	device_linux quiet
+	ktrctl export >quiet.txt
+	grep -q 'exec: .*device_linux' quiet.txt
+	equal 0 "$(grep -cE '(sched|proc): .*napper' quiet.txt)"
+	tune mask sched,proc
+	device_linux loud
+	ktrctl export >loud.txt
+	equal 10 "$(grep -c 'fork: .*napper' loud.txt)"
+	grep -q 'napper tid [0-9]*", state:"sleep"' loud.txt
+}
+
+test_rings_resize_while_a_cpu_is_offline() {
+	load ktr mask=gen
+	taskset 2 ktrctl log gen before
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	tune entries 50000
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	taskset 2 ktrctl log gen after
+	equal $'before\nafter' "$(messages --cpu 1)"
+}
+
+test_unloading_is_clean_while_providers_fire() {
+	local round
+	start load bash -c 'while :; do /bin/true; done'
+	for ((round = 0; round < 5; round++)); do
+		load ktr mask=all
+		rmmod ktr
+	done
+	crash load
+	[[ ! -e /dev/ktr && ! -e /proc/sys/debug/ktr ]]
+}
+
+# Unloads whatever the scenario left, however it ended.
+unload_all() {
+	local module
+	for module in /sys/module/ktr_* /sys/module/ktr; do
+		[[ ! -d $module ]] || rmmod "${module##*/}" || return
+	done
+}
+
+(($#)) || { mapfile -t all < <(compgen -A function test_) && set -- "${all[@]}"; }
+failed=0
+for scenario; do
+	# Not in a condition, where bash would turn errexit off.
+	run_tests "$scenario" | grep -v '^scenarios:'
+	((PIPESTATUS[0] == 0)) || failed=1
+	unload_all || failed=1
+done
+((failed == 0))

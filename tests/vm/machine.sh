@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# Booting a guest. Its serial ports are the kernel's console, the output of its
+# script, a spare for making interrupts, and its verdict.
+
+# The guest's name for the collector, and the only address that it can reach.
+GUEST_COLLECTOR=10.0.2.100
+KERNEL_WARNINGS='WARNING:|\bBUG[: ]|Oops|Call Trace:|Kernel panic|INFO: |UBSAN|cut here'
+
+# add_program ROOT FILE PLACE: with the libraries that it needs.
+add_program() {
+	local library
+	[[ -x $2 ]] || fail "$2 is missing; build with -DKTR_BUILD_TESTS=ON first"
+	mkdir -p "$1${3%/*}"
+	strip -o "$1$3" "$2"
+	for library in $(ldd "$2" 2>/dev/null | grep -o '/[^ ]*'); do
+		[[ -f $1$library ]] || install -D "$library" "$1$library"
+	done
+}
+
+# make_initramfs RELEASE PROGRAM...: those of the build, by their paths in it.
+make_initramfs() {
+	local out=$KTR_BUILD/vm/$1 root=$KTR_BUILD/vm/$1/root program
+	rm -rf "$root"
+	mkdir -p "$root"/{build,dev,modules,proc,run,sys,tmp,src/tests/{e2e,vm}}
+	add_program "$root" "$(command -v busybox)" /bin/busybox
+	add_program "$root" "$BASH" /bin/bash
+	for program in "${@:2}"; do
+		add_program "$root" "$KTR_BUILD/$program" "/build/$program"
+	done
+	cp "$out"/{ktr,tests}/*.ko "$root/modules"
+	strip --strip-debug "$root"/modules/*.ko
+	cp -r "$KERNEL_CACHE/$1/drivers" "$root"
+	cp "$SOURCE_DIR/tests/e2e/lib.sh" "$root/src/tests/e2e"
+	cp -r "$SOURCE_DIR/tests/vm/guest" "$root/src/tests/vm"
+	install "$SOURCE_DIR/tests/vm/guest/init" "$root/init"
+	(cd "$root" && find . | archive) >"$out/root.cpio"
+	rm -rf "$root"
+}
+
+archive() {
+	cpio --quiet -o -H newc -R 0:0
+}
+
+# Starts a collector, and makes the certificate that the guest will use.
+start_guest_collector() {
+	certify guest sender reader
+	ktrctl pki issue ca collector --role server --san 127.0.0.1 \
+		--san "$GUEST_COLLECTOR" --out collector.tls >/dev/null 2>&1
+	start_collector collector
+}
+
+# boot RELEASE SCRIPT [ARGUMENT...]: runs a script of guest/, with its output on
+# ours. The current directory gets console.log and verdict.
+boot() {
+	local release=$1 network=user,id=net,restrict=on address
+	local -a options
+	read -ra options <<<"${QEMU_OPTIONS:--accel tcg -smp 2}"
+	printf '%s\n' "${@:2}" >arguments
+	cat "$KTR_BUILD/vm/$release/root.cpio" >initramfs
+	find . -path ./arguments -o -path './guest.tls*' | archive >>initramfs
+	if [[ -f collector.log ]]; then
+		address=$(address_of collector)
+		network+=",guestfwd=tcp:$GUEST_COLLECTOR:7871-cmd:busybox nc ${address/:/ }"
+	fi
+	timeout --foreground "${KTR_VM_SECONDS:-600}" qemu-system-x86_64 \
+		"${options[@]}" -m 512 -nodefaults -display none -no-reboot \
+		-kernel "$KERNEL_CACHE/$release/vmlinuz" -initrd initramfs \
+		-append "console=ttyS0 loglevel=5 oops=panic panic=-1 no_timer_check cryptomgr.notests ${KERNEL_OPTIONS-slub_debug=FZP}" \
+		-netdev "$network" -device virtio-net-pci,netdev=net,romfile= \
+		-device virtio-rng-pci -serial file:console.log -serial stdio \
+		-serial null -serial file:verdict </dev/null ||
+		fail "QEMU failed, or the guest ran out of time"
+	rm initramfs
+}
+
+# Judges the guest that last ran in the current directory.
+judge() {
+	local warning
+	if warning=$(grep -aE -m 1 "$KERNEL_WARNINGS" console.log); then
+		grep -aE -m 1 -A 50 "$KERNEL_WARNINGS" console.log >warning.log
+		fail "the kernel warned: ${warning%$'\r'}"
+	fi
+	[[ $(tr -d '\r' <verdict) == passed ]] ||
+		fail "the guest did not say that it passed"
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Shows that the harness notices a kernel warning. */
+#include <linux/module.h>
+
+static int __init warn(void)
+{
+	WARN(1, "a warning on purpose\n");
+	return 0;
+}
+module_init(warn);
+
+MODULE_DESCRIPTION("Makes the kernel warn");
+MODULE_LICENSE("Dual BSD/GPL");

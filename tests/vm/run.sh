@@ -1,0 +1,74 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause
+# ktr.ko in Debian's kernels, under QEMU. docs/linux.md describes the verbs.
+set -e
+VM_DIR=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=tests/e2e/lib.sh
+. "$VM_DIR/../e2e/lib.sh"
+# shellcheck source=tests/vm/kernels.sh
+. "$VM_DIR/kernels.sh"
+# shellcheck source=tests/vm/machine.sh
+. "$VM_DIR/machine.sh"
+export KTR_BUILD
+PROGRAMS=(daemon/ktrd client/ktrctl)
+
+# prepare RELEASE PROGRAM...
+prepare() {
+	local tool
+	for tool in qemu-system-x86_64 busybox cpio make strip xz; do
+		command -v "$tool" >/dev/null ||
+			fail "$tool is missing; install the packages in tests/vm/packages"
+	done
+	fetch_kernel "$1"
+	build_modules "$1" "$KTR_BUILD/vm/$1"
+	make_initramfs "$@"
+}
+
+verb_test() {
+	local release status=0
+	for release in "${releases[@]}"; do
+		echo "Linux $release"
+		prepare "$release" "${PROGRAMS[@]}" tests/tools/{audit,device_linux}
+		RELEASE=$release bash "$VM_DIR/scenarios.sh" "$@" || status=1
+	done
+	return "$status"
+}
+
+verb_demo() {
+	prepare "${releases[0]}" "${PROGRAMS[@]}"
+	RELEASE=${releases[0]} bash "$VM_DIR/demo.sh"
+}
+
+# With -icount, the guest's clock advances one nanosecond for each instruction.
+verb_cost() {
+	local release
+	for release in "${releases[@]}"; do
+		echo "Linux $release"
+		prepare "$release"
+		cd "$KTR_BUILD/vm/$release"
+		QEMU_OPTIONS='-accel tcg -icount shift=0,sleep=off' KERNEL_OPTIONS='' \
+			boot "$release" cost.sh
+		judge
+	done
+}
+
+# clang-tidy is slow, and finds the same with any kernel's headers.
+verb_lint() {
+	local release out
+	export KTR_TIDY=yes
+	for release in "${releases[@]}"; do
+		out=$KTR_BUILD/vm/$release/lint
+		fetch_kernel "$release"
+		build_modules "$release" "$out" W=1 KCFLAGS=-Werror C=2 \
+			CHECK="$VM_DIR/check.sh"
+		echo "Linux $release: no findings"
+		KTR_TIDY=no
+	done
+}
+
+if ! declare -F "verb_${1:-}" >/dev/null; then
+	echo "usage: $0 test [SCENARIO...] | demo | cost | lint" >&2
+	exit 2
+fi
+find_releases
+"verb_$1" "${@:2}"

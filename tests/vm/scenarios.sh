@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# The VM tests of the kernel $RELEASE, which run.sh has prepared. Each scenario
+# boots one guest.
+# shellcheck source=tests/e2e/lib.sh
+. "${BASH_SOURCE[0]%/*}/../e2e/lib.sh"
+# shellcheck source=tests/vm/kernels.sh
+. "$SOURCE_DIR/tests/vm/kernels.sh"
+# shellcheck source=tests/vm/machine.sh
+. "$SOURCE_DIR/tests/vm/machine.sh"
+RELEASE=${RELEASE:?use tests/vm/run.sh}
+
+# GUEST_TESTS picks among the guest's own scenarios.
+test_the_module_in_the_guest() {
+	local -a chosen
+	read -ra chosen <<<"${GUEST_TESTS:-}"
+	boot "$RELEASE" module.sh "${chosen[@]}" | sed -u 's/^/  /'
+	judge
+}
+
+test_a_known_workload_reaches_the_collector() {
+	local count pattern checked=0
+	start_guest_collector
+	boot "$RELEASE" stream.sh >guest.log
+	judge
+	stop collector
+	ktrctl -s collector.store export --strict --host guest >events
+	while read -r _ count pattern; do
+		[[ $count != 0 || $pattern == silenced ]] || fail "no '$pattern' was made"
+		equal "$count $pattern" "$(grep -c -- "$pattern" events) $pattern"
+		checked=$((checked + 1))
+	done < <(grep '^expect ' guest.log)
+	equal 7 "$checked"
+	equal 0 "$(grep -c 'id:"ktrd' events)"
+}
+
+test_a_guest_that_says_nothing_fails() {
+	boot "$RELEASE" verdict.sh silent
+	matches 'did not say' "$( (judge) 2>&1)"
+	! (judge) 2>/dev/null || fail "it passed"
+}
+
+test_a_kernel_warning_fails_a_guest_that_passed() {
+	boot "$RELEASE" verdict.sh warning
+	matches '^passed' "$(<verdict)"
+	matches 'the kernel warned' "$( (judge) 2>&1)"
+	! (judge) 2>/dev/null || fail "it passed"
+}
+
+run_tests "$@"
