@@ -53,6 +53,15 @@ int ktr_default_store(char *path, size_t capacity, struct ktr_error *error)
 
 int ktr_default_socket(char *path, size_t capacity, struct ktr_error *error)
 {
+	const char *named = getenv(KTR_SOCKET_VARIABLE);
+
+	if (named != NULL && named[0] != '\0')
+		return (size_t)snprintf(path, capacity, "%s", named) < capacity
+			       ? 0
+			       : ktr_fail(error, -ENAMETOOLONG,
+					  "%s is too long; set it to a shorter "
+					  "path",
+					  KTR_SOCKET_VARIABLE);
 	return place_find(path, capacity, KTR_SYSTEM_SOCKET, "ktrd.sock",
 			  error);
 }

@@ -11,6 +11,9 @@
 #define KTR_SYSTEM_SOCKET "/var/run/ktrd.sock"
 extern const char ktr_system_store[];
 
+/* If set, this names the default socket, and no other is tried. */
+#define KTR_SOCKET_VARIABLE "KTR_SOCKET"
+
 /* A daemon given a store but no socket listens here, inside the store. */
 #define KTR_STORE_SOCKET ".socket"
 

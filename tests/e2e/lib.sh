@@ -148,6 +148,8 @@ run_scenario() {
 	[[ -w $memory ]] || memory=/tmp
 	WORK=$(mktemp -d /tmp/ktr-e2e.XXXXXX)
 	KTR_DIR=$(mktemp -d "$memory/ktr-e2e.XXXXXX")/rings
+	# Never the machine's own daemon.
+	export KTR_SOCKET=$WORK/local.sock
 	export KTR_DIR ASAN_OPTIONS=log_path=$WORK/sanitizer
 	export UBSAN_OPTIONS=$ASAN_OPTIONS TSAN_OPTIONS=$ASAN_OPTIONS
 	cd "$WORK" || exit 1
