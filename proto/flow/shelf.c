@@ -1,0 +1,323 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/flow/shelf.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int ktr_shelf_open(struct ktr_shelf *shelf, const char *path,
+		   const char *origin, bool lone, struct ktr_error *error)
+{
+	snprintf(shelf->origin.text, sizeof(shelf->origin.text), "%s", origin);
+	shelf->lone = lone;
+	shelf->joining = lone;
+	shelf->holes = KTR_LOSS_MISSING;
+	shelf->path = strdup(path);
+	if (!shelf->path)
+		return -ENOMEM;
+	if (!lone)
+		return ktr_layout_segments(path, &shelf->segments,
+					   &shelf->segment_count, error);
+	shelf->segments = calloc(1, sizeof(*shelf->segments));
+	shelf->segment_count = 1;
+	return shelf->segments ? 0 : -ENOMEM;
+}
+
+void ktr_shelf_close(struct ktr_shelf *shelf)
+{
+	ktr_books_clear(&shelf->admitted);
+	ktr_parcels_clear(&shelf->expired);
+	free(shelf->extents);
+	free(shelf->segments);
+	free(shelf->path);
+}
+
+/* In a folder, number 0 stands for the "expired" file. */
+static int shelf_path(const struct ktr_shelf *shelf, uint64_t number,
+		      char path[PATH_MAX])
+{
+	if (shelf->lone)
+		return snprintf(path, PATH_MAX, "%s", shelf->path) < PATH_MAX
+			       ? 0
+			       : -ENAMETOOLONG;
+	if (number == 0)
+		return ktr_layout_join(path, shelf->path, KTR_LAYOUT_EXPIRED);
+	return ktr_layout_segment_path(path, shelf->path, number);
+}
+
+int ktr_shelf_open_segment(const struct ktr_shelf *shelf, uint64_t number,
+			   struct ktr_segment_reader **reader,
+			   struct ktr_error *error)
+{
+	char path[PATH_MAX];
+
+	if (shelf_path(shelf, number, path))
+		return ktr_fail(error, -ENAMETOOLONG,
+				"%s: the path is too long", shelf->path);
+	return ktr_segment_open(reader, path, error);
+}
+
+static bool account_covers(const struct ktr_account *have,
+			   const struct ktr_account *account)
+{
+	for (uint32_t i = 0; i < account->ring_count; i++)
+		if (ktr_account_seq(have, account->cursor[i].ring) <
+		    account->cursor[i].seq)
+			return false;
+	return true;
+}
+
+/* True if a reader that resumes has all that these cursors cover. */
+static bool request_has(const struct ktr_request *request,
+			const struct ktr_books *cursors)
+{
+	struct ktr_books_walk walk = { 0 };
+
+	while (ktr_books_next(cursors, &walk)) {
+		const struct ktr_account *have = ktr_books_account(
+			request->resume, walk.origin, walk.account->stream.id);
+
+		if (!have &&
+		    ktr_account_before(walk.account, request->resume_ns))
+			continue;
+		if (!account_covers(have, walk.account))
+			return false;
+	}
+	return true;
+}
+
+static int shelf_add_spans(struct ktr_shelf *shelf, uint64_t number,
+			   struct ktr_segment_reader *reader,
+			   struct ktr_error *error)
+{
+	const struct ktr_span *spans;
+	struct ktr_extent *extents;
+	size_t count;
+	const int status = ktr_segment_spans(reader, &spans, &count, error);
+
+	if (status || !count)
+		return status;
+	extents = reallocarray(shelf->extents, shelf->extent_count + count,
+			       sizeof(*extents));
+	if (!extents)
+		return -ENOMEM;
+	shelf->extents = extents;
+	for (size_t i = 0; i < count; i++) {
+		struct ktr_extent *extent = &extents[shelf->extent_count++];
+
+		*extent = (struct ktr_extent){
+			.span = spans[i],
+			.segment = number,
+			.growing = !ktr_segment_sealed(reader),
+		};
+		/* Damage before the first batch has to be met too. */
+		if (i == 0)
+			extent->span.offset = 0;
+	}
+	return 0;
+}
+
+/* The cursors come first, so the spans of a growing file reach as far. */
+static int shelf_index_segment(struct ktr_shelf *shelf, uint64_t number,
+			       const struct ktr_request *request,
+			       struct ktr_books *held, struct ktr_error *error)
+{
+	struct ktr_books cursors = { 0 };
+	struct ktr_segment_reader *reader;
+	struct ktr_ledger *ledger;
+	int status = ktr_shelf_open_segment(shelf, number, &reader, error);
+
+	if (status)
+		return status;
+	ledger = ktr_books_get(&cursors, shelf->origin.text);
+	status = ledger ? ktr_segment_cursors(reader, ledger, error) : -ENOMEM;
+	if (!status)
+		status = ktr_books_note_all(held, &cursors);
+	if (!status && !(request->resume && request_has(request, &cursors)))
+		status = shelf_add_spans(shelf, number, reader, error);
+	ktr_books_clear(&cursors);
+	ktr_segment_close(reader);
+	return status;
+}
+
+static void shelf_drop_through(struct ktr_shelf *shelf, uint64_t number)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < shelf->extent_count; i++)
+		if (shelf->extents[i].segment > number)
+			shelf->extents[kept++] = shelf->extents[i];
+	shelf->extent_count = kept;
+}
+
+/* It is read last, so that it covers whatever went while the rest was read. */
+static int shelf_index_expired(struct ktr_shelf *shelf, struct ktr_books *held,
+			       struct ktr_error *error)
+{
+	const char *origin = shelf->origin.text;
+	struct ktr_segment_reader *reader;
+	struct ktr_item item;
+	int status = ktr_shelf_open_segment(shelf, 0, &reader, error);
+
+	if (status)
+		return status;
+	shelf_drop_through(shelf, ktr_segment_header(reader)->expired_through);
+	while ((status = ktr_segment_next(reader, &item, error)) > 0) {
+		status = ktr_parcels_give(&shelf->expired, origin, item.batch);
+		if (!status && item.batch)
+			status = ktr_books_note(held, origin, item.batch);
+		if (status)
+			break;
+	}
+	ktr_segment_close(reader);
+	return status;
+}
+
+int ktr_shelf_index(struct ktr_shelf *shelf, const struct ktr_request *request,
+		    struct ktr_books *held, struct ktr_parcels *out,
+		    struct ktr_error *error)
+{
+	const bool more = shelf->segments_indexed < shelf->segment_count;
+	int status = 0;
+
+	if (more)
+		status = shelf_index_segment(
+			shelf, shelf->segments[shelf->segments_indexed++],
+			request, held, error);
+	else if (!shelf->lone)
+		status = shelf_index_expired(shelf, held, error);
+	if (!shelf->lone && status == -ENOENT)
+		status = 0;
+	if (!shelf->lone && (status == -EILSEQ || status == -EIO)) {
+		shelf->holes = KTR_LOSS_DAMAGED;
+		shelf->owes_gap = true;
+		status = ktr_parcels_notice(out, error->text);
+	}
+	return status ? status : more;
+}
+
+void ktr_shelf_narrow(struct ktr_shelf *shelf, int64_t since_ns,
+		      int64_t until_ns)
+{
+	bool skipped = false;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < shelf->extent_count; i++) {
+		struct ktr_extent extent = shelf->extents[i];
+
+		if (extent.span.last_ns < since_ns ||
+		    extent.span.first_ns > until_ns) {
+			skipped = true;
+			continue;
+		}
+		extent.after_skip |= skipped;
+		skipped = false;
+		shelf->extents[kept++] = extent;
+	}
+	shelf->extent_count = kept;
+}
+
+/* Starts each ring that has not been seen yet where this batch starts it. */
+static int shelf_join(struct ktr_shelf *shelf, const struct ktr_batch *batch)
+{
+	const char *origin = shelf->origin.text;
+	int status = 0;
+
+	for (uint32_t i = 0; !status && i < batch->run_count; i++) {
+		const struct ktr_run *run = &batch->runs[i];
+		const struct ktr_account *account = ktr_books_account(
+			&shelf->admitted, origin, batch->stream.id);
+
+		if (run->first_seq && !ktr_account_seq(account, run->ring) &&
+		    (i == 0 || run[-1].ring != run->ring))
+			status = ktr_books_note_ring(&shelf->admitted, origin,
+						     &batch->stream, run->ring,
+						     run->first_seq);
+	}
+	return status;
+}
+
+int ktr_shelf_admit(struct ktr_shelf *shelf, struct ktr_batch *batch,
+		    struct ktr_parcels *out)
+{
+	struct ktr_parcels admitted = { 0 };
+	int status = shelf->joining ? shelf_join(shelf, batch) : 0;
+
+	if (!status)
+		status = ktr_books_admit(&shelf->admitted, shelf->origin.text,
+					 batch, shelf->holes, &admitted);
+	if (!shelf->owes_gap)
+		shelf->damage_ns = batch->last_ns;
+	else if (admitted.first &&
+		 ktr_batch_has_loss(admitted.first->batch, KTR_LOSS_DAMAGED))
+		shelf->owes_gap = false;
+	ktr_parcels_move(out, &admitted, SIZE_MAX);
+	return status;
+}
+
+int ktr_shelf_damaged(struct ktr_shelf *shelf, const struct ktr_item *item,
+		      struct ktr_parcels *out)
+{
+	struct ktr_error line;
+	char path[PATH_MAX];
+
+	shelf->holes = KTR_LOSS_DAMAGED;
+	shelf->owes_gap = true;
+	ktr_fail(&line, -EBADMSG,
+		 "%s: %" PRIu64 " bytes at offset %" PRIu64
+		 " are damaged; what they held is shown as lost",
+		 shelf_path(shelf, item->at.segment, path) ? shelf->path : path,
+		 item->next.offset - item->at.offset, item->at.offset);
+	return ktr_parcels_notice(out, line.text);
+}
+
+/* A gap of unknown size, in a stream of its own, as the real one is unknown. */
+static int shelf_unknown_gap(const struct ktr_shelf *shelf,
+			     struct ktr_parcels *out)
+{
+	const struct ktr_stream stream = {
+		.start_ns = shelf->damage_ns,
+		.entries = 1,
+		.writer = KTR_WRITER_PROCESS,
+		.word_bytes = sizeof(uint64_t),
+		.promises = KTR_PROMISE_CLASSES,
+	};
+	const struct ktr_run run = {
+		.end_seq = 1,
+		.loss_ns = shelf->damage_ns,
+		.ring = KTR_RINGS_MAX,
+		.loss = KTR_LOSS_UNREADABLE,
+	};
+	struct ktr_batch *batch;
+	const int status = ktr_batch_from_runs(&batch, &stream, &run, 1,
+					       KTR_END_NONE, shelf->damage_ns);
+
+	return status ? status
+		      : ktr_parcels_give(out, shelf->origin.text, batch);
+}
+
+int ktr_shelf_finish(struct ktr_shelf *shelf, const struct ktr_books *held,
+		     bool whole, struct ktr_parcels *out)
+{
+	const struct ktr_ledger *ledger =
+		ktr_books_find(held, shelf->origin.text);
+	const struct ktr_account *account = NULL;
+	int status = 0;
+
+	if (shelf->holes == KTR_LOSS_MISSING)
+		return 0;
+	while (whole && !status &&
+	       (account = ktr_ledger_next(ledger, account))) {
+		struct ktr_batch *batch;
+
+		status = ktr_account_as_batch(&batch, account, KTR_LOSS_NONE);
+		if (status)
+			break;
+		status = ktr_shelf_admit(shelf, batch, out);
+		ktr_batch_unref(batch);
+	}
+	return status || !shelf->owes_gap ? status
+					  : shelf_unknown_gap(shelf, out);
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A supply is one kind of source as a view sees it: a history of batches, and
+ * then those that follow. It applies the filter, gives no sequence number twice
+ * and leaves no hole but as a gap. A new kind needs these operations and a case
+ * in sources.c. As an archive's, they may leave `error` alone for -ENOMEM.
+ */
+#ifndef KTR_FLOW_SUPPLY_H
+#define KTR_FLOW_SUPPLY_H
+
+#include "proto/flow/request.h"
+#include "proto/flow/view.h"
+
+/* Of one origin's cursors in a view that follows; ended streams go first. */
+#define KTR_SUPPLY_LEDGER_BYTES ((size_t)8 * 1024 * 1024)
+
+struct ktr_live;
+struct ktr_supply;
+
+struct ktr_supply_ops {
+	/* Fixes the history and fills `held`. It may append parcels already. */
+	int (*start)(struct ktr_supply *supply, struct ktr_parcels *out,
+		     struct ktr_error *error);
+	/* Optional: appends some more history. Returns 0 after the last. */
+	int (*read)(struct ktr_supply *supply, struct ktr_parcels *out,
+		    struct ktr_error *error);
+	/* In a thread of its own: puts what comes after the history. */
+	int (*follow)(struct ktr_supply *supply, struct ktr_live *live,
+		      struct ktr_error *error);
+	/* Optional, for a `follow` that does not watch stop_fd. Any thread. */
+	void (*stop)(struct ktr_supply *supply);
+	void (*close)(struct ktr_supply *supply);
+};
+
+/* What the supplies of one view share. */
+struct ktr_demand {
+	struct ktr_request request;
+	const char *tls;
+	bool follow;
+	int stop_fd; /* readable once the view is stopped: fail with -EINTR */
+};
+
+struct ktr_supply {
+	const struct ktr_supply_ops *ops;
+	const struct ktr_demand *demand;
+	enum ktr_view_kind kind;
+	struct ktr_books held; /* the streams, to the end of the history */
+	int64_t watermark_ns;  /* the rest of the history is no older */
+	bool exhausted;	       /* the view's own mark */
+};
+
+/* `flags` are ktr_source_open's. The strings are copied. */
+int ktr_supply_rings(struct ktr_supply **supply, const char *path,
+		     unsigned int flags, const char *origin,
+		     struct ktr_error *error);
+int ktr_supply_files(struct ktr_supply **supply, const char *path);
+/* `name` receives the origin of the daemon's own sources, until the close. */
+int ktr_supply_daemon(struct ktr_supply **supply, const char *target,
+		      const struct ktr_demand *demand, const char **name,
+		      struct ktr_error *error);
+
+#endif
