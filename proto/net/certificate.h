@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* PEM files, and what a certificate says about its holder. */
+#ifndef KTR_NET_CERTIFICATE_H
+#define KTR_NET_CERTIFICATE_H
+
+#include <openssl/x509.h>
+
+#include "proto/net/tls.h"
+
+#define KTR_PEM_BYTES_MAX (16 * 1024 * 1024)
+
+/*
+ * Each reads DIRECTORY/FILE, and fails unless it holds at least one item of the
+ * kind. A missing file is -ENOENT. The caller frees the result, even on
+ * failure.
+ */
+int ktr_pem_certificates(STACK_OF(X509) * *certificates, const char *directory,
+			 const char *file, struct ktr_error *error);
+int ktr_pem_crls(STACK_OF(X509_CRL) * *crls, const char *directory,
+		 const char *file, struct ktr_error *error);
+/* Refuses an encrypted key instead of asking for its passphrase. */
+int ktr_pem_key(EVP_PKEY **key, const char *directory, const char *file,
+		struct ktr_error *error);
+
+/*
+ * The common name, or else the first DNS name. False, with an empty name, if
+ * there is none, or it is too long or not printable ASCII.
+ */
+bool ktr_certificate_name(const X509 *certificate, char name[KTR_NAME_BYTES]);
+unsigned int ktr_certificate_roles(const X509 *certificate);
+
+/* The reason for OpenSSL's oldest queued error. Empties the queue. */
+const char *ktr_openssl_reason(void);
+
+#endif

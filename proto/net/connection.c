@@ -1,0 +1,723 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/net/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "proto/net/credentials.h"
+#include "proto/net/dial.h"
+#include "proto/net/timing.h"
+
+#define FRAME_BYTES_MAX (KTR_FRAME_HEADER_BYTES + KTR_FRAME_BODY_MAX)
+#define GREETING_BYTES_MAX 4096
+/* Smaller batches are copied, so that they share a TLS record. */
+#define REFERENCE_BYTES_MIN 16384
+/* Deferred, a close cannot overtake the last bytes read. */
+#define STREAM_OPTIONS (BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS)
+
+static SSL *tls_session(const struct ktr_connection *connection)
+{
+	return connection->options.tls != NULL && connection->stream != NULL
+		       ? bufferevent_openssl_get_ssl(connection->stream)
+		       : NULL;
+}
+
+static bool is_talking(const struct ktr_connection *connection)
+{
+	return !connection->abandoned &&
+	       (connection->state == KTR_CONNECTION_GREETING ||
+		connection->state == KTR_CONNECTION_OPEN);
+}
+
+static void release_transport(struct ktr_connection *connection)
+{
+	ktr_dial_free(connection->dial);
+	if (connection->stream != NULL)
+		bufferevent_free(connection->stream);
+	if (connection->linger != NULL) {
+		const int fd = event_get_fd(connection->linger);
+
+		event_free(connection->linger);
+		close(fd);
+	}
+	connection->dial = NULL;
+	connection->stream = NULL;
+	connection->linger = NULL;
+}
+
+void ktr_connection_free(struct ktr_connection *connection)
+{
+	if (connection == NULL)
+		return;
+	connection->abandoned = true;
+	if (connection->calling)
+		return;
+	release_transport(connection);
+	if (connection->timer != NULL)
+		event_free(connection->timer);
+	if (connection->resume != NULL)
+		event_free(connection->resume);
+	ktr_tls_unref(connection->options.tls);
+	free(connection->host);
+	free(connection->why);
+	free(connection);
+}
+
+/* Runs a step in which a handler may free the connection. */
+static void guarded(struct ktr_connection *connection,
+		    void (*step)(struct ktr_connection *connection))
+{
+	connection->calling = true;
+	step(connection);
+	connection->calling = false;
+	if (connection->abandoned)
+		ktr_connection_free(connection);
+}
+
+static void note_cause(struct ktr_connection *connection, int code,
+		       const char *why)
+{
+	if (connection->why != NULL)
+		return;
+	connection->code = code;
+	connection->why = strdup(why);
+}
+
+void ktr_connection_end(struct ktr_connection *connection,
+			enum ktr_parting parting, int code, const char *why)
+{
+	if (connection->state >= KTR_CONNECTION_FLUSHING)
+		return;
+	if (connection->input_ended ||
+	    (parting == KTR_PARTING_FLUSH &&
+	     connection->state < KTR_CONNECTION_GREETING))
+		parting = KTR_PARTING_DROP;
+	connection->state = KTR_CONNECTION_FLUSHING;
+	connection->parting = parting;
+	note_cause(connection, code, why);
+	ktr_timer_start(connection->timer, KTR_LINGER_MS);
+	event_active(connection->resume, 0, 0);
+}
+
+void ktr_connection_close(struct ktr_connection *connection)
+{
+	ktr_connection_end(connection, KTR_PARTING_FLUSH, 0, "closed");
+}
+
+static void report_closed(struct ktr_connection *connection)
+{
+	connection->state = KTR_CONNECTION_CLOSED;
+	release_transport(connection);
+	event_del(connection->timer);
+	event_del(connection->resume);
+	connection->options.handlers->closed(
+		connection->options.context, connection->code,
+		connection->why != NULL ? connection->why : "out of memory");
+}
+
+static void on_lingering(evutil_socket_t fd, short what, void *connection)
+{
+	char unwanted[16384];
+	const ssize_t bytes = recv(fd, unwanted, sizeof(unwanted), 0);
+
+	(void)what;
+	if (bytes == 0 || (bytes < 0 && errno != EAGAIN && errno != EINTR))
+		guarded(connection, report_closed);
+}
+
+/*
+ * Closing a socket with unread input resets it, and the peer may then never see
+ * the reason that we sent. So we read on until it closes too.
+ */
+static bool start_lingering(struct ktr_connection *connection)
+{
+	const int fd = fcntl(bufferevent_getfd(connection->stream),
+			     F_DUPFD_CLOEXEC, 0);
+	SSL *tls = tls_session(connection);
+
+	if (fd < 0)
+		return false;
+	if (tls != NULL && connection->parting == KTR_PARTING_FLUSH) {
+		SSL_shutdown(tls);
+		ERR_clear_error();
+	}
+	release_transport(connection);
+	shutdown(fd, SHUT_WR);
+	connection->state = KTR_CONNECTION_LINGERING;
+	connection->linger =
+		event_new(connection->options.base, fd, EV_READ | EV_PERSIST,
+			  on_lingering, connection);
+	if (connection->linger == NULL)
+		close(fd);
+	return connection->linger != NULL &&
+	       event_add(connection->linger, NULL) == 0;
+}
+
+static void go_on_closing(struct ktr_connection *connection)
+{
+	if (connection->parting == KTR_PARTING_FLUSH) {
+		struct evbuffer *input =
+			bufferevent_get_input(connection->stream);
+
+		evbuffer_drain(input, evbuffer_get_length(input));
+		bufferevent_setwatermark(connection->stream, EV_WRITE, 0, 0);
+		if (ktr_connection_queued_bytes(connection) > 0)
+			return;
+	}
+	if (connection->parting == KTR_PARTING_DROP ||
+	    !start_lingering(connection))
+		report_closed(connection);
+}
+
+/* libevent reads a plain socket only 4 KiB at a time. */
+static void read_more(struct ktr_connection *connection, struct evbuffer *input,
+		      size_t bytes)
+{
+	struct evbuffer_iovec space;
+
+	evbuffer_unfreeze(input, 0);
+	if (evbuffer_reserve_space(input, (ev_ssize_t)bytes, &space, 1) == 1) {
+		const ssize_t got = recv(bufferevent_getfd(connection->stream),
+					 space.iov_base, bytes, 0);
+
+		space.iov_len = got > 0 ? (size_t)got : 0;
+		evbuffer_commit_space(input, &space, 1);
+	}
+	evbuffer_freeze(input, 0);
+}
+
+static int peek_frame(struct ktr_connection *connection, struct evbuffer *input,
+		      struct ktr_frame *frame)
+{
+	uint8_t header[KTR_FRAME_HEADER_BYTES];
+	const uint8_t *whole;
+	int result;
+
+	if (evbuffer_copyout(input, header, sizeof(header)) != sizeof(header))
+		return -EAGAIN;
+	result = ktr_frame_parse(frame, header, sizeof(header));
+	if (result != 0 && result != -EAGAIN)
+		return result;
+	if (connection->state == KTR_CONNECTION_GREETING &&
+	    frame->bytes > GREETING_BYTES_MAX)
+		return -EMSGSIZE;
+	if (connection->peer.local && evbuffer_get_length(input) < frame->bytes)
+		read_more(connection, input,
+			  frame->bytes - evbuffer_get_length(input));
+	if (evbuffer_get_length(input) < frame->bytes)
+		return -EAGAIN;
+	whole = evbuffer_pullup(input, (ev_ssize_t)frame->bytes);
+	return whole != NULL ? ktr_frame_parse(frame, whole, frame->bytes)
+			     : -ENOMEM;
+}
+
+static void hand_over_frames(struct ktr_connection *connection)
+{
+	struct evbuffer *input = bufferevent_get_input(connection->stream);
+	struct ktr_frame frame;
+	int result = 0;
+
+	while (is_talking(connection) && !connection->paused &&
+	       (result = peek_frame(connection, input, &frame)) == 0) {
+		ktr_session_frame(connection, &frame);
+		evbuffer_drain(input, frame.bytes);
+	}
+	if (result == -EMSGSIZE)
+		ktr_connection_refuse(connection, KTR__PB__ERROR__CODE__LIMIT,
+				      "a frame is too large");
+	else if (result == -ENOMEM)
+		ktr_connection_end(connection, KTR_PARTING_DROP, result,
+				   "out of memory");
+	else if (result != 0 && result != -EAGAIN)
+		ktr_connection_refuse(connection,
+				      KTR__PB__ERROR__CODE__PROTOCOL,
+				      "the data is damaged, or is not of the "
+				      "ktr protocol");
+}
+
+static void end_after_input(struct ktr_connection *connection)
+{
+	if (connection->state != KTR_CONNECTION_OPEN)
+		note_cause(connection, -ECONNRESET,
+			   "it closed the connection without a greeting");
+	else if (evbuffer_get_length(bufferevent_get_input(connection->stream)))
+		note_cause(connection, -ECONNRESET,
+			   "it closed the connection within a frame");
+	ktr_connection_end(connection, KTR_PARTING_DROP, 0,
+			   "it closed the connection");
+}
+
+/* Does whatever the buffers now allow. */
+static void advance(struct ktr_connection *connection)
+{
+	const struct ktr_connection_options *options = &connection->options;
+
+	if (is_talking(connection))
+		hand_over_frames(connection);
+	if (connection->abandoned)
+		return;
+	/* An owner that is waiting for room would never resume. */
+	if (connection->input_ended &&
+	    (!connection->paused || connection->was_full))
+		end_after_input(connection);
+	if (connection->state == KTR_CONNECTION_FLUSHING) {
+		go_on_closing(connection);
+	} else if (connection->state == KTR_CONNECTION_OPEN &&
+		   connection->was_full && !ktr_connection_full(connection)) {
+		connection->was_full = false;
+		if (options->handlers->writable != NULL)
+			options->handlers->writable(options->context);
+	}
+}
+
+static void on_readable(struct bufferevent *stream, void *argument)
+{
+	struct ktr_connection *connection = argument;
+
+	connection->heard = true;
+	/* Not at the pause itself, as most are over before more arrives. */
+	if (connection->paused)
+		bufferevent_disable(stream, EV_READ);
+	guarded(connection, advance);
+}
+
+static void on_written(struct bufferevent *stream, void *connection)
+{
+	(void)stream;
+	guarded(connection, advance);
+}
+
+static void on_resume(evutil_socket_t fd, short what, void *connection)
+{
+	(void)fd;
+	(void)what;
+	guarded(connection, advance);
+}
+
+/* libevent keeps the newest first, and among them a bare SSL_get_error. */
+static unsigned long oldest_tls_error(struct ktr_connection *connection)
+{
+	unsigned long oldest = 0;
+	unsigned long code;
+
+	while (tls_session(connection) != NULL &&
+	       (code = bufferevent_get_openssl_error(connection->stream)) != 0)
+		if (ERR_GET_LIB(code) != 0 && !ERR_SYSTEM_ERROR(code))
+			oldest = code;
+	return oldest;
+}
+
+static void on_event(struct bufferevent *stream, short what, void *argument)
+{
+	const int cause = errno;
+	struct ktr_connection *connection = argument;
+	const unsigned long tls_error = oldest_tls_error(connection);
+	struct ktr_error why;
+
+	(void)stream;
+	if ((what & BEV_EVENT_CONNECTED) != 0) {
+		if (connection->state == KTR_CONNECTION_HANDSHAKE)
+			ktr_session_begin(connection, tls_session(connection));
+		return;
+	}
+	if (connection->state == KTR_CONNECTION_FLUSHING) {
+		connection->parting = KTR_PARTING_DROP;
+	} else if (tls_error != 0) {
+		const int code = ktr_tls_explain(connection->options.tls,
+						 tls_session(connection),
+						 tls_error, &why);
+
+		ktr_connection_end(connection, KTR_PARTING_ALERT, code,
+				   why.text);
+	} else {
+		if ((what & BEV_EVENT_ERROR) != 0 &&
+		    (cause == ETIMEDOUT || cause == EHOSTUNREACH))
+			note_cause(connection, -cause, strerror(cause));
+		connection->input_ended = true;
+	}
+	guarded(connection, advance);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *argument)
+{
+	struct ktr_connection *connection = argument;
+	struct ktr_error why;
+
+	(void)fd;
+	(void)what;
+	if (connection->state == KTR_CONNECTION_OPEN) {
+		ktr_session_tick(connection);
+	} else if (connection->state >= KTR_CONNECTION_FLUSHING) {
+		guarded(connection, report_closed);
+	} else {
+		ktr_fail(&why, 0, "it did not finish the handshake within %g s",
+			 connection->options.handshake_ms / 1000.0);
+		ktr_connection_end(connection, KTR_PARTING_DROP, -ETIMEDOUT,
+				   why.text);
+	}
+}
+
+/* Without any of these the connection still works. */
+static void tune_tcp(int fd)
+{
+	static const struct {
+		int level, name, value;
+	} settings[] = {
+		{ IPPROTO_TCP, TCP_NODELAY, 1 },
+		{ SOL_SOCKET, SO_KEEPALIVE, 1 },
+		{ IPPROTO_TCP, TCP_KEEPIDLE, 30 },
+		{ IPPROTO_TCP, TCP_KEEPINTVL, 10 },
+		{ IPPROTO_TCP, TCP_KEEPCNT, 3 },
+	};
+
+	for (size_t i = 0; i < sizeof(settings) / sizeof(settings[0]); i++)
+		(void)setsockopt(fd, settings[i].level, settings[i].name,
+				 &settings[i].value, sizeof(settings[i].value));
+}
+
+static struct bufferevent *make_stream(struct ktr_connection *connection,
+				       int fd)
+{
+	struct event_base *base = connection->options.base;
+	SSL *tls;
+
+	if (connection->peer.local)
+		return bufferevent_socket_new(base, fd, STREAM_OPTIONS);
+	tune_tcp(fd);
+	tls = ktr_tls_session(connection->options.tls, connection->host);
+	if (tls == NULL)
+		return NULL;
+	/* This frees `tls` if it fails. */
+	return bufferevent_openssl_socket_new(
+		base, fd, tls,
+		connection->serving ? BUFFEREVENT_SSL_ACCEPTING
+				    : BUFFEREVENT_SSL_CONNECTING,
+		STREAM_OPTIONS);
+}
+
+/* Takes the socket, even if it fails. */
+static int attach(struct ktr_connection *connection, int fd,
+		  struct ktr_error *error)
+{
+	struct ktr_peer *peer = &connection->peer;
+	struct bufferevent *stream = NULL;
+
+	if (evutil_make_socket_nonblocking(fd) == 0 &&
+	    (!peer->local ||
+	     ktr_credentials_get(fd, &peer->uid, &peer->gid) == 0))
+		stream = make_stream(connection, fd);
+	if (stream == NULL) {
+		const int result =
+			ktr_fail_errno(error, "cannot set up the connection");
+
+		close(fd);
+		return result;
+	}
+	connection->stream = stream;
+	connection->state = KTR_CONNECTION_HANDSHAKE;
+	peer->since_ns = ktr_timing_wall_ns();
+	bufferevent_setcb(stream, on_readable, on_written, on_event,
+			  connection);
+	/* Reading stops at the high mark, so a whole frame must fit below. */
+	bufferevent_setwatermark(stream, EV_READ, 0, FRAME_BYTES_MAX + 65536);
+	bufferevent_setwatermark(stream, EV_WRITE, KTR_OUTPUT_FULL_BYTES / 2,
+				 0);
+	bufferevent_set_max_single_write(stream, FRAME_BYTES_MAX);
+	if (bufferevent_enable(stream, EV_READ | EV_WRITE) != 0 ||
+	    !ktr_timer_start(connection->timer,
+			     connection->options.handshake_ms))
+		return ktr_fail_errno(error, "cannot watch the connection");
+	if (peer->local)
+		ktr_session_begin(connection, NULL);
+	return 0;
+}
+
+static struct ktr_connection *
+connection_new(const struct ktr_connection_options *options,
+	       const char *address)
+{
+	struct ktr_connection *connection = calloc(1, sizeof(*connection));
+
+	if (connection == NULL)
+		return NULL;
+	connection->options = *options;
+	connection->identity = *options->identity;
+	connection->options.identity = &connection->identity;
+	ktr_tls_ref(options->tls);
+	if (options->handshake_ms == 0)
+		connection->options.handshake_ms = KTR_HANDSHAKE_MS;
+	if (options->silence_ms == 0)
+		connection->options.silence_ms = KTR_SILENCE_MS;
+	connection->peer.local = options->tls == NULL;
+	connection->peer.uid = (uid_t)-1;
+	connection->peer.gid = (gid_t)-1;
+	(void)snprintf(connection->peer.address, KTR_ADDRESS_BYTES, "%s",
+		       address);
+	connection->timer = evtimer_new(options->base, on_timer, connection);
+	connection->resume = evtimer_new(options->base, on_resume, connection);
+	if (connection->timer != NULL && connection->resume != NULL)
+		return connection;
+	ktr_connection_free(connection);
+	return NULL;
+}
+
+static int adopt(struct ktr_connection **result,
+		 struct ktr_connection *connection, int fd,
+		 struct ktr_error *error)
+{
+	int code;
+
+	*result = NULL;
+	if (connection == NULL) {
+		close(fd);
+		return ktr_fail(error, -ENOMEM, "out of memory");
+	}
+	code = attach(connection, fd, error);
+	if (code == 0)
+		*result = connection;
+	else
+		ktr_connection_free(connection);
+	return code;
+}
+
+int ktr_connection_accept(struct ktr_connection **result, int fd,
+			  const struct ktr_connection_options *options,
+			  struct ktr_error *error)
+{
+	struct ktr_address from = { .text = "local" };
+	struct sockaddr_storage name = { 0 };
+	socklen_t bytes = sizeof(name);
+	struct ktr_connection *connection;
+
+	(void)getpeername(fd, (struct sockaddr *)&name, &bytes);
+	if (options->tls != NULL) {
+		ktr_address_from_socket(&from, (struct sockaddr *)&name, bytes);
+	} else if (name.ss_family == AF_INET || name.ss_family == AF_INET6) {
+		close(fd);
+		*result = NULL;
+		return ktr_fail(error, -EINVAL,
+				"a network connection needs a TLS directory");
+	}
+	connection = connection_new(options, from.text);
+	if (connection != NULL)
+		connection->serving = true;
+	return adopt(result, connection, fd, error);
+}
+
+static void on_dialed(void *argument, int fd, const char *why)
+{
+	struct ktr_connection *connection = argument;
+	struct ktr_error error;
+
+	if (fd < 0)
+		ktr_connection_end(connection, KTR_PARTING_DROP, fd, why);
+	else if (connection->state != KTR_CONNECTION_DIALING)
+		close(fd);
+	else if (attach(connection, fd, &error) != 0)
+		ktr_connection_end(connection, KTR_PARTING_DROP, -EIO,
+				   error.text);
+	ktr_dial_free(connection->dial);
+	connection->dial = NULL;
+}
+
+int ktr_connection_dial(struct ktr_connection **result,
+			const struct ktr_address *address,
+			const struct ktr_connection_options *options,
+			struct ktr_error *error)
+{
+	struct ktr_connection *connection;
+	int code;
+
+	*result = NULL;
+	if (options->tls == NULL)
+		return ktr_fail(error, -EINVAL,
+				"a network connection needs a TLS directory");
+	connection = connection_new(options, address->text);
+	if (connection != NULL)
+		connection->host = strdup(address->host);
+	if (connection != NULL && connection->host != NULL)
+		connection->dial = ktr_dial_start(options->base, address,
+						  on_dialed, connection);
+	if (connection != NULL && connection->dial != NULL) {
+		*result = connection;
+		return 0;
+	}
+	code = ktr_fail_errno(error, "cannot connect");
+	ktr_connection_free(connection);
+	return code;
+}
+
+int ktr_connection_dial_local(struct ktr_connection **result, const char *path,
+			      const struct ktr_connection_options *options,
+			      struct ktr_error *error)
+{
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+	struct ktr_connection_options plain = *options;
+	int code;
+	int fd;
+
+	*result = NULL;
+	plain.tls = NULL;
+	if (*path == '\0' || strlen(path) >= sizeof(name.sun_path))
+		return ktr_fail(error, -EINVAL,
+				"a socket's path must have 1 to %zu bytes",
+				sizeof(name.sun_path) - 1);
+	memcpy(name.sun_path, path, strlen(path) + 1);
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd >= 0 && connect(fd, (struct sockaddr *)&name, sizeof(name)) == 0)
+		return adopt(result, connection_new(&plain, path), fd, error);
+	code = errno == EAGAIN ? EBUSY : errno;
+	if (fd >= 0)
+		close(fd);
+	return ktr_fail(error, -code, "cannot connect: %s; %s", strerror(code),
+			code == EACCES ? "run as ktrd's user, or as root"
+				       : "is ktrd running with this --socket?");
+}
+
+const struct ktr_peer *
+ktr_connection_peer(const struct ktr_connection *connection)
+{
+	return &connection->peer;
+}
+
+size_t ktr_connection_queued_bytes(const struct ktr_connection *connection)
+{
+	if (connection->stream == NULL)
+		return 0;
+	return evbuffer_get_length(bufferevent_get_output(connection->stream));
+}
+
+bool ktr_connection_full(const struct ktr_connection *connection)
+{
+	return ktr_connection_queued_bytes(connection) >=
+	       (connection->was_full ? KTR_OUTPUT_FULL_BYTES / 2 + 1
+				     : KTR_OUTPUT_FULL_BYTES);
+}
+
+/* Ends a write, whose result is 0 or -1. */
+static int queued(struct ktr_connection *connection, int result)
+{
+	if (result != 0) {
+		ktr_connection_end(connection, KTR_PARTING_DROP, -ENOMEM,
+				   "out of memory");
+		return -ENOMEM;
+	}
+	if (ktr_connection_queued_bytes(connection) > KTR_OUTPUT_MAX_BYTES) {
+		ktr_connection_end(connection, KTR_PARTING_DROP, -ENOBUFS,
+				   "it does not read what it is sent");
+		return -ENOBUFS;
+	}
+	connection->was_full |= ktr_connection_full(connection);
+	if (connection->input_ended)
+		event_active(connection->resume, 0, 0);
+	return 0;
+}
+
+int ktr_connection_write(struct ktr_connection *connection,
+			 const ProtobufCMessage *message)
+{
+	uint8_t *frame;
+	size_t bytes;
+	int result;
+
+	if (!is_talking(connection))
+		return -EPIPE;
+	result = ktr_frame_pack(&frame, &bytes, ktr_message_type(message),
+				KTR_FRAME_MUST_UNDERSTAND, message);
+	if (result == -EMSGSIZE)
+		return result;
+	if (result == 0) {
+		result = bufferevent_write(connection->stream, frame, bytes);
+		free(frame);
+	}
+	return queued(connection, result);
+}
+
+int ktr_connection_send(struct ktr_connection *connection,
+			const ProtobufCMessage *message)
+{
+	if (connection->state != KTR_CONNECTION_OPEN)
+		return -EPIPE;
+	/* The owner's own Origin makes the one that we remember untrue. */
+	if (message->descriptor == &ktr__pb__origin__descriptor)
+		connection->origin[0] = '\0';
+	return ktr_connection_write(connection, message);
+}
+
+static void release_batch(const void *data, size_t bytes, void *batch)
+{
+	(void)data;
+	(void)bytes;
+	ktr_batch_unref(batch);
+}
+
+int ktr_connection_send_batch(struct ktr_connection *connection,
+			      const char *origin, struct ktr_batch *batch)
+{
+	struct evbuffer *output;
+	int result;
+
+	if (connection->state != KTR_CONNECTION_OPEN)
+		return -EPIPE;
+	result = ktr_session_announce(connection, origin);
+	if (result != 0)
+		return result;
+	output = bufferevent_get_output(connection->stream);
+	if (batch->frame_bytes < REFERENCE_BYTES_MIN)
+		return queued(connection, evbuffer_add(output, batch->frame,
+						       batch->frame_bytes));
+	result =
+		evbuffer_add_reference(output, batch->frame, batch->frame_bytes,
+				       release_batch, ktr_batch_ref(batch));
+	if (result != 0)
+		ktr_batch_unref(batch);
+	return queued(connection, result);
+}
+
+void ktr_connection_pause(struct ktr_connection *connection, bool paused)
+{
+	if (connection->paused == paused)
+		return;
+	connection->paused = paused;
+	if (paused || !is_talking(connection))
+		return;
+	if (!connection->input_ended &&
+	    (bufferevent_get_enabled(connection->stream) & EV_READ) == 0)
+		bufferevent_enable(connection->stream, EV_READ);
+	event_active(connection->resume, 0, 0);
+}
+
+void ktr_connection_recheck(struct ktr_connection *connection,
+			    struct ktr_tls *tls)
+{
+	struct ktr_error why;
+
+	if (connection->peer.local ||
+	    connection->state >= KTR_CONNECTION_FLUSHING)
+		return;
+	/* A handshake under way would still be judged by the old files. */
+	if (connection->state < KTR_CONNECTION_GREETING) {
+		if (!ktr_tls_equal(connection->options.tls, tls))
+			ktr_connection_end(connection, KTR_PARTING_DROP,
+					   -ECONNABORTED,
+					   "our certificates have changed");
+	} else if (ktr_tls_verify(tls, tls_session(connection), &why) != 0) {
+		note_cause(connection, -EACCES, why.text);
+		ktr_connection_refuse(connection, KTR__PB__ERROR__CODE__DENIED,
+				      "the certificate of '%s' is revoked, or "
+				      "no longer trusted",
+				      connection->peer.name);
+	}
+}

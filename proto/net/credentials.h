@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Who is at the other end of a local socket, by the kernel's word. */
+#ifndef KTR_NET_CREDENTIALS_H
+#define KTR_NET_CREDENTIALS_H
+
+#include <sys/types.h>
+
+int ktr_credentials_get(int fd, uid_t *uid, gid_t *gid);
+
+#endif

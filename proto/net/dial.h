@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Opens a TCP connection without ever stalling the event loop. */
+#ifndef KTR_NET_DIAL_H
+#define KTR_NET_DIAL_H
+
+#include <event2/event.h>
+
+#include "proto/net/address.h"
+
+#define KTR_LOOKUP_MS 30000
+#define KTR_CONNECT_MS 5000 /* for each address */
+
+struct ktr_dial;
+
+/*
+ * Calls back once, from the loop, with a non-blocking socket, or with a
+ * negative errno and the cause. Returns NULL, with errno set, if it cannot
+ * start.
+ */
+struct ktr_dial *
+ktr_dial_start(struct event_base *base, const struct ktr_address *address,
+	       void (*done)(void *context, int fd, const char *why),
+	       void *context);
+
+/* Also cancels, and may be called by `done`. Accepts NULL. */
+void ktr_dial_free(struct ktr_dial *dial);
+
+#endif
