@@ -36,8 +36,8 @@ static int directory_make(const struct ktr_io *io, const char *path,
 	return ktr_file_fail(error, code == -EEXIST ? 0 : code, path, "create");
 }
 
-static int directory_make_all(const struct ktr_io *io, const char *path,
-			      struct ktr_error *error)
+int ktr_io_make_directories(const struct ktr_io *io, const char *path,
+			    struct ktr_error *error)
 {
 	char partial[PATH_MAX];
 	int code = 0;
@@ -187,7 +187,7 @@ static void state_measure(struct ktr_store *store)
 int ktr_store_claim(struct ktr_store *store, const char *path,
 		    struct ktr_error *error)
 {
-	int code = directory_make_all(store->io, path, error);
+	int code = ktr_io_make_directories(store->io, path, error);
 
 	if (code != 0)
 		return code;

@@ -11,6 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kernel/reader/error.h"
+
 struct ktr_io {
 	/* Returns a descriptor for `write`, to close(2). O_* flags are added.
 	 */
@@ -35,6 +37,10 @@ extern const struct ktr_io ktr_io_system;
 
 /* Each system's own `sync_all`. */
 int ktr_io_sync_all(void *context, const char *path);
+
+/* Makes a private directory and its parents durably, unless they are there. */
+int ktr_io_make_directories(const struct ktr_io *io, const char *path,
+			    struct ktr_error *error);
 
 /* Syncs the directory that holds `path`. */
 int ktr_io_sync_parent(const struct ktr_io *io, const char *path);
