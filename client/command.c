@@ -8,6 +8,7 @@
 #include "kernel/reader/error.h"
 
 const struct command *const commands[] = {
+	&pki_command,
 	NULL,
 };
 

@@ -53,6 +53,7 @@ struct command {
 
 extern const struct command export_command;
 extern const struct command log_command;
+extern const struct command pki_command;
 extern const struct command show_command;
 extern const struct command status_command;
 extern const struct command sysctl_command;
