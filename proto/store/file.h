@@ -84,6 +84,8 @@ int ktr_segment_mark(struct ktr_segment_writer *writer, uint64_t synced,
 int ktr_segment_seal(struct ktr_segment_writer *writer,
 		     struct ktr_error *error);
 
+/* False if the torn tail is too short for a batch, or begins another frame. */
+bool ktr_segment_torn_batch(struct ktr_segment_reader *reader);
 /* Where the next frame will be looked for. */
 uint64_t ktr_segment_offset(const struct ktr_segment_reader *reader);
 /* The highest offset that a mark read so far calls synced. */

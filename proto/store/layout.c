@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/format/origin.h"
 #include "proto/store/file.h"
 
 #define NUMBER_DIGITS_MAX 18

@@ -27,18 +27,15 @@ void ktr_folder_compare(const struct ktr_ledger *ledger,
 {
 	const struct ktr_account *account =
 		ktr_ledger_find(ledger, batch->stream.id);
-	uint8_t seen[(KTR_RING_IDS + 7) / 8] = { 0 };
 
 	*hole = false;
 	*overlap = account != NULL && account->end != KTR_END_NONE;
 	for (uint32_t i = 0; i < batch->run_count; i++) {
 		const struct ktr_run *run = &batch->runs[i];
-		const uint8_t bit = 1U << run->ring % 8;
 		uint64_t seq;
 
-		if ((seen[run->ring / 8] & bit) != 0)
+		if (i > 0 && run->ring == run[-1].ring)
 			continue;
-		seen[run->ring / 8] |= bit;
 		seq = ktr_account_seq(account, run->ring);
 		*hole |= run->first_seq > seq;
 		*overlap |= run->first_seq < seq;

@@ -9,11 +9,12 @@
 
 #include "kernel/reader/error.h"
 #include "proto/format/ledger.h"
+#include "proto/format/origin.h"
 #include "proto/store/io.h"
 
 #define KTR_SEGMENT_VERSION 1
 #define KTR_SEGMENT_SUFFIX ".ktr"
-#define KTR_SEGMENT_ORIGIN_BYTES 65 /* with the NUL */
+#define KTR_SEGMENT_ORIGIN_BYTES (KTR_ORIGIN_MAX + 1)
 
 /*
  * A place among an origin's files. Places only rise as batches are stored, and

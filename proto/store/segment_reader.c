@@ -8,10 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "proto/format/origin.h"
 #include "proto/store/layout.h"
 #include "proto/store/scanner.h"
 #include "segment.pb-c.h"
+
+#define FRAME_TYPE_OFFSET 4
 
 struct ktr_segment_reader {
 	struct ktr_scanner scanner;
@@ -223,6 +224,20 @@ bool ktr_segment_sealed(const struct ktr_segment_reader *reader)
 uint64_t ktr_segment_torn_bytes(const struct ktr_segment_reader *reader)
 {
 	return reader->torn_bytes;
+}
+
+bool ktr_segment_torn_batch(struct ktr_segment_reader *reader)
+{
+	const uint8_t *data;
+	size_t bytes;
+
+	if (reader->torn_bytes < KTR_FRAME_HEADER_BYTES ||
+	    ktr_scanner_peek(&reader->scanner, reader->offset,
+			     KTR_FRAME_HEADER_BYTES, &data, &bytes) != 0 ||
+	    bytes < KTR_FRAME_HEADER_BYTES)
+		return false;
+	return ktr_frame_find(data, KTR_FRAME_HEADER_BYTES) != 0 ||
+	       data[FRAME_TYPE_OFFSET] == KTR_FRAME_BATCH;
 }
 
 uint64_t ktr_segment_offset(const struct ktr_segment_reader *reader)

@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/format/origin.h"
 #include "segment.pb-c.h"
 
 int ktr_file_fail(struct ktr_error *error, int code, const char *path,

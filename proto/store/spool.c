@@ -160,7 +160,8 @@ static int spool_advance(struct ktr_spool *spool, struct ktr_error *error)
 	uint64_t number;
 	int code;
 
-	if (ktr_place_compare(spool->place, spool->limit) >= 0)
+	if (spool->limit.segment != 0 &&
+	    ktr_place_compare(spool->place, spool->limit) >= 0)
 		return 0;
 	do {
 		code = spool_find(spool, least, &number, error);
@@ -196,7 +197,7 @@ static int spool_check_complete(struct ktr_spool *spool,
 	return code;
 }
 
-/* The next item of the open file; a torn tail, once final, is damage. */
+/* The next item of the open file. */
 static int spool_read(struct ktr_spool *spool, struct ktr_item *item,
 		      struct ktr_error *error)
 {
@@ -215,10 +216,15 @@ static int spool_read(struct ktr_spool *spool, struct ktr_item *item,
 	return 1;
 }
 
-/* Returns 1 with the file's torn tail as damage, if it has one. */
+/*
+ * Returns 1 with the file's torn tail as damage, unless it may be a mark or a
+ * seal, which are written after the next segment has begun.
+ */
 static int spool_leave(struct ktr_spool *spool, struct ktr_item *item)
 {
-	const uint64_t torn = ktr_segment_torn_bytes(spool->reader);
+	const uint64_t torn = ktr_segment_torn_batch(spool->reader)
+				      ? ktr_segment_torn_bytes(spool->reader)
+				      : 0;
 
 	*item = (struct ktr_item){ .at = spool->place };
 	/* Frames that gave no item may lie between that place and the tear. */

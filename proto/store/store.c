@@ -12,8 +12,6 @@
 
 #include <xxhash.h>
 
-#include "proto/format/origin.h"
-
 #define OVERFLOW_FACTOR 4
 
 int ktr_store_folder(struct ktr_store *store, const char *origin,
