@@ -120,26 +120,45 @@ static uint32_t site_find_or_add(struct ktr_site_table *table,
 	return added != 0 ? added : site_add(table, &entry, info);
 }
 
+static void site_plan(struct ktr_site_plan *plan,
+		      const struct ktr_site_info *info,
+		      const struct ktr_shape *shape)
+{
+	uint32_t i;
+
+	*plan = (struct ktr_site_plan){ .handle = KTR_HANDLE_PLAIN };
+	for (i = 0; i < info->nargs; i++) {
+		if (!ktr_kind_is_text(info->kinds[i]))
+			continue;
+		plan->handle &= ~KTR_HANDLE_PLAIN;
+		plan->handle |= KTR_HANDLE_TEXT(i);
+		if (info->kinds[i] == KTR_KIND_BYTES)
+			plan->handle |= KTR_HANDLE_BYTES(i);
+		plan->limits |= (uint64_t)shape->limits[i]
+				<< (i * KTR_LIMIT_BITS);
+	}
+}
+
+void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,
+		   enum ktr_dialect dialect)
+{
+	struct ktr_site_info info;
+	struct ktr_shape shape;
+
+	ktr_site_describe(&info, &shape, key, dialect);
+	site_plan(plan, &info, &shape);
+}
+
 bool ktr_site_intern(struct ktr_site_table *table,
 		     const struct ktr_site_key *key, struct ktr_site_plan *plan)
 {
 	struct ktr_site_info info;
 	struct ktr_shape shape;
-	uint32_t id, i;
+	uint32_t id;
 
 	ktr_site_describe(&info, &shape, key, table->dialect);
+	site_plan(plan, &info, &shape);
 	id = site_find_or_add(table, &info);
-	/* Without an id the plan still says how to read the arguments. */
-	*plan = (struct ktr_site_plan){ .handle = id | KTR_HANDLE_PLAIN };
-	for (i = 0; i < info.nargs; i++) {
-		if (!ktr_kind_is_text(info.kinds[i]))
-			continue;
-		plan->handle &= ~KTR_HANDLE_PLAIN;
-		plan->handle |= KTR_HANDLE_TEXT(i);
-		if (info.kinds[i] == KTR_KIND_BYTES)
-			plan->handle |= KTR_HANDLE_BYTES(i);
-		plan->limits |= (uint64_t)shape.limits[i]
-				<< (i * KTR_LIMIT_BITS);
-	}
+	plan->handle |= id;
 	return id != 0;
 }

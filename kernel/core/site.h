@@ -49,6 +49,10 @@ void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
 		       const struct ktr_site_key *key,
 		       enum ktr_dialect dialect);
 
+/* A plan without an id, which is also what a failed ktr_site_intern leaves. */
+void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,
+		   enum ktr_dialect dialect);
+
 /* Finds or adds a site. Lock-free; any context. False if the table is full. */
 bool ktr_site_intern(struct ktr_site_table *table,
 		     const struct ktr_site_key *key,

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/user/control.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "kernel/user/os.h"
+#include "port.h"
+
+static void directory_private(char path[KTR_DIR_BYTES])
+{
+	(void)snprintf(path, KTR_DIR_BYTES, "%s/ktr-%lu", ktr_os_memory_dir(),
+		       (unsigned long)geteuid());
+}
+
+int ktr_directory_default(char path[KTR_DIR_BYTES])
+{
+	const char *chosen = ktr_os_getenv("KTR_DIR");
+	size_t length = 0;
+
+	path[0] = '\0';
+	if (chosen == NULL || chosen[0] == '\0') {
+		directory_private(path);
+		return 0;
+	}
+	if (chosen[0] != '/' && getcwd(path, KTR_DIR_BYTES - 1) != NULL) {
+		length = strlen(path);
+		path[length++] = '/';
+	}
+	return (size_t)snprintf(path + length, KTR_DIR_BYTES - length, "%s",
+				chosen) < KTR_DIR_BYTES - length
+		       ? 0
+		       : -ENAMETOOLONG;
+}
+
+static int directory_make(const char *path)
+{
+	char parent[KTR_DIR_BYTES];
+	size_t length = strlen(path);
+
+	if (length >= sizeof(parent))
+		return -ENAMETOOLONG;
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+	for (size_t i = 1; i < length; i++) {
+		if (path[i] != '/')
+			continue;
+		memcpy(parent, path, i);
+		parent[i] = '\0';
+		(void)mkdir(parent, 0777);
+	}
+	return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -errno;
+}
+
+int ktr_directory_open(const char *path, bool create)
+{
+	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+	char private[KTR_DIR_BYTES];
+	struct stat status;
+	int fd = open(path, flags);
+
+	if (fd < 0 && errno == ENOENT && create) {
+		const int made = directory_make(path);
+
+		if (made != 0)
+			return made;
+		fd = open(path, flags);
+	}
+	if (fd < 0)
+		return -errno;
+	/* Anyone could have made that name first, to read the user's events. */
+	directory_private(private);
+	if (strcmp(path, private) == 0 &&
+	    (lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+	     fstat(fd, &status) != 0 || status.st_uid != geteuid())) {
+		(void)close(fd);
+		return -EPERM;
+	}
+	return fd;
+}
+
+mode_t ktr_directory_file_mode(int directory)
+{
+	struct stat status;
+
+	return fstat(directory, &status) == 0 && (status.st_mode & S_ISGID) != 0
+		       ? 0660
+		       : 0600;
+}
+
+/* Several may finish a new file at once, so each step can be repeated. */
+static int control_check(int directory, int fd, bool writable)
+{
+	static const char blank[sizeof(((struct ktr_control *)NULL)->magic)];
+	struct stat file, folder;
+	char magic[sizeof(blank)] = "";
+	int failure;
+
+	if (fstat(fd, &file) != 0 || fstat(directory, &folder) != 0)
+		return -errno;
+	if (!S_ISREG(file.st_mode) || pread(fd, magic, sizeof(magic), 0) < 0)
+		return -EPROTO;
+	/* Its owner could truncate it, and so kill every process that maps it.
+	 */
+	if ((folder.st_mode & S_IWOTH) != 0 && file.st_uid != 0 &&
+	    file.st_uid != geteuid() && file.st_uid != folder.st_uid)
+		return -EPERM;
+	if (memcmp(magic, KTR_CONTROL_MAGIC, sizeof(magic)) == 0 &&
+	    file.st_size >= (off_t)sizeof(struct ktr_control))
+		return 0;
+	if (!writable || (memcmp(magic, blank, sizeof(magic)) != 0 &&
+			  memcmp(magic, KTR_CONTROL_MAGIC, sizeof(magic)) != 0))
+		return -EPROTO;
+	failure = posix_fallocate(fd, 0, sizeof(struct ktr_control));
+	if (failure == ENOSPC)
+		return -ENOSPC;
+	if (failure != 0 && ftruncate(fd, sizeof(struct ktr_control)) != 0)
+		return -errno;
+	(void)fchmod(fd, ktr_directory_file_mode(directory) | 0044);
+	return pwrite(fd, KTR_CONTROL_MAGIC, sizeof(magic), 0) < 0 ? -errno : 0;
+}
+
+int ktr_control_open(int directory, bool create, bool *writable)
+{
+	const int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+	int fd = openat(directory, KTR_CONTROL_NAME, flags | O_RDWR);
+	int result;
+
+	if (fd < 0 && errno == ENOENT && create) {
+		fd = openat(directory, KTR_CONTROL_NAME,
+			    flags | O_RDWR | O_CREAT, 0644);
+		if (fd < 0)
+			return -errno;
+	}
+	*writable = fd >= 0;
+	if (fd < 0)
+		fd = openat(directory, KTR_CONTROL_NAME, flags | O_RDONLY);
+	if (fd < 0)
+		return -errno;
+	result = control_check(directory, fd, *writable);
+	if (result == 0)
+		return fd;
+	(void)close(fd);
+	return result;
+}
+
+void ktr_control_stray(struct ktr_control *control, enum ktr_stray kind,
+		       uint64_t events)
+{
+	if (ktr_load(&control->stray_id) == 0) {
+		uint64_t id;
+
+		ktr_os_random(&id, sizeof(id));
+		(void)ktr_cas(&control->stray_id, 0, id | 1);
+	}
+	ktr_store(&control->strays[kind].time_ns,
+		  ktr_os_time_ns(CLOCK_REALTIME));
+	(void)ktr_fetch_add(&control->strays[kind].count, events);
+}
+
+void ktr_control_ring(struct ktr_control *control, bool writable)
+{
+	if (writable)
+		(void)ktr_fetch_add(&control->bell, 1);
+	ktr_os_wake(&control->bell);
+}
+
+const char *ktr_control_explain(int failure)
+{
+	if (failure == -EPERM)
+		return "it or its control file belongs to another user; remove "
+		       "it, or choose another directory";
+	if (failure == -EPROTO)
+		return "its file \"" KTR_CONTROL_NAME
+		       "\" is not from this version of ktr; remove it, or "
+		       "choose another directory";
+	return strerror(-failure);
+}

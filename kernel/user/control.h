@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A ring directory and its control file, which holds the tunables. Every traced
+ * process maps that file. A new one is all zeros, which means the defaults.
+ *
+ * Whoever changes it holds flock(2) on it, writes the value, then its count in
+ * `writes`, and last advances `generation`. Threads compare the generation at
+ * each event, so none needs to be told.
+ */
+#ifndef KTR_USER_CONTROL_H
+#define KTR_USER_CONTROL_H
+
+#include <sys/types.h>
+
+#include <ktr/device.h>
+
+#define KTR_CONTROL_NAME "control"
+#define KTR_CONTROL_MAGIC "KTRCTRL1"
+#define KTR_RING_FILE_SUFFIX ".ring"
+#define KTR_DIR_BYTES 1024
+#define KTR_MASK_WATCHES 128
+
+/* The moment of the last debug.ktr.clear, by every clock. */
+struct ktr_clearing {
+	uint8_t boot_id[KTR_ID_BYTES];
+	uint64_t stamps[2]; /* by enum ktr_clock_kind */
+	int64_t time_ns;
+};
+
+/* Events that no ring file accounts for. */
+enum ktr_stray {
+	KTR_STRAY_REAPED,   /* their file was removed beyond the cap */
+	KTR_STRAY_HOMELESS, /* their process could not make a file */
+	KTR_STRAYS,
+};
+
+struct ktr_control {
+	char magic[8];
+	uint32_t generation;
+	uint32_t suggested_entries;
+	uint32_t writes[16];  /* by enum ktr_tunable; 0 means the default */
+	uint64_t numbers[16]; /* by enum ktr_tunable */
+	struct ktr_cpumask cpus;
+	struct ktr_clearing clearing;
+	uint8_t padding[144];
+
+	/* Processes write these, so they keep apart from what each call reads.
+	 */
+	uint32_t bell; /* rung at a thread's first event of a generation */
+	uint32_t padding2;
+	uint64_t
+		stray_id; /* random; names the stream that reports the strays */
+	struct ktr_drop strays[KTR_STRAYS];
+	uint8_t padding3[464];
+
+	/*
+	 * Word N % KTR_MASK_WATCHES is 0 while the mask has been written N
+	 * times, and then all ones. See struct ktr_gate.
+	 */
+	uint64_t mask_watches[KTR_MASK_WATCHES];
+	char alq_file[KTR_PATH_BYTES];
+	uint8_t reserved[1024];
+};
+
+_Static_assert(sizeof(struct ktr_control) == 4096, "control layout");
+
+/* These return 0, or a descriptor, or a negative errno. */
+
+/* KTR_DIR made absolute, or else the user's private directory. */
+int ktr_directory_default(char path[KTR_DIR_BYTES]);
+
+/*
+ * Opens a ring directory, making it and its parents if asked. Fails with -EPERM
+ * for a private directory that is a link or another user's.
+ */
+int ktr_directory_open(const char *path, bool create);
+
+/* A set-group-ID directory shares its files with the group. */
+mode_t ktr_directory_file_mode(int directory);
+
+/*
+ * Opens the control file, for writing if it may. Fails with -EPROTO for a file
+ * of another kind or version, and -EPERM for one that is not to be trusted.
+ */
+int ktr_control_open(int directory, bool create, bool *writable);
+
+/* Counts events in a writable mapping of the control file. */
+void ktr_control_stray(struct ktr_control *control, enum ktr_stray kind,
+		       uint64_t events);
+
+/* Wakes the readers that sleep on the bell. */
+void ktr_control_ring(struct ktr_control *control, bool writable);
+
+/* The cause of one of these functions' failures, and the remedy. */
+const char *ktr_control_explain(int failure);
+
+#endif

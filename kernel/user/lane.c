@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A lane maps its whole ring at once, but takes memory for it piece by piece on
+ * the first lap. So a thread that records little costs little, and where memory
+ * runs out the ring wraps early, and no store raises SIGBUS.
+ */
+#include "kernel/user/lane.h"
+
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+
+#include "kernel/user/guard.h"
+#include "kernel/user/os.h"
+
+#define GROWTH_BLOCKS_MAX 64U
+/* A ring may always grow to this. Beyond it the caps below apply. */
+#define ASSURED_BLOCKS 64U
+/* A process's rings stop growing at 256 MiB, or at four whole rings if more. */
+#define CAP_BLOCKS 65536U
+#define CAP_RINGS 4U
+/* They also leave a quarter of the file system, or this much, to others. */
+#define SPARE_BYTES (1ULL << 30)
+
+static bool storage_may_grow(struct ktr_ringfile *file,
+			     const struct ktr_ring_storage *storage, int fd)
+{
+	const uint64_t rings = (uint64_t)CAP_RINGS * storage->blocks;
+	struct statvfs space;
+
+	if (ktr_load(&file->backed_blocks) >=
+	    (rings > CAP_BLOCKS ? rings : CAP_BLOCKS))
+		return false;
+	return fstatvfs(fd, &space) != 0 ||
+	       space.f_bavail >= space.f_blocks / 4 ||
+	       (uint64_t)space.f_bavail * space.f_frsize >= SPARE_BYTES;
+}
+
+/* Gives memory to some more blocks. Returns the new number that have it. */
+static uint32_t storage_grow(struct ktr_ringfile *file,
+			     const struct ktr_ring_storage *storage,
+			     uint32_t backed)
+{
+	const int fd = ktr_ringfile_fd(file);
+	uint32_t more = backed == 0 ? KTR_RING_BLOCKS_MIN : backed;
+
+	more = more < GROWTH_BLOCKS_MAX ? more : GROWTH_BLOCKS_MAX;
+	more = more < storage->blocks - backed ? more
+					       : storage->blocks - backed;
+	if (more == 0 ||
+	    (backed >= ASSURED_BLOCKS &&
+	     !storage_may_grow(file, storage, fd)) ||
+	    !ktr_os_back(storage->data + (size_t)backed * KTR_BLOCK_WORDS,
+			 (size_t)more * KTR_BLOCK_BYTES, fd,
+			 storage->offset + (uint64_t)backed * KTR_BLOCK_BYTES))
+		return backed;
+	(void)ktr_fetch_add(&file->backed_blocks, more);
+	return backed + more;
+}
+
+/* Settles for less under a limit on addresses or file size. Returns bytes. */
+static size_t storage_map(struct ktr_ringfile *file,
+			  struct ktr_ring_storage *storage, uint32_t blocks)
+{
+	for (; blocks >= KTR_RING_BLOCKS_MIN; blocks /= 2) {
+		const size_t bytes = ((size_t)blocks * KTR_BLOCK_BYTES +
+				      KTR_FILE_ALIGN - 1) &
+				     ~(size_t)(KTR_FILE_ALIGN - 1);
+		const uint64_t offset = ktr_ringfile_extend(file, bytes);
+		void *data = offset == 0
+				     ? MAP_FAILED
+				     : mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+					    MAP_SHARED, ktr_ringfile_fd(file),
+					    (off_t)offset);
+
+		if (data != MAP_FAILED) {
+			*storage = (struct ktr_ring_storage){ data, offset,
+							      blocks };
+			return bytes;
+		}
+	}
+	return 0;
+}
+
+static void storage_free(struct ktr_ringfile *file,
+			 const struct ktr_ring_storage *storage, size_t bytes,
+			 uint32_t backed)
+{
+	ktr_os_release(storage->data, bytes, ktr_ringfile_fd(file),
+		       storage->offset);
+	(void)munmap(storage->data, bytes);
+	(void)ktr_fetch_add(&file->backed_blocks, 0 - (uint64_t)backed);
+}
+
+/* Gives a lane its first storage, or moves it to another. */
+static bool lane_house(struct ktr_ringfile *file, struct ktr_lane *lane,
+		       uint32_t entries)
+{
+	const struct ktr_ring_storage old = lane->ring.storage;
+	struct ktr_ring_state *states =
+		(struct ktr_ring_state *)(file->image + 1);
+	struct ktr_ring_storage storage;
+	const size_t bytes =
+		storage_map(file, &storage, ktr_ring_blocks_for(entries));
+	struct ktr_ring_move move;
+	uint32_t backed = 0, before;
+
+	if (bytes == 0)
+		return false;
+	do {
+		before = backed;
+		backed = storage_grow(file, &storage, backed);
+	} while (backed > before && backed < lane->backed);
+	if (backed == 0) {
+		storage_free(file, &storage, bytes, 0);
+		return false;
+	}
+	if (backed < lane->backed)
+		storage.blocks = backed;
+	if (old.data == NULL) {
+		ktr_ring_init(&lane->ring, &states[lane - file->lanes],
+			      &storage, 0);
+	} else {
+		ktr_ring_move_begin(&move, &lane->ring, &storage);
+		ktr_ring_move_finish(&move, &lane->ring);
+		storage_free(file, &old, lane->mapped_bytes, lane->backed);
+	}
+	lane->mapped_bytes = bytes;
+	lane->backed = backed;
+	return true;
+}
+
+void ktr_lane_resize(struct ktr_ringfile *file, struct ktr_lane *lane,
+		     uint32_t entries)
+{
+	if (ktr_ring_blocks_for(entries) !=
+	    ktr_ring_blocks_for(lane->entries)) {
+		const struct ktr_guard guard = ktr_guard_enter();
+
+		(void)lane_house(file, lane, entries);
+		ktr_guard_leave(guard);
+	}
+	lane->entries = entries;
+}
+
+static struct ktr_lane *lane_reuse(struct ktr_ringfile *file)
+{
+	const uint32_t count = ktr_load_acquire(&file->lane_count);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (ktr_load(&file->lanes[i].idle) != 0 &&
+		    ktr_cas(&file->lanes[i].idle, 1, 0))
+			return &file->lanes[i];
+	return NULL;
+}
+
+static struct ktr_lane *lane_add(struct ktr_ringfile *file)
+{
+	uint32_t index, shown;
+
+	do {
+		size_t offset;
+
+		index = ktr_load(&file->lane_count);
+		offset = sizeof(struct ktr_image) +
+			 index * sizeof(struct ktr_ring_state);
+		if (index == KTR_RINGS_MAX ||
+		    !ktr_os_back((char *)file->image + offset,
+				 sizeof(struct ktr_ring_state),
+				 ktr_ringfile_fd(file), offset))
+			return NULL;
+	} while (!ktr_cas(&file->lane_count, index, index + 1));
+	do
+		shown = ktr_load(&file->image->ring_count);
+	while (shown <= index &&
+	       !ktr_cas(&file->image->ring_count, shown, index + 1));
+	return &file->lanes[index];
+}
+
+static void lane_name_thread(struct ktr_lane *lane)
+{
+	struct ktr_thread thread;
+
+	ktr_os_thread(&thread);
+	if (memcmp(&thread, &lane->ring.thread, sizeof(thread)) != 0)
+		ktr_ring_set_thread(&lane->ring, &thread);
+}
+
+struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file, uint32_t entries)
+{
+	const struct ktr_guard guard = ktr_guard_enter();
+	struct ktr_lane *lane = lane_reuse(file);
+
+	if (lane == NULL)
+		lane = lane_add(file);
+	if (lane != NULL && lane->entries == 0) {
+		if (lane_house(file, lane, entries)) {
+			lane->entries = entries;
+		} else {
+			ktr_lane_release(lane);
+			lane = NULL;
+		}
+	}
+	if (lane != NULL) {
+		ktr_lane_resize(file, lane, entries);
+		lane_name_thread(lane);
+	}
+	ktr_guard_leave(guard);
+	return lane;
+}
+
+void ktr_lane_release(struct ktr_lane *lane)
+{
+	ktr_store_release(&lane->idle, 1);
+}
+
+/* Threads rename themselves, so the name is read again with each anchor. */
+static void lane_anchor(struct ktr_ringfile *file, struct ktr_lane *lane,
+			uint64_t stamp)
+{
+	const int error = errno;
+	struct ktr_clock_lease lease;
+
+	ktr_clock_lease(&file->clock, stamp, &lease);
+	lane->ring.anchor_expiry = lease.expiry;
+	if (lease.anchor.stamp != lane->ring.anchor.stamp) {
+		ktr_ring_set_anchor(&lane->ring, &lease.anchor);
+		lane_name_thread(lane);
+	}
+	errno = error;
+}
+
+static void lane_grow(struct ktr_ringfile *file, struct ktr_lane *lane)
+{
+	const struct ktr_guard guard = ktr_guard_enter();
+	const uint32_t before = lane->backed;
+
+	lane->backed = storage_grow(file, &lane->ring.storage, before);
+	if (lane->backed == before)
+		ktr_ring_shorten(&lane->ring, before);
+	ktr_guard_leave(guard);
+}
+
+void ktr_lane_record(struct ktr_ringfile *file, struct ktr_lane *lane,
+		     struct ktr_record *record)
+{
+	struct ktr_ring *ring = &lane->ring;
+	const uint32_t words = ktr_record_measure(record);
+
+	record->stamp = ktr_os_stamp(file->clock_kind);
+	if (!ktr_ring_anchored(ring, record->stamp))
+		lane_anchor(file, lane, record->stamp);
+	if (!ktr_ring_fits(ring, words) &&
+	    ktr_ring_next_index(ring) >= lane->backed)
+		lane_grow(file, lane);
+	ktr_record_write(ktr_ring_reserve(ring, words), record, words);
+	ktr_ring_commit(ring, words);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What libktr needs of the system beyond POSIX. All are async-signal-safe. */
+#ifndef KTR_USER_OS_H
+#define KTR_USER_OS_H
+
+#include <time.h>
+
+#include <ktr/abi.h>
+
+/* Where users' default ring directories go. */
+const char *ktr_os_memory_dir(void);
+/* NULL in a set-user-ID program. */
+const char *ktr_os_getenv(const char *name);
+
+void ktr_os_thread(struct ktr_thread *thread);
+void ktr_os_process_name(char comm[KTR_COMM_BYTES]);
+void ktr_os_boot_id(uint8_t id[KTR_ID_BYTES]);
+void ktr_os_random(void *data, size_t bytes);
+
+/* Where the kernel keeps this thread's CPU number up to date, or NULL. */
+const uint32_t *ktr_os_cpu_word(void);
+uint32_t ktr_os_cpu(void);
+
+/* True if the kernel trusts the cycle counter across CPUs. */
+bool ktr_os_cycles_usable(void);
+
+/* Gives part of a mapped file memory, so that a store cannot raise SIGBUS. */
+bool ktr_os_back(void *address, size_t bytes, int fd, uint64_t offset);
+/* Gives that memory back. */
+void ktr_os_release(void *address, size_t bytes, int fd, uint64_t offset);
+
+/* Calls `visit` with each name in a directory, without allocating. */
+void ktr_os_list(int directory, void (*visit)(void *context, const char *name),
+		 void *context);
+
+/* Sleeps while a word of a shared mapping holds `value`; and wakes sleepers. */
+void ktr_os_wait(const uint32_t *word, uint32_t value, uint32_t timeout_us);
+void ktr_os_wake(const uint32_t *word);
+
+static inline int64_t ktr_os_time_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	(void)clock_gettime(clock, &now);
+	return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline uint64_t ktr_os_stamp(enum ktr_clock_kind kind)
+{
+#if defined(__x86_64__)
+	if (kind == KTR_CLOCK_CYCLES)
+		return __builtin_ia32_rdtsc();
+#else
+	(void)kind;
+#endif
+	return (uint64_t)ktr_os_time_ns(CLOCK_MONOTONIC);
+}
+
+#endif

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The cap on a ring directory. Dead processes' files wait there for a reader,
+ * and beyond the cap the oldest are removed and their events counted.
+ */
+#ifndef KTR_USER_REAP_H
+#define KTR_USER_REAP_H
+
+#include "kernel/user/control.h"
+
+#define KTR_DEAD_FILES_MAX 512
+#define KTR_DEAD_BYTES_MAX (1ULL << 30)
+
+bool ktr_is_ring_file_name(const char *name);
+
+/*
+ * Applies the cap, counting in a writable mapping of the control file. It does
+ * nothing while a ktrd holds flock(2) on the directory, as that removes the
+ * files itself. Async-signal-safe.
+ */
+void ktr_reap(const char *directory, struct ktr_control *control);
+
+#endif

@@ -1,0 +1,445 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The tracing calls of a program, and the life of its stream across threads,
+ * fork and exit.
+ *
+ * A thread records into its own lane. A call that interrupts another, from a
+ * signal handler, finds that level busy and uses the next level's lane, so no
+ * ring ever has two writers.
+ */
+#include <signal.h>
+#include <unistd.h>
+
+#include <ktr/call.h>
+
+#include "kernel/core/show.h"
+#include "kernel/core/tunable.h"
+#include "kernel/user/guard.h"
+#include "kernel/user/lane.h"
+#include "kernel/user/os.h"
+#include "kernel/user/reap.h"
+#include "kernel/user/tunables.h"
+
+#define LEVELS 4
+/* After a failure to get a file or a lane, so many events are only counted. */
+#define RETRY_EVENTS 4096
+#define VERBOSE_LINE_BYTES 2048
+
+/* Values of a thread's key that no generation has. */
+#define KEY_SLOW (1ULL << 32)
+#define KEY_BUSY (2ULL << 32)
+
+#define compiler_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+struct level {
+	struct ktr_lane *lane;
+	struct ktr_settings settings;
+	uint32_t generation; /* of the settings, if there is a lane */
+	uint32_t retry;
+	uintptr_t frame; /* above level 0: the stack of the call in it, or 0 */
+};
+
+struct writer {
+	/* The control's generation, while level 0 may take the fast path. */
+	uint64_t key;
+	struct ktr_ring *ring;
+	const uint32_t *cpu;
+	struct level levels[LEVELS];
+};
+
+/* Nothing fits in it, so it sends the fast path to the slow one. */
+static struct ktr_ring no_ring;
+
+/* Any other TLS model may allocate at first use, even in a signal handler. */
+static __thread struct writer writer
+	__attribute__((tls_model("initial-exec"))) = {
+		.key = KEY_SLOW,
+		.ring = &no_ring,
+	};
+
+static struct ktr_ringfile *process_file;
+/* After a fork: the parent's, whose sites the next file starts with. */
+static struct ktr_ringfile *inherited_file;
+static pthread_key_t exit_key;
+static uint32_t exit_key_made;
+
+/* Threads that race each make a file, so that none waits; one is kept. */
+static struct ktr_ringfile *file_get(uint32_t entries)
+{
+	struct ktr_ringfile *file = ktr_load_acquire(&process_file);
+
+	if (file != NULL || ktr_home.path[0] == '\0')
+		return file;
+	if (ktr_home.writable)
+		ktr_reap(ktr_home.path, ktr_home.control);
+	file = ktr_ringfile_create(ktr_home.path, inherited_file);
+	if (file != NULL && ktr_cas(&process_file, NULL, file)) {
+		ktr_ringfile_publish(file, entries);
+	} else if (file != NULL) {
+		(void)unlink(file->path);
+		ktr_ringfile_close(file);
+	}
+	return ktr_load_acquire(&process_file);
+}
+
+static void count_drop(enum ktr_drop_kind kind)
+{
+	struct ktr_ringfile *file = ktr_load_acquire(&process_file);
+	const struct ktr_guard guard = ktr_guard_enter();
+
+	if (file != NULL)
+		ktr_ringfile_drop(file, kind);
+	else if (ktr_home.writable)
+		ktr_control_stray(ktr_home.control, KTR_STRAY_HOMELESS, 1);
+	ktr_guard_leave(guard);
+}
+
+static void level_equip(struct level *level)
+{
+	const struct ktr_guard guard = ktr_guard_enter();
+	struct ktr_ringfile *file = file_get(level->settings.entries);
+
+	if (file != NULL) {
+		ktr_store(&file->image->entries, level->settings.entries);
+		ktr_store(
+			&file->image->entries_writes,
+			ktr_load(&ktr_home.control->writes[KTR_TUNE_ENTRIES]));
+		if (level->lane != NULL)
+			ktr_lane_resize(file, level->lane,
+					level->settings.entries);
+		else
+			level->lane =
+				ktr_lane_take(file, level->settings.entries);
+	}
+	if (level->lane == NULL)
+		level->retry = RETRY_EVENTS;
+	else if (ktr_load_acquire(&exit_key_made))
+		(void)pthread_setspecific(exit_key, &writer);
+	ktr_guard_leave(guard);
+}
+
+static struct ktr_site_key site_key(const struct ktr_site *site)
+{
+	return (struct ktr_site_key){ site->classes, site->file, site->format,
+				      site->line, site->nargs };
+}
+
+/* False if the site has no id. The plan describes its arguments even so. */
+static bool site_plan(struct ktr_site *site, struct ktr_site_plan *plan)
+{
+	struct ktr_ringfile *file;
+	struct ktr_site_key key;
+
+	plan->handle = ktr_load_acquire(&site->handle);
+	plan->limits = ktr_load(&site->limits);
+	if (plan->handle != 0)
+		return true;
+	file = ktr_load_acquire(&process_file);
+	key = site_key(site);
+	if (file == NULL) {
+		ktr_site_plan(plan, &key, KTR_DIALECT_LIBC);
+		return false;
+	}
+	if (!ktr_site_intern(&file->sites, &key, plan))
+		return false;
+	ktr_store(&site->limits, plan->limits);
+	ktr_store_release(&site->handle, plan->handle);
+	return true;
+}
+
+static __attribute__((noinline)) void say_verbose(const struct ktr_site *site,
+						  struct ktr_record *record,
+						  uint32_t verbose)
+{
+	const struct ktr_guard guard = ktr_guard_enter();
+	const struct ktr_site_key key = site_key(site);
+	char line[VERBOSE_LINE_BYTES];
+	struct ktr_text text = ktr_text_over(line, sizeof(line));
+	struct ktr_site_info info;
+	struct ktr_event event;
+
+	(void)ktr_record_measure(record);
+	ktr_record_preview(&event, &info, record, &key, KTR_DIALECT_LIBC);
+	ktr_show_verbose(&text, KTR_WRITER_PROCESS, &event, verbose);
+	line[text.length - 1] = '\n';
+	while (write(STDERR_FILENO, line, text.length) < 0 && errno == EINTR)
+		continue;
+	ktr_guard_leave(guard);
+}
+
+/* The caller has marked the level busy. */
+static void level_trace(struct level *level, struct ktr_site *site,
+			const uint64_t *args)
+{
+	const uint32_t generation =
+		ktr_load_acquire(&ktr_home.control->generation);
+	bool stale = level->lane == NULL || level->generation != generation;
+	struct ktr_record record = { .args = args, .nargs = site->nargs };
+	struct ktr_ringfile *file;
+	bool known;
+
+	if (stale)
+		ktr_tunables_read(&level->settings);
+	record.cpu = (uint16_t)(writer.cpu != NULL ? ktr_load(writer.cpu)
+						   : ktr_os_cpu());
+	if (level->settings.cpus != NULL &&
+	    !ktr_cpumask_has(level->settings.cpus, record.cpu))
+		return;
+	if (level->retry > 0) {
+		level->retry--;
+		stale = false;
+	} else if (stale) {
+		level_equip(level);
+		level->generation = generation;
+		writer.cpu = ktr_os_cpu_word();
+	}
+
+	known = site_plan(site, &record.plan);
+	file = ktr_load(&process_file);
+	if (level->lane != NULL && file != NULL && known)
+		ktr_lane_record(file, level->lane, &record);
+	else
+		count_drop(level->lane == NULL ? KTR_DROP_NO_RING
+					       : KTR_DROP_NO_SITE);
+	if (level->settings.verbose != 0)
+		say_verbose(site, &record, level->settings.verbose);
+	if (stale) {
+		/* A reader that is about to sleep advances the generation. */
+		const int error = errno;
+
+		ktr_control_ring(ktr_home.control, ktr_home.writable);
+		errno = error;
+	}
+}
+
+/*
+ * A call that a handler left by longjmp never frees its level. If the stack has
+ * been unwound past that call, the level is taken back, without its lane.
+ */
+static struct level *level_reclaim(uintptr_t frame)
+{
+	struct level *level = &writer.levels[LEVELS - 1];
+	const int error = errno;
+	stack_t stack;
+	const bool alternate = sigaltstack(NULL, &stack) != 0 ||
+			       (stack.ss_flags & SS_ONSTACK) != 0;
+
+	errno = error;
+	if (alternate || level->frame > frame)
+		return NULL;
+	level->frame = frame;
+	compiler_barrier();
+	level->lane = NULL;
+	return level;
+}
+
+static __attribute__((noinline)) void trace_nested(struct ktr_site *site,
+						   const uint64_t *args)
+{
+	const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+	struct level *level = &writer.levels[1];
+
+	while (level < writer.levels + LEVELS && level->frame != 0)
+		level++;
+	if (level == writer.levels + LEVELS)
+		level = level_reclaim(frame);
+	if (level == NULL) {
+		count_drop(KTR_DROP_NESTED);
+		return;
+	}
+	level->frame = frame;
+	compiler_barrier();
+	level_trace(level, site, args);
+	compiler_barrier();
+	level->frame = 0;
+}
+
+static bool level_is_fast(const struct level *level)
+{
+	return level->lane != NULL && writer.cpu != NULL &&
+	       level->settings.cpus == NULL && level->settings.verbose == 0 &&
+	       ktr_load(&process_file)->clock_kind == KTR_CLOCK_CYCLES;
+}
+
+static __attribute__((noinline)) void trace_slow(struct ktr_site *site,
+						 const uint64_t *args)
+{
+	struct level *level = &writer.levels[0];
+	uint64_t key = KEY_SLOW;
+
+	if (writer.key == KEY_BUSY) {
+		trace_nested(site, args);
+		return;
+	}
+	writer.key = KEY_BUSY;
+	compiler_barrier();
+	level_trace(level, site, args);
+	if (level_is_fast(level) &&
+	    level->generation == ktr_load(&ktr_home.control->generation)) {
+		writer.ring = &level->lane->ring;
+		key = level->generation;
+	}
+	compiler_barrier();
+	writer.key = key;
+}
+
+/*
+ * A handler that runs between the test of the key and the mark has finished
+ * before this goes on. If it changed the key, the old one put back here is out
+ * of date, and the next call takes the slow path.
+ */
+static inline __attribute__((always_inline)) bool
+trace_fast(struct ktr_site *site, const uint64_t *args, uint32_t nargs)
+{
+	const uint64_t handle = ktr_load_acquire(&site->handle);
+	const uint64_t key = writer.key;
+	struct ktr_ring *ring;
+	uint64_t stamp;
+	bool room;
+
+	if (__builtin_expect(
+		    (handle & KTR_HANDLE_PLAIN) == 0 ||
+			    key != ktr_load(&ktr_home.control->generation),
+		    0))
+		return false;
+	writer.key = KEY_BUSY;
+	compiler_barrier();
+	ring = writer.ring;
+	stamp = ktr_os_stamp(KTR_CLOCK_CYCLES);
+	room = ktr_ring_fits(ring, 2 + nargs) && ktr_ring_anchored(ring, stamp);
+	if (__builtin_expect(room, 1)) {
+		ktr_record_write_plain(ring->cursor, handle,
+				       (uint16_t)ktr_load(writer.cpu), stamp,
+				       args, nargs);
+		ktr_ring_commit(ring, 2 + nargs);
+	}
+	compiler_barrier();
+	writer.key = key;
+	return room;
+}
+
+/* Two arrays, so that the fast path's can stay in registers. */
+#define TRACE(site, nargs, ...)                                              \
+	do {                                                                 \
+		if (!trace_fast(site, (const uint64_t[]){ __VA_ARGS__ },     \
+				nargs))                                      \
+			trace_slow(site, (const uint64_t[]){ __VA_ARGS__ }); \
+	} while (0)
+
+void ktr_trace0(struct ktr_site *site)
+{
+	TRACE(site, 0, 0);
+}
+
+void ktr_trace1(struct ktr_site *site, uint64_t a)
+{
+	TRACE(site, 1, a);
+}
+
+void ktr_trace2(struct ktr_site *site, uint64_t a, uint64_t b)
+{
+	TRACE(site, 2, a, b);
+}
+
+void ktr_trace3(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c)
+{
+	TRACE(site, 3, a, b, c);
+}
+
+void ktr_trace4(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
+		uint64_t d)
+{
+	TRACE(site, 4, a, b, c, d);
+}
+
+void ktr_trace5(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
+		uint64_t d, uint64_t e)
+{
+	TRACE(site, 5, a, b, c, d, e);
+}
+
+void ktr_trace6(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
+		uint64_t d, uint64_t e, uint64_t f)
+{
+	TRACE(site, 6, a, b, c, d, e, f);
+}
+
+static sigset_t signals_block(void)
+{
+	sigset_t all, before;
+
+	(void)sigfillset(&all);
+	(void)pthread_sigmask(SIG_BLOCK, &all, &before);
+	return before;
+}
+
+/* An event after this takes a lane anew, and has it called again. */
+static void thread_exit(void *unused)
+{
+	const sigset_t before = signals_block();
+
+	(void)unused;
+	for (size_t i = 0; i < LEVELS; i++) {
+		struct level *level = &writer.levels[i];
+		const bool abandoned =
+			i == 0 ? writer.key == KEY_BUSY : level->frame != 0;
+
+		if (level->lane != NULL && !abandoned)
+			ktr_lane_release(level->lane);
+		*level = (struct level){ 0 };
+	}
+	writer.key = KEY_SLOW;
+	(void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void fork_child(void)
+{
+	const struct ktr_guard guard = ktr_guard_enter();
+	const sigset_t before = signals_block();
+	struct ktr_ringfile *file = process_file;
+	struct ktr_settings settings;
+
+	if (file != NULL) {
+		ktr_ringfile_disown(file, writer.key == KEY_BUSY);
+		inherited_file = file;
+		process_file = NULL;
+	}
+	if (writer.key != KEY_BUSY)
+		writer.key = KEY_SLOW;
+	writer.ring = &no_ring;
+	for (size_t i = 0; i < LEVELS; i++) {
+		writer.levels[i].lane = NULL;
+		writer.levels[i].retry = 0;
+	}
+	/* Root's children often drop root before their first event. */
+	if (geteuid() == 0 && KTR_ENABLED(KTR_ALL)) {
+		ktr_tunables_read(&settings);
+		(void)file_get(settings.entries);
+	}
+	(void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+	ktr_guard_leave(guard);
+}
+
+static __attribute__((constructor(101))) void process_start(void)
+{
+	(void)ktr_tunables_start();
+	(void)pthread_atfork(NULL, NULL, fork_child);
+	ktr_store_release(&exit_key_made,
+			  pthread_key_create(&exit_key, thread_exit) == 0);
+}
+
+/*
+ * At exit, or when a plugin with its own copy of the library is unloaded. Other
+ * threads may still be recording, so everything stays mapped.
+ */
+static __attribute__((destructor(101))) void process_end(void)
+{
+	struct ktr_ringfile *file = ktr_load_acquire(&process_file);
+
+	if (__atomic_exchange_n(&exit_key_made, 0, __ATOMIC_ACQ_REL))
+		(void)pthread_key_delete(exit_key);
+	if (file == NULL)
+		return;
+	ktr_store_release(&file->image->ended, 1);
+	ktr_control_ring(ktr_home.control, ktr_home.writable);
+}

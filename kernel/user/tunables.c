@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/user/tunables.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <ktr/gate_user.h>
+
+#include "kernel/core/tunable.h"
+#include "kernel/user/guard.h"
+#include "kernel/user/os.h"
+
+enum phase {
+	PHASE_NEW,
+	PHASE_STARTING,
+	PHASE_READY
+};
+
+/* A value that holds until the directory's is next written. */
+struct override {
+	const char *variable;
+	enum ktr_tunable tunable;
+	bool present, from_environment;
+	uint32_t writes;
+	uint64_t number;
+};
+
+enum {
+	MASK,
+	CPUMASK,
+	ENTRIES,
+	VERBOSE,
+	OVERRIDES
+};
+
+static struct override overrides[OVERRIDES] = {
+	[MASK] = { .variable = "KTR_MASK", .tunable = KTR_TUNE_MASK },
+	[CPUMASK] = { .variable = "KTR_CPUMASK", .tunable = KTR_TUNE_CPUMASK },
+	[ENTRIES] = { .variable = "KTR_ENTRIES", .tunable = KTR_TUNE_ENTRIES },
+	[VERBOSE] = { .variable = "KTR_VERBOSE", .tunable = KTR_TUNE_VERBOSE },
+};
+static struct ktr_cpumask override_cpus;
+static struct ktr_control no_control;
+static uint32_t phase;
+
+/* It sends the first call, even from an earlier constructor, to start-up. */
+static const uint64_t unstarted = UINT64_MAX;
+
+struct ktr_gate ktr_gate = { .shared = &unstarted, .watching = UINT64_MAX };
+struct ktr_home ktr_home = { .control = &no_control };
+
+static int home_open(void)
+{
+	int result = ktr_directory_default(ktr_home.path);
+	int directory, fd;
+	void *mapping;
+
+	directory =
+		result == 0 ? ktr_directory_open(ktr_home.path, true) : result;
+	if (directory < 0)
+		return directory;
+	fd = ktr_control_open(directory, true, &ktr_home.writable);
+	(void)close(directory);
+	if (fd < 0)
+		return fd;
+	mapping = mmap(NULL, sizeof(struct ktr_control),
+		       PROT_READ | (ktr_home.writable ? PROT_WRITE : 0),
+		       MAP_SHARED, fd, 0);
+	result = mapping == MAP_FAILED ? -errno : 0;
+	(void)close(fd);
+	if (result == 0)
+		ktr_home.control = mapping;
+	return result;
+}
+
+/* There is no caller to hand a wrong value back to, so this prints. */
+static void override_load(struct override *override)
+{
+	const char *text = ktr_os_getenv(override->variable);
+	char line[256];
+	struct ktr_text why = ktr_text_over(line, sizeof(line));
+	union ktr_value value;
+
+	override->writes =
+		ktr_load_acquire(&ktr_home.control->writes[override->tunable]);
+	if (text != NULL && text[0] != '\0') {
+		override->from_environment =
+			ktr_tunable_parse(override->tunable, text, strlen(text),
+					  &value, &why) == 0;
+		if (!override->from_environment)
+			(void)dprintf(
+				STDERR_FILENO, "libktr: ignoring %s: %s\n",
+				override->variable, ktr_text_string(&why));
+	}
+	if (!override->from_environment)
+		ktr_tunable_default(override->tunable, &value);
+	override->present = override->from_environment || override->writes == 0;
+	override->number = value.number;
+	if (override->tunable == KTR_TUNE_CPUMASK)
+		override_cpus = value.cpus;
+}
+
+static void gate_follow_directory(void)
+{
+	ktr_store_release(&ktr_gate.shared,
+			  &ktr_home.control->numbers[KTR_TUNE_MASK]);
+	ktr_store(&ktr_gate.own, 0);
+	ktr_store_release(&ktr_gate.watching, 0);
+}
+
+static void gate_start(const struct override *mask)
+{
+	/* Another copy of the library in this process may own the gate. */
+	if (ktr_load(&ktr_gate.shared) != &unstarted)
+		return;
+	if (!mask->present) {
+		gate_follow_directory();
+		return;
+	}
+	ktr_store(&ktr_gate.own, mask->number);
+	ktr_store_release(&ktr_gate.shared,
+			  &ktr_home.control->mask_watches[mask->writes %
+							  KTR_MASK_WATCHES]);
+}
+
+bool ktr_tunables_start(void)
+{
+	struct ktr_guard guard;
+	int failure;
+
+	if (ktr_load_acquire(&phase) == PHASE_READY)
+		return true;
+	if (!ktr_cas(&phase, PHASE_NEW, PHASE_STARTING))
+		return false;
+	guard = ktr_guard_enter();
+	failure = home_open();
+	for (size_t i = 0; i < OVERRIDES; i++)
+		override_load(&overrides[i]);
+	if (failure != 0) {
+		/* Only someone who asked for a trace needs to hear of it. */
+		if (overrides[MASK].number != 0 ||
+		    ktr_os_getenv("KTR_DIR") != NULL)
+			(void)dprintf(STDERR_FILENO,
+				      "libktr: not recording: ring directory "
+				      "%s (KTR_DIR): %s\n",
+				      ktr_home.path,
+				      ktr_control_explain(failure));
+		ktr_home.path[0] = '\0';
+	}
+	gate_start(&overrides[MASK]);
+	ktr_store_release(&phase, PHASE_READY);
+	ktr_guard_leave(guard);
+	return true;
+}
+
+bool ktr_gate_refresh(uint64_t classes)
+{
+	uint64_t watching;
+
+	if (!ktr_tunables_start())
+		return false;
+	watching = ktr_load_acquire(&ktr_gate.watching);
+	if ((ktr_load(ktr_load_acquire(&ktr_gate.shared)) & watching) != 0)
+		gate_follow_directory();
+	return ((ktr_load(ktr_load_acquire(&ktr_gate.shared)) |
+		 ktr_load(&ktr_gate.own)) &
+		classes) != 0;
+}
+
+static bool override_holds(const struct override *override)
+{
+	return override->present &&
+	       ktr_load_acquire(&ktr_home.control->writes[override->tunable]) ==
+		       override->writes;
+}
+
+static uint64_t tunable_number(const struct override *override)
+{
+	return override_holds(override)
+		       ? override->number
+		       : ktr_load(
+				 &ktr_home.control->numbers[override->tunable]);
+}
+
+void ktr_tunables_read(struct ktr_settings *settings)
+{
+	const struct ktr_cpumask *cpus = override_holds(&overrides[CPUMASK])
+						 ? &override_cpus
+						 : &ktr_home.control->cpus;
+	const uint32_t suggested =
+		ktr_load(&ktr_home.control->suggested_entries);
+	uint64_t entries = tunable_number(&overrides[ENTRIES]);
+
+	if (override_holds(&overrides[ENTRIES]) &&
+	    !overrides[ENTRIES].from_environment && suggested > entries)
+		entries = suggested;
+	settings->entries = entries >= 1 && entries <= KTR_ENTRIES_MAX
+				    ? (uint32_t)entries
+				    : 1;
+	settings->verbose = (uint32_t)tunable_number(&overrides[VERBOSE]);
+	settings->cpus = NULL;
+	for (size_t i = 0; i < KTR_CPUS_MAX / 64; i++)
+		if (ktr_load(&cpus->words[i]) != UINT64_MAX)
+			settings->cpus = cpus;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The process's tunables. Each is the directory's, unless the environment gave
+ * a value and the directory's has not been written since the process started.
+ */
+#ifndef KTR_USER_TUNABLES_H
+#define KTR_USER_TUNABLES_H
+
+#include "kernel/user/control.h"
+
+struct ktr_home {
+	/* Never NULL. A private, blank one stands in for a missing directory.
+	 */
+	struct ktr_control *control;
+	bool writable;
+	char path[KTR_DIR_BYTES]; /* empty if there is no usable directory */
+};
+
+extern __attribute__((visibility("hidden"))) struct ktr_home ktr_home;
+
+struct ktr_settings {
+	uint32_t entries;
+	uint32_t verbose;
+	const struct ktr_cpumask *cpus; /* NULL if it has every CPU */
+};
+
+/* Opens the directory, once. False while another caller is doing so. */
+bool ktr_tunables_start(void);
+
+/* Async-signal-safe. Load the control's generation first. */
+void ktr_tunables_read(struct ktr_settings *settings);
+
+#endif
