@@ -56,10 +56,7 @@ int ktr_source_fit_streaming(struct ktr_source *source,
 /* Keeps the kernel's providers from tracing this process while it is open. */
 int ktr_source_quiet(struct ktr_source *source, struct ktr_error *error);
 
-/*
- * Records a marker, if the masks allow. In a directory the calling process
- * becomes a traced program, so it can log to only one.
- */
+/* Records a marker, if the masks allow. */
 int ktr_source_log(struct ktr_source *source, uint64_t classes,
 		   const char *text, bool *recorded, struct ktr_error *error);
 

@@ -42,7 +42,7 @@ struct ktr_control {
 	uint64_t numbers[16]; /* by enum ktr_tunable */
 	struct ktr_cpumask cpus;
 	struct ktr_clearing clearing;
-	uint8_t padding[144];
+	uint8_t padding[136];
 
 	/* Processes write these, so they keep apart from what each call reads.
 	 */

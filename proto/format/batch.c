@@ -7,9 +7,6 @@
 
 #include "ktr.pb-c.h"
 
-/* Sums of sequence numbers then never overflow, even over every ring. */
-#define SEQ_MAX (1ULL << 51)
-
 static const char *const loss_names[] = {
 	[KTR_LOSS_NONE] = "none",
 	[KTR_LOSS_OVERWRITTEN] = "overwritten",
@@ -60,7 +57,7 @@ static bool run_is_valid(const struct ktr_run *run,
 			 const struct ktr_run *previous)
 {
 	if (run->ring >= KTR_RING_IDS || run->first_seq > run->end_seq ||
-	    run->end_seq > SEQ_MAX ||
+	    run->end_seq > KTR_SEQ_MAX ||
 	    run->events > run->end_seq - run->first_seq ||
 	    (run->loss != KTR_LOSS_NONE && run->events != 0))
 		return false;

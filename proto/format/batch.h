@@ -20,6 +20,8 @@
 #define KTR_RING_IDS (KTR_RINGS_MAX + KTR_DROP_KINDS)
 #define KTR_RING_UNREADABLE (KTR_RING_IDS - 1)
 #define KTR_BATCH_RUNS_MAX 4608
+/* Sums of sequence numbers never overflow, even over every ring. */
+#define KTR_SEQ_MAX (1ULL << 51)
 /* Times run from 1970 to 2116, so their sums and differences never overflow. */
 #define KTR_TIME_MAX_NS (INT64_MAX / 2)
 

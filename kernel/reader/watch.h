@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding a source's images, and sleeping until they have something new. */
+#ifndef KTR_READER_WATCH_H
+#define KTR_READER_WATCH_H
+
+#include "kernel/reader/source.h"
+#include "kernel/user/control.h"
+
+/*
+ * Calls `visit` with each image's name and returns 1, or returns 0 at once if
+ * the names are as at the last call and `force` is false.
+ */
+int ktr_watch_list(struct ktr_source *source, bool force,
+		   void (*visit)(void *context, const char *name),
+		   void *context);
+
+/* A descriptor for ktr_image_open, or a negative errno. */
+int ktr_watch_open(struct ktr_source *source, const char *name, bool writing);
+void ktr_watch_remove(struct ktr_source *source, const char *name);
+
+/* Tells processes that this reader removes dead files, so they need not. */
+void ktr_watch_keep(struct ktr_source *source);
+
+/* Copies a directory's control file. For any other source it gives zeros. */
+void ktr_watch_control(struct ktr_source *source, struct ktr_control *control);
+
+/*
+ * To sleep: arm, read the images, and if they held nothing new, wait. `afresh`
+ * says that events have come since it was last armed. If arming fails, the
+ * reader must poll. Any thread may wake it.
+ */
+bool ktr_watch_arm(struct ktr_source *source, bool afresh);
+void ktr_watch_wait(struct ktr_source *source, uint32_t timeout_ms);
+void ktr_watch_wake(struct ktr_source *source);
+
+#endif

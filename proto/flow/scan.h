@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One image's rings, turned into the batches of its stream. */
+#ifndef KTR_FLOW_SCAN_H
+#define KTR_FLOW_SCAN_H
+
+#include "kernel/reader/image.h"
+#include "proto/flow/drain.h"
+#include "proto/format/encoder.h"
+
+/* What the scans of one thread share. The encoder is empty between calls. */
+struct ktr_scan_tools {
+	struct ktr_encoder *encoder;
+	const struct ktr_drain_sink *sink;
+	uint64_t batches; /* handed to the sink so far */
+	bool behind;	  /* set when a ring is filling fast */
+	struct ktr_chunk chunk;
+};
+
+struct ktr_ring_cursor;
+
+struct ktr_scan {
+	struct ktr_image_reader image;
+	struct ktr_stream stream;
+	const struct ktr_account *resume;
+	struct ktr_ring_cursor *cursors;
+	uint32_t cursor_count;
+	uint64_t drops[KTR_DROP_KINDS];
+	/* Events up to this stamp were cleared before this reader came. */
+	uint64_t clear_stamp;
+	int64_t last_ns;
+	bool unreadable;
+};
+
+/* The image is open. `resume` may be NULL, and must outlast the scan. */
+void ktr_scan_start(struct ktr_scan *scan, const struct ktr_account *resume);
+void ktr_scan_stop(struct ktr_scan *scan);
+
+/*
+ * Reads up to where the rings had come at the image's last refresh, but no more
+ * than about `blocks` of any. Returns 0, or the sink's or the encoder's
+ * failure.
+ */
+int ktr_scan_read(struct ktr_scan *scan, struct ktr_scan_tools *tools,
+		  uint32_t blocks);
+
+/* The sequence numbers accounted for, in all rings. */
+uint64_t ktr_scan_total(const struct ktr_scan *scan);
+
+/* True if ktr_scan_read stopped short of the last refresh. */
+bool ktr_scan_has_more(const struct ktr_scan *scan);
+
+/* Ends the stream of a writer that has gone, once all has been read. */
+int ktr_scan_end(struct ktr_scan *scan, struct ktr_scan_tools *tools);
+
+/* Hands a new batch to the sink, and lets go of it. */
+int ktr_scan_deliver(struct ktr_scan_tools *tools, struct ktr_batch *batch);
+
+#endif
