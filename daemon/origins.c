@@ -108,6 +108,8 @@ static const struct ktr_account *ledger_victim(const struct ktr_ledger *ledger)
 bool origins_shed(struct origins *origins, struct origin *origin,
 		  uint8_t id[KTR_ID_BYTES])
 {
+	const struct ktr_account *victim;
+
 	origins->ledger_bytes -= origin->ledger_bytes;
 	origin->ledger_bytes = ktr_ledger_bytes(origin->ledger);
 	origins->ledger_bytes += origin->ledger_bytes;
@@ -115,7 +117,10 @@ bool origins_shed(struct origins *origins, struct origin *origin,
 	    (origin->ledger_bytes <= ORIGIN_LEDGER_BYTES &&
 	     origins->ledger_bytes <= ORIGINS_LEDGER_BYTES))
 		return false;
-	memcpy(id, ledger_victim(origin->ledger)->stream.id, KTR_ID_BYTES);
+	victim = ledger_victim(origin->ledger);
+	if (victim == NULL)
+		return false;
+	memcpy(id, victim->stream.id, KTR_ID_BYTES);
 	ktr_ledger_forget(origin->ledger, id);
 	return true;
 }

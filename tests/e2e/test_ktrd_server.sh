@@ -61,6 +61,16 @@ test_a_loop_is_refused() {
 	equal '10 10' "$(events lab.store) $(events hub.store)"
 }
 
+test_a_newer_connection_fences_the_older() {
+	local -a forwards
+	start_collector hub --listen localhost:0
+	mapfile -t forwards < <(sed -n 's/.*listening on 127/--forward=127/p' hub.log)
+	start_lab "${forwards[@]}"
+	emit -t 1 -n 10
+	eventually logged hub 'newer connection has taken over'
+	eventually holds 10 hub.store
+}
+
 test_a_reload_drops_the_revoked() {
 	start_collector hub
 	start_lab --forward "$(address_of hub)"

@@ -199,8 +199,8 @@ START_TEST(a_wrong_line_is_named)
 	struct config *config;
 
 	write_file(wrong_files[_i][0], strlen(wrong_files[_i][0]));
-	ck_assert_int_lt(
-		config_load(&config, FLAGS("--config=k.conf"), &error), 0);
+	ck_assert_int_lt(config_load(&config, FLAGS("--config=k.conf"), &error),
+			 0);
 	ck_assert_msg(strstr(error.text, wrong_files[_i][1]) == error.text,
 		      "%s", error.text);
 }
