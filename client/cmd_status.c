@@ -32,9 +32,7 @@ static bool describe_local(struct report *report)
 		command_warn("%s", error.text);
 		return false;
 	}
-	if (ktr_default_socket(socket, sizeof(socket), NULL) != 0 ||
-	    access(socket, F_OK) != 0)
-		sources[2] = KTR_SYSTEM_SOCKET;
+	ktr_local_socket(socket, sizeof(socket));
 	for (size_t i = 0; i < sizeof(sources) / sizeof(sources[0]); i++) {
 		if (access(sources[i], R_OK) != 0)
 			continue;

@@ -65,3 +65,11 @@ int ktr_default_socket(char *path, size_t capacity, struct ktr_error *error)
 	return place_find(path, capacity, KTR_SYSTEM_SOCKET, "ktrd.sock",
 			  error);
 }
+
+void ktr_local_socket(char *path, size_t capacity)
+{
+	if (ktr_default_socket(path, capacity, NULL) != 0)
+		path[0] = '\0';
+	if (access(path, F_OK) != 0 && getenv(KTR_SOCKET_VARIABLE) == NULL)
+		snprintf(path, capacity, "%s", KTR_SYSTEM_SOCKET);
+}

@@ -24,4 +24,7 @@ extern const char ktr_system_store[];
 int ktr_default_store(char *path, size_t capacity, struct ktr_error *error);
 int ktr_default_socket(char *path, size_t capacity, struct ktr_error *error);
 
+/* Where a reader looks: the default socket if it exists, and else root's. */
+void ktr_local_socket(char *path, size_t capacity);
+
 #endif

@@ -58,10 +58,7 @@ static int local_daemon(struct ktr_supply **supply, char path[PATH_MAX],
 	struct ktr_error error = { "" };
 	int status;
 
-	if (ktr_default_socket(path, PATH_MAX, NULL))
-		path[0] = '\0';
-	if (access(path, F_OK) && !getenv(KTR_SOCKET_VARIABLE))
-		snprintf(path, PATH_MAX, "%s", KTR_SYSTEM_SOCKET);
+	ktr_local_socket(path, PATH_MAX);
 	if (access(path, W_OK))
 		return 0;
 	status = ktr_supply_daemon(supply, path, demand, name, &error);
