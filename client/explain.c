@@ -107,9 +107,8 @@ void explain_unrecorded(const struct invocation *call, uint64_t classes)
 	uint64_t mask;
 
 	if (find_mask(call, &mask) && (mask & classes) != 0)
-		command_warn("not recorded: the CPU mask or KTR_MASK in the "
-			     "environment leaves it out; see '%s sysctl "
-			     "cpumask'",
+		command_warn("not recorded: the CPU mask leaves this CPU out; "
+			     "run '%s sysctl cpumask=all'",
 			     ktrctl_for(call).text);
 	else
 		command_warn("not recorded: the class mask is %s; run '%s "
