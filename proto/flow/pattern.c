@@ -192,6 +192,9 @@ static const char *check_cost(const struct cost *cost)
 	if (cost->anchors > KTR_PATTERN_ANCHORS_MAX)
 		return "costs too much; keep to 8 anchors, counting each "
 		       "repeat";
+	if (cost->anchors > 0 && cost->forks > KTR_PATTERN_FORKS_MAX)
+		return "costs too much; beside an anchor, keep to 32 "
+		       "alternatives and optional parts";
 	return NULL;
 }
 

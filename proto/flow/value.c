@@ -73,11 +73,12 @@ static int add_amount(uint64_t *sum, struct amount amount, uint64_t unit)
 {
 	const uint64_t part = unit / SECOND * amount.billionths +
 			      unit % SECOND * amount.billionths / SECOND;
+	int64_t whole;
 
-	if (amount.whole > INT64_MAX / unit ||
-	    amount.whole * unit + part > INT64_MAX - *sum)
+	if (__builtin_mul_overflow(amount.whole, unit, &whole) ||
+	    (uint64_t)whole + part > INT64_MAX - *sum)
 		return -ERANGE;
-	*sum += amount.whole * unit + part;
+	*sum += (uint64_t)whole + part;
 	return 0;
 }
 
