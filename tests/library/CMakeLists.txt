@@ -1,0 +1,10 @@
+# Programs that use libktr as users do, for tests/e2e/test_library.sh.
+add_executable(lifecycle lifecycle.c)
+target_link_libraries(lifecycle PRIVATE ktr ktr_flags Threads::Threads)
+
+add_executable(loader loader.c)
+target_link_libraries(loader PRIVATE ktr_flags Threads::Threads ${CMAKE_DL_LIBS})
+add_library(plugin_shared MODULE plugin.c)
+target_link_libraries(plugin_shared PRIVATE ktr ktr_flags)
+add_library(plugin_static MODULE plugin.c)
+target_link_libraries(plugin_static PRIVATE ktr_static ktr_flags)
