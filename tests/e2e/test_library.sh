@@ -121,15 +121,12 @@ test_events_without_room_for_a_file_are_counted() {
 }
 
 test_dead_files_beyond_the_cap_are_removed_with_a_count() {
-	local i delivered lost
-	KTR_MASK=all emit -n 3
-	for ((i = 1; i < 520; i++)); do
-		cp --sparse=always "$KTR_DIR"/*-????????.ring "$KTR_DIR/copy$i.ring"
+	local i
+	for ((i = 0; i < 514; i++)); do
+		KTR_MASK=all emit -n 3 -f "$i"
 	done
-	KTR_MASK=all emit -n 3 -f 1
-	equal 505 "$(ring_files)"
-	read -r _ delivered _ lost < <(events | audit)
-	equal '6 48' "$delivered $lost"
+	equal 498 "$(ring_files)"
+	equal 'events 1494 lost 48' "$(events | audit)"
 }
 
 run_tests "$@"

@@ -186,10 +186,15 @@ END_TEST
 
 START_TEST(a_scribbled_block_costs_only_itself)
 {
+	uint64_t *victim;
+
 	begin(1024);
-	write_events(1000, false);
-	memset(lane->ring.storage.data + 3 * KTR_BLOCK_WORDS + _i * 100, 0xa5,
-	       200);
+	write_events(300, false);
+	/* Either the next record's first word, or its block's. */
+	victim = _i == 0 ? lane->ring.cursor
+			 : lane->ring.limit - KTR_BLOCK_WORDS;
+	write_events(700, false);
+	*victim = 0xa5a5a5a5a5a5a5a5;
 	read_all();
 	ck_assert_uint_gt(tally.lost, 0);
 	ck_assert_uint_lt(tally.lost, 100);
