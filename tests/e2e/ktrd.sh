@@ -16,7 +16,7 @@ holds() {
 
 # lost SOURCE: the sum of its gaps.
 lost() {
-	ktrctl -s "$1" export --format json |
+	ktrctl -s "$1" export --format json 2>/dev/null |
 		awk -F '"lost":' 'NF > 1 { sum += $2 } END { print sum + 0 }'
 }
 
@@ -31,7 +31,7 @@ has_files() {
 }
 
 reload_count_above() {
-	(($(grep -c 'reload\(ed$\| failed\)' "$1.log") > $2))
+	(($(grep -c 'reload\(ed$\| failed\)' "$1.log" || true) > $2))
 }
 
 # reload NAME: sends SIGHUP, and waits for the outcome.

@@ -70,6 +70,7 @@ test_check_changes_nothing() {
 	local before
 	before=$(find . | sort)
 	refused 0 good ktrd --config a.conf --check
+	refused 0 good ktrd --source r --store s --check
 	equal "$before" "$(find . | sort)"
 }
 

@@ -33,7 +33,7 @@ test_masks_are_set_before_ready_and_only_if_given() {
 }
 
 test_rotation_by_size() {
-	start_lab --mask all --rotate-size 16K
+	start_lab --mask all --rotate-size 4K
 	emit_and_wait 5 10000
 	stop lab
 	(($(files lab.store '*.ktr') >= 5))
@@ -51,12 +51,12 @@ test_rotation_by_age() {
 }
 
 test_the_cap_holds_and_what_it_takes_is_counted() {
-	start_lab --mask all --max-size 256K
-	emit_and_wait 10 20000
+	start_lab --mask all --max-size 64K
+	emit_and_wait 20 20000
 	stop lab
-	store_is_under $((256 * 1024))
+	store_is_under $((64 * 1024))
 	(($(events lab.store) > 0 && $(lost lab.store) > 0))
-	equal 200000 $(($(events lab.store) + $(lost lab.store)))
+	equal 400000 $(($(events lab.store) + $(lost lab.store)))
 }
 
 test_old_files_expire() {
@@ -76,8 +76,7 @@ test_restarts_repeat_and_lose_nothing() {
 	start_lab
 	finish app
 	stop lab
-	equal '6000 0' "$(events lab.store) $(lost lab.store)"
-	equal '' "$(ktrctl -s lab.store export | grep -o 'event .*' | sort | uniq -d)"
+	equal 'events 6000 lost 0' "$(ktrctl -s lab.store export | audit)"
 }
 
 test_without_a_store_ring_files_stay() {
@@ -91,12 +90,13 @@ test_without_a_store_ring_files_stay() {
 test_reload_changes_masks_filter_and_cap() {
 	configure lab 'mask = gen'
 	start_lab --config lab.conf
-	emit_and_wait 5 20000
+	emit_and_wait 20 20000
+	(($(store_bytes) > 64 * 1024))
 	ktrctl -s "$KTR_DIR" sysctl mask=net >/dev/null
-	configure lab 'mask = gen' 'max-size = 128K'
+	configure lab 'mask = gen' 'max-size = 64K'
 	reload lab
 	equal 2 "$(ktrctl -s "$KTR_DIR" sysctl -n mask)"
-	eventually store_is_under $((128 * 1024))
+	eventually store_is_under $((64 * 1024))
 	configure lab 'mask = lock,intr' '[store]' 'class = lock'
 	reload lab
 	emit -t 1 -n 7 -c lock
