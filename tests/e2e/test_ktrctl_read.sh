@@ -107,6 +107,7 @@ test_gaps_are_shown_and_fail_strict() {
 	matches "^$TIME [^ ]+ --- lost $lost events \(overwritten\) of emit" "$(<trace.txt)"
 	matches "\"seq\":0,\"lost\":$lost,\"reason\":\"overwritten\"}" \
 		"$(ktrctl export --format json --pid 1 2>/dev/null)"
+	equal "events $kept lost $lost" "$(audit <trace.txt)"
 	refused 1 "gaps.* $lost\$" ktrctl export --strict
 	matches "\"recorded\":5000,\"stored\":$kept,\"filtered\":0,\"lost\":$lost," \
 		"$(ktrctl -s "$KTR_DIR" status --json)"
