@@ -91,8 +91,7 @@ static size_t show_char(char shown[KTR_ESCAPE_GROWTH], const char *bytes,
 	return 4;
 }
 
-/* Never splits a character or an escape. It may read ahead in its own output.
- */
+/* Never splits a character. The input may lie ahead in the same buffer. */
 static void escape_slowly(struct ktr_text *out, const char *bytes, size_t count)
 {
 	char shown[KTR_ESCAPE_GROWTH];

@@ -20,8 +20,7 @@ void ktr_format_message(struct ktr_text *out, enum ktr_dialect dialect,
 			const struct ktr_site_info *site,
 			const struct ktr_arg *args);
 
-/* A number argument without the bits that do not count; signed if its kind is.
- */
+/* A number argument without its junk bits; signed if its kind is. */
 static inline uint64_t ktr_arg_number(uint8_t kind, uint64_t value)
 {
 	if (kind == KTR_KIND_I32)

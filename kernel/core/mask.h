@@ -10,8 +10,7 @@
 #define KTR_MASK_TEXT_BYTES 256 /* holds any printed mask, and a NUL */
 #define KTR_WHY_BYTES 384	/* holds any reason for refusing a value */
 
-/* The lower-case name of bit 0 to 63, such as "lock", or NULL if it has none.
- */
+/* The lower-case name of bit 0 to 63, such as "lock", or NULL. */
 const char *ktr_class_name(unsigned int bit);
 
 /*

@@ -47,8 +47,7 @@ static const struct rule {
 	[KTR_TUNE_ALQ_CNT] = { "alq_cnt", 0, 0, 0 },
 };
 
-/* A number that names no tunable gets a rule too, since it may come by ioctl.
- */
+/* An ioctl can bring a number that names no tunable. */
 static const struct rule *rule_of(enum ktr_tunable tunable)
 {
 	static const struct rule unknown = { "unknown", 0, 0, 0 };
@@ -130,8 +129,7 @@ static int check_number(const struct rule *rule, uint64_t number,
 	return refuse_number(rule, -ERANGE, why);
 }
 
-/* Many processes, or a kernel thread, open the file: none shares a directory.
- */
+/* Whoever opens the file does not share the setter's working directory. */
 static int check_path(struct ktr_span path, struct ktr_text *why)
 {
 	if (path.bytes >= KTR_PATH_BYTES) {

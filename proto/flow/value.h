@@ -21,8 +21,7 @@ struct ktr_value_text {
 /* "4096", "512K", "64MB", "64MiB", "1.5G". Every unit is a power of 1024. */
 int ktr_size_parse(const char *text, uint64_t *bytes, struct ktr_error *error);
 
-/* "250ms", "30s", "1.5h", "7d", "1h30m"; also ns, us and w. Only 0 has no unit.
- */
+/* "250ms", "30s", "1.5h", "7d", "1h30m", "0"; also ns, us and w. */
 int ktr_duration_parse(const char *text, int64_t *ns, struct ktr_error *error);
 
 /*
