@@ -39,6 +39,7 @@ echo "Checksumming $TREE with tests/example/checksum.c."
 "$KTR_BUILD/tests/example/checksum" "$TREE/" >checksums 2>checksum.log ||
 	echo "It met errors, which are in $PWD/checksum.log."
 eventually collector_has_all
+recorded=$(recorded_at sender.sock)
 stop tail
 stop sender
 stop collector
@@ -50,4 +51,4 @@ awk 'NR <= 8 { print; next }
 		if (NR > 16) print "..."
 		for (n = (NR > 16 ? NR - 7 : 9); n <= NR; n++) print last[n % 8]
 	}' tail.out
-account "$(recorded_at sender.store)"
+account "$recorded"

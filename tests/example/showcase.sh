@@ -33,12 +33,14 @@ start_remote_tail() {
 	start tail ktrctl -s "$remote" --tls viewer.tls tail -n all /v
 }
 
-# account RECORDED: compares that with the collector's files.
+# account RECORDED: compares that with what the collector's files hold.
 account() {
-	local recorded=$1 status stored lost
-	status=$(ktrctl -s collector.store status --json)
-	stored=$(field stored "$status")
-	lost=$(field lost "$status")
+	local recorded=$1 counts stored lost
+	counts=$(ktrctl -s collector.store export --format json | awk '
+		match($0, /"lost":/) { lost += substr($0, RSTART + RLENGTH); next }
+		{ stored++ }
+		END { printf "%.0f %.0f", stored, lost }')
+	read -r stored lost <<<"$counts"
 	printf '\nrecorded %s, stored %s, lost %s\n' "$recorded" "$stored" "$lost"
 	((stored > 0 && recorded == stored + lost)) || fail "the counts do not add up"
 	echo "The files are in $PWD/collector.store. To read them:"
