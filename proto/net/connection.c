@@ -3,8 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
@@ -22,8 +20,6 @@
 
 #define FRAME_BYTES_MAX (KTR_FRAME_HEADER_BYTES + KTR_FRAME_BODY_MAX)
 #define GREETING_BYTES_MAX 4096
-/* Smaller batches are copied, so that they share a TLS record. */
-#define REFERENCE_BYTES_MIN 16384
 /* Deferred, a close cannot overtake the last bytes read. */
 #define STREAM_OPTIONS (BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS)
 
@@ -32,13 +28,6 @@ static SSL *tls_session(const struct ktr_connection *connection)
 	return connection->options.tls != NULL && connection->stream != NULL
 		       ? bufferevent_openssl_get_ssl(connection->stream)
 		       : NULL;
-}
-
-static bool is_talking(const struct ktr_connection *connection)
-{
-	return !connection->abandoned &&
-	       (connection->state == KTR_CONNECTION_GREETING ||
-		connection->state == KTR_CONNECTION_OPEN);
 }
 
 static void release_transport(struct ktr_connection *connection)
@@ -229,7 +218,7 @@ static void hand_over_frames(struct ktr_connection *connection)
 	struct ktr_frame frame;
 	int result = 0;
 
-	while (is_talking(connection) && !connection->paused &&
+	while (ktr_connection_talking(connection) && !connection->paused &&
 	       (result = peek_frame(connection, input, &frame)) == 0) {
 		ktr_session_frame(connection, &frame);
 		evbuffer_drain(input, frame.bytes);
@@ -264,7 +253,7 @@ static void advance(struct ktr_connection *connection)
 {
 	const struct ktr_connection_options *options = &connection->options;
 
-	if (is_talking(connection))
+	if (ktr_connection_talking(connection))
 		hand_over_frames(connection);
 	if (connection->abandoned)
 		return;
@@ -369,24 +358,6 @@ static void on_timer(evutil_socket_t fd, short what, void *argument)
 	}
 }
 
-/* Without any of these the connection still works. */
-static void tune_tcp(int fd)
-{
-	static const struct {
-		int level, name, value;
-	} settings[] = {
-		{ IPPROTO_TCP, TCP_NODELAY, 1 },
-		{ SOL_SOCKET, SO_KEEPALIVE, 1 },
-		{ IPPROTO_TCP, TCP_KEEPIDLE, 30 },
-		{ IPPROTO_TCP, TCP_KEEPINTVL, 10 },
-		{ IPPROTO_TCP, TCP_KEEPCNT, 3 },
-	};
-
-	for (size_t i = 0; i < sizeof(settings) / sizeof(settings[0]); i++)
-		(void)setsockopt(fd, settings[i].level, settings[i].name,
-				 &settings[i].value, sizeof(settings[i].value));
-}
-
 static struct bufferevent *make_stream(struct ktr_connection *connection,
 				       int fd)
 {
@@ -395,7 +366,7 @@ static struct bufferevent *make_stream(struct ktr_connection *connection,
 
 	if (connection->peer.local)
 		return bufferevent_socket_new(base, fd, STREAM_OPTIONS);
-	tune_tcp(fd);
+	ktr_tcp_tune(fd);
 	tls = ktr_tls_session(connection->options.tls, connection->host);
 	if (tls == NULL)
 		return NULL;
@@ -592,106 +563,12 @@ ktr_connection_peer(const struct ktr_connection *connection)
 	return &connection->peer;
 }
 
-size_t ktr_connection_queued_bytes(const struct ktr_connection *connection)
-{
-	if (connection->stream == NULL)
-		return 0;
-	return evbuffer_get_length(bufferevent_get_output(connection->stream));
-}
-
-bool ktr_connection_full(const struct ktr_connection *connection)
-{
-	return ktr_connection_queued_bytes(connection) >=
-	       (connection->was_full ? KTR_OUTPUT_FULL_BYTES / 2 + 1
-				     : KTR_OUTPUT_FULL_BYTES);
-}
-
-/* Ends a write, whose result is 0 or -1. */
-static int queued(struct ktr_connection *connection, int result)
-{
-	if (result != 0) {
-		ktr_connection_end(connection, KTR_PARTING_DROP, -ENOMEM,
-				   "out of memory");
-		return -ENOMEM;
-	}
-	if (ktr_connection_queued_bytes(connection) > KTR_OUTPUT_MAX_BYTES) {
-		ktr_connection_end(connection, KTR_PARTING_DROP, -ENOBUFS,
-				   "it does not read what it is sent");
-		return -ENOBUFS;
-	}
-	connection->was_full |= ktr_connection_full(connection);
-	if (connection->input_ended)
-		event_active(connection->resume, 0, 0);
-	return 0;
-}
-
-int ktr_connection_write(struct ktr_connection *connection,
-			 const ProtobufCMessage *message)
-{
-	uint8_t *frame;
-	size_t bytes;
-	int result;
-
-	if (!is_talking(connection))
-		return -EPIPE;
-	result = ktr_frame_pack(&frame, &bytes, ktr_message_type(message),
-				KTR_FRAME_MUST_UNDERSTAND, message);
-	if (result == -EMSGSIZE)
-		return result;
-	if (result == 0) {
-		result = bufferevent_write(connection->stream, frame, bytes);
-		free(frame);
-	}
-	return queued(connection, result);
-}
-
-int ktr_connection_send(struct ktr_connection *connection,
-			const ProtobufCMessage *message)
-{
-	if (connection->state != KTR_CONNECTION_OPEN)
-		return -EPIPE;
-	/* The owner's own Origin makes the one that we remember untrue. */
-	if (message->descriptor == &ktr__pb__origin__descriptor)
-		connection->origin[0] = '\0';
-	return ktr_connection_write(connection, message);
-}
-
-static void release_batch(const void *data, size_t bytes, void *batch)
-{
-	(void)data;
-	(void)bytes;
-	ktr_batch_unref(batch);
-}
-
-int ktr_connection_send_batch(struct ktr_connection *connection,
-			      const char *origin, struct ktr_batch *batch)
-{
-	struct evbuffer *output;
-	int result;
-
-	if (connection->state != KTR_CONNECTION_OPEN)
-		return -EPIPE;
-	result = ktr_session_announce(connection, origin);
-	if (result != 0)
-		return result;
-	output = bufferevent_get_output(connection->stream);
-	if (batch->frame_bytes < REFERENCE_BYTES_MIN)
-		return queued(connection, evbuffer_add(output, batch->frame,
-						       batch->frame_bytes));
-	result =
-		evbuffer_add_reference(output, batch->frame, batch->frame_bytes,
-				       release_batch, ktr_batch_ref(batch));
-	if (result != 0)
-		ktr_batch_unref(batch);
-	return queued(connection, result);
-}
-
 void ktr_connection_pause(struct ktr_connection *connection, bool paused)
 {
 	if (connection->paused == paused)
 		return;
 	connection->paused = paused;
-	if (paused || !is_talking(connection))
+	if (paused || !ktr_connection_talking(connection))
 		return;
 	if (!connection->input_ended &&
 	    (bufferevent_get_enabled(connection->stream) & EV_READ) == 0)

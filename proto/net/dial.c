@@ -8,6 +8,8 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -216,4 +218,21 @@ void ktr_dial_free(struct ktr_dial *dial)
 	dial_unwatch(dial);
 	lookup_release(dial->lookup);
 	free(dial);
+}
+
+void ktr_tcp_tune(int fd)
+{
+	static const struct {
+		int level, name, value;
+	} settings[] = {
+		{ IPPROTO_TCP, TCP_NODELAY, 1 },
+		{ SOL_SOCKET, SO_KEEPALIVE, 1 },
+		{ IPPROTO_TCP, TCP_KEEPIDLE, 30 },
+		{ IPPROTO_TCP, TCP_KEEPINTVL, 10 },
+		{ IPPROTO_TCP, TCP_KEEPCNT, 3 },
+	};
+
+	for (size_t i = 0; i < sizeof(settings) / sizeof(settings[0]); i++)
+		(void)setsockopt(fd, settings[i].level, settings[i].name,
+				 &settings[i].value, sizeof(settings[i].value));
 }

@@ -25,4 +25,7 @@ ktr_dial_start(struct event_base *base, const struct ktr_address *address,
 /* Also cancels, and may be called by `done`. Accepts NULL. */
 void ktr_dial_free(struct ktr_dial *dial);
 
+/* Asks for no Nagle delay and for keepalives, on any TCP socket. */
+void ktr_tcp_tune(int fd);
+
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The inside of a connection. connection.c moves its bytes and closes it;
- * session.c speaks the messages that are the connection's own.
+ * The inside of a connection. connection.c opens, reads and closes it, output.c
+ * writes, and session.c speaks the messages that are the connection's own.
  */
 #ifndef KTR_NET_SESSION_H
 #define KTR_NET_SESSION_H
@@ -55,6 +55,14 @@ struct ktr_connection {
 	int code;
 	char *why;
 };
+
+static inline bool
+ktr_connection_talking(const struct ktr_connection *connection)
+{
+	return !connection->abandoned &&
+	       (connection->state == KTR_CONNECTION_GREETING ||
+		connection->state == KTR_CONNECTION_OPEN);
+}
 
 /* The one way to close. The first cause given is the one reported. */
 void ktr_connection_end(struct ktr_connection *connection,
