@@ -47,7 +47,7 @@ need_packages() {
 	echo "Installing ${missing[*]}"
 	# One unreachable source need not stop the others from serving.
 	apt_get update || true
-	if ! apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null; then
+	if ! apt_get install -y --no-remove --no-install-recommends "${missing[@]}" >/dev/null; then
 		echo "run: apt-get failed; install these by hand: ${missing[*]}" >&2
 		exit 1
 	fi
