@@ -402,7 +402,7 @@ static int hub_recovered_cb(void *context, const char *name,
 
 	if (status != 0)
 		return status;
-	origin->spool_end = end;
+	origin->recovered_end = end;
 	if (ktr_ledger_streams(origin->ledger) > 0)
 		return 0;
 	copy = ktr_ledger_clone(ledger);
@@ -434,6 +434,17 @@ static void disk_close(struct disk *disk)
 	*disk = (struct disk){ .hub = disk->hub };
 }
 
+static void hub_adopt_spool(struct hub *hub, struct disk *disk)
+{
+	hub->spool = disk;
+	for (size_t i = 0; i < hub->origins.count; i++) {
+		struct origin *origin = hub->origins.by_age[i];
+
+		origin->spool_end = origin->recovered_end;
+		origin->recovered_end = (struct ktr_place){ 0 };
+	}
+}
+
 static int disk_open(struct disk *disk, const char *path, bool halved,
 		     bool spools, struct ktr_error *error)
 {
@@ -457,7 +468,7 @@ static int disk_open(struct disk *disk, const char *path, bool halved,
 		return ktr_fail(error, -ENOMEM, "out of memory");
 	}
 	if (spools)
-		hub->spool = disk;
+		hub_adopt_spool(hub, disk);
 	return 0;
 }
 
@@ -468,8 +479,6 @@ int hub_open_spool(struct hub *hub, struct ktr_error *error)
 	if (ktr_layout_join(path, ktr_store_path(hub_store(hub)),
 			    HUB_SPOOL_NAME) != 0)
 		return ktr_fail(error, -ENAMETOOLONG, "the path is too long");
-	for (size_t i = 0; i < hub->origins.count; i++)
-		hub->origins.by_age[i]->spool_end = (struct ktr_place){ 0 };
 	return disk_open(&hub->disks[DISK_TWIN], path, true, true, error);
 }
 

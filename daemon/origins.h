@@ -16,6 +16,7 @@ struct origin {
 	struct ktr_ledger *ledger;
 	size_t ledger_bytes; /* as last counted */
 	struct ktr_place spool_end;
+	struct ktr_place recovered_end; /* in a spool that is being opened */
 };
 
 /* Starts as zeros. */
