@@ -44,7 +44,8 @@ static int check_makeable(const char *path, struct ktr_error *error)
 
 	(void)snprintf(nearest, sizeof(nearest), "%s", path);
 	while (access(nearest, F_OK) != 0 &&
-	       (errno == ENOENT || errno == ENOTDIR) && strcmp(nearest, ".") != 0)
+	       (errno == ENOENT || errno == ENOTDIR) &&
+	       strcmp(nearest, ".") != 0)
 		path_to_parent(nearest, nearest);
 	status = check_directory(nearest, error);
 	if (status != 0 && strcmp(nearest, path) != 0)
