@@ -87,6 +87,7 @@ static int frame_load(struct ktr_scanner *scanner, const char *path,
 {
 	int code;
 
+	*frame = (struct ktr_frame){ 0 };
 	*scanner = (struct ktr_scanner){
 		.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
 	};

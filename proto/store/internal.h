@@ -166,7 +166,7 @@ struct ktr_store {
 /* store.c */
 /* Finds or adds one, for the caller's thread. */
 int ktr_store_folder(struct ktr_store *store, const char *origin,
-		     struct ktr_folder **folder);
+		     struct ktr_folder **result);
 /* Makes the descriptor readable. The lock must be held. */
 void ktr_store_wake(struct ktr_store *store);
 void ktr_store_report_trouble(struct ktr_store *store, int code,
@@ -181,7 +181,7 @@ int ktr_store_claim(struct ktr_store *store, const char *path,
 
 /* writer.c */
 int64_t ktr_store_now_ns(clockid_t clock);
-void *ktr_store_writer(void *store);
+void *ktr_store_writer(void *argument);
 /* Sees that chores are done when age next has work in this folder. */
 void ktr_store_chores_for(struct ktr_store *store,
 			  const struct ktr_folder *folder);
@@ -192,7 +192,7 @@ void ktr_store_chores(struct ktr_store *store);
 void ktr_store_publish(struct ktr_store *store);
 
 /* round.c */
-void *ktr_store_syncer(void *store);
+void *ktr_store_syncer(void *argument);
 void ktr_round_begin(struct ktr_store *store, uint64_t appends);
 void ktr_round_finish(struct ktr_store *store);
 

@@ -58,7 +58,7 @@ struct ktr_segment_reader;
  * Fails with -ENOTSUP for a newer version, -EILSEQ for another kind of file
  * and -ENOENT for one that has gone. A file cut short in its header is empty.
  */
-int ktr_segment_open(struct ktr_segment_reader **reader, const char *path,
+int ktr_segment_open(struct ktr_segment_reader **result, const char *path,
 		     struct ktr_error *error);
 void ktr_segment_close(struct ktr_segment_reader *reader);
 

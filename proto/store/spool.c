@@ -50,6 +50,8 @@ static int spool_list(struct ktr_spool *spool, struct ktr_error *error)
 		int code;
 
 		free(spool->numbers);
+		spool->numbers = NULL;
+		spool->count = 0;
 		code = ktr_layout_segments(spool->folder, &spool->numbers,
 					   &spool->count, error);
 		if (code != 0 || spool->count == 0)

@@ -24,7 +24,7 @@ enum ktr_spool_flag {
  * `folder` is STORE/ORIGIN, which need not exist yet. `from` is { 0, 0 }, or
  * the `at` or `next` of any item, or the `next` of any store event.
  */
-int ktr_spool_open(struct ktr_spool **spool, const char *folder,
+int ktr_spool_open(struct ktr_spool **result, const char *folder,
 		   struct ktr_place from, unsigned int flags,
 		   struct ktr_error *error);
 void ktr_spool_close(struct ktr_spool *spool);

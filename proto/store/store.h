@@ -51,7 +51,7 @@ struct ktr_store_options {
  * Locks the store (-EBUSY if another holds it), recovers it and applies the
  * limits. It blocks. All that it recovered is synced.
  */
-int ktr_store_open(struct ktr_store **store,
+int ktr_store_open(struct ktr_store **result,
 		   const struct ktr_store_options *options,
 		   struct ktr_error *error);
 

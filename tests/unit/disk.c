@@ -56,12 +56,13 @@ static struct node *node_find(const char *path)
 static void node_track(const char *path)
 {
 	struct node *node = &disk.nodes[disk.count];
+	const size_t bytes = strlen(path) + 1;
 
 	if (node_find(path) != NULL)
 		return;
-	if (disk.count++ == NODES_MAX || strlen(path) >= NAME_BYTES)
+	if (disk.count++ == NODES_MAX || bytes > NAME_BYTES)
 		abort();
-	(void)snprintf(node->path, NAME_BYTES, "%s", path);
+	memcpy(node->path, path, bytes);
 	node->synced_bytes = size_of(path);
 	node->name_synced = access(path, F_OK) == 0;
 }
