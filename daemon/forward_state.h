@@ -190,8 +190,8 @@ void lane_set_excluded(struct lane *lane);
 void lane_settle(struct lane *lane);
 /* Goes back to what is acknowledged. */
 void lane_rewind(struct lane *lane);
-void lanes_on_batch(void *forward, const char *origin, struct ktr_batch *batch);
-void lanes_on_spooled(void *forward, const struct ktr_store_event *event);
+void lanes_on_batch(void *context, const char *origin, struct ktr_batch *batch);
+void lanes_on_spooled(void *context, const struct ktr_store_event *event);
 bool lanes_init_reading(struct forward *forward);
 /* Starts reading the next lane that is behind, if the queue has room. */
 void lanes_read(struct forward *forward);
@@ -208,7 +208,7 @@ void queue_add(struct forward *forward, struct parcel *parcel);
 void queue_run(struct forward *forward);
 /* After a link has gone: what was in flight will be sent again. */
 void queue_rewind(struct forward *forward);
-uint64_t queue_owed(void *forward);
+uint64_t queue_owed(void *context);
 
 /* forward_places.c: the lanes' places, in a file of the spool. */
 

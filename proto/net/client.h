@@ -19,7 +19,7 @@ struct ktr_client;
  * -EINVAL (the address or the directory), -EACCES and -EPROTONOSUPPORT are
  * failures that trying again will not mend.
  */
-int ktr_client_open(struct ktr_client **client, const char *target,
+int ktr_client_open(struct ktr_client **result, const char *target,
 		    const char *tls_directory, int interrupt_fd,
 		    struct ktr_error *error);
 void ktr_client_close(struct ktr_client *client); /* accepts NULL */

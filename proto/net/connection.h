@@ -94,18 +94,17 @@ struct ktr_connection_options {
 };
 
 /* Serves an accepted socket, which it closes even on failure. */
-int ktr_connection_accept(struct ktr_connection **connection, int fd,
+int ktr_connection_accept(struct ktr_connection **result, int fd,
 			  const struct ktr_connection_options *options,
 			  struct ktr_error *error);
 
 /* Looks the host up in a thread, and tries each of its addresses. */
-int ktr_connection_dial(struct ktr_connection **connection,
+int ktr_connection_dial(struct ktr_connection **result,
 			const struct ktr_address *address,
 			const struct ktr_connection_options *options,
 			struct ktr_error *error);
 
-int ktr_connection_dial_local(struct ktr_connection **connection,
-			      const char *path,
+int ktr_connection_dial_local(struct ktr_connection **result, const char *path,
 			      const struct ktr_connection_options *options,
 			      struct ktr_error *error);
 

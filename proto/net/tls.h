@@ -22,7 +22,7 @@ struct ktr_tls;
  * Fails, naming the file and the remedy, if one is missing or malformed, the
  * key is not the certificate's, or the certificate is out of date.
  */
-int ktr_tls_load(struct ktr_tls **tls, const char *directory,
+int ktr_tls_load(struct ktr_tls **result, const char *directory,
 		 struct ktr_error *error);
 struct ktr_tls *ktr_tls_ref(struct ktr_tls *tls);
 void ktr_tls_unref(struct ktr_tls *tls); /* accepts NULL */

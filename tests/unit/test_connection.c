@@ -10,6 +10,7 @@
 
 #include "client/pki.h"
 #include "proto/net/client.h"
+#include "proto/net/timing.h"
 #include "tests/unit/pair.h"
 
 START_TEST(the_greeting_introduces_both_ends)
@@ -160,6 +161,28 @@ START_TEST(a_silent_peer_is_dropped)
 	ktr_connection_expect(client.connection, true);
 	run_until(client.closed);
 	ck_assert_int_eq(client.code, -ETIMEDOUT);
+	pair_finish();
+}
+END_TEST
+
+START_TEST(a_keepalive_is_answered_and_tells_the_time)
+{
+	const int64_t hour_ns = 3600 * INT64_C(1000000000);
+	Ktr__Pb__Keepalive keepalive = KTR__PB__KEEPALIVE__INIT;
+	const struct ktr_peer *peer;
+	int64_t greeted_ns;
+
+	pair_begin(OVER_TLS);
+	pair_open_both();
+	peer = ktr_connection_peer(client.connection);
+	greeted_ns = peer->clock_offset_ns;
+	keepalive.wall_ns = ktr_timing_wall_ns() + hour_ns;
+	ktr_connection_send(client.connection, &keepalive.base);
+	run_until(peer->clock_offset_ns != greeted_ns);
+	peer = ktr_connection_peer(server.connection);
+	ck_assert_int_le(peer->clock_offset_ns, hour_ns);
+	ck_assert_int_gt(peer->clock_offset_ns, hour_ns / 2);
+	ck_assert_uint_eq(client.frames + server.frames, 0);
 	pair_finish();
 }
 END_TEST
@@ -456,6 +479,7 @@ void suite_fill(TCase *tests)
 	tcase_add_test(tests, a_host_name_is_looked_up);
 	tcase_add_test(tests, an_origin_is_named_only_when_it_changes);
 	tcase_add_test(tests, a_silent_peer_is_dropped);
+	tcase_add_test(tests, a_keepalive_is_answered_and_tells_the_time);
 	tcase_add_test(tests, a_handshake_has_a_deadline);
 	tcase_add_test(tests, a_closed_port_is_reported);
 	tcase_add_test(tests, the_owner_can_refuse_a_peer);
