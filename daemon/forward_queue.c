@@ -36,8 +36,12 @@ static struct parcel *parcels_pop(struct parcels *parcels)
 {
 	struct parcel *parcel = TAILQ_FIRST(parcels);
 
-	if (parcel != NULL)
-		TAILQ_REMOVE(parcels, parcel, link);
+	if (parcel == NULL)
+		return NULL;
+	TAILQ_REMOVE(parcels, parcel, link);
+	/* The static analyser cannot follow the macro. */
+	if (TAILQ_FIRST(parcels) == parcel)
+		__builtin_unreachable();
 	return parcel;
 }
 
