@@ -32,12 +32,13 @@ lint_clang() {
 }
 
 # Every file that CMake compiles; the "module" stage covers the kernel's.
+# One file a process: given several, the analyzer misreads va_start.
 lint_tidy() {
 	CC=clang configure build-clang -DCMAKE_BUILD_TYPE=None
 	build build-clang ktr_messages
 	sed -n 's/^ *"file": "\(.*\)",\{0,1\}$/\1/p' build-clang/compile_commands.json |
 		grep -vF /build-clang/ | sort -u | tr '\n' '\0' |
-		xargs -0 -P "$JOBS" -n 2 clang-tidy --quiet -p build-clang 2>&1 |
+		xargs -0 -P "$JOBS" -n 1 clang-tidy --quiet -p build-clang 2>&1 |
 		sed '/ generated\.$/d'
 }
 
