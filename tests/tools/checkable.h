@@ -3,7 +3,7 @@
 #ifndef KTR_TESTS_CHECKABLE_H
 #define KTR_TESTS_CHECKABLE_H
 
-#include <stdint.h>
+#include <ktr/types.h>
 
 static inline uint32_t checkable_number(uint32_t thread, uint64_t index)
 {

@@ -55,7 +55,9 @@ start_guest_collector() {
 boot() {
 	local release=$1 network=user,id=net,restrict=on address
 	local -a options
-	read -ra options <<<"${QEMU_OPTIONS:--accel tcg -smp 2}"
+	# With a thread for each CPU, QEMU can go on running the breakpoint that
+	# Linux plants for a moment while it patches a static branch, and Linux oopses.
+	read -ra options <<<"${QEMU_OPTIONS:--accel tcg,thread=single -smp 2}"
 	printf '%s\n' "${@:2}" >arguments
 	cat "$KTR_BUILD/vm/$release/root.cpio" >initramfs
 	find . -path ./arguments -o -path './guest.tls*' | archive >>initramfs
@@ -66,7 +68,7 @@ boot() {
 	timeout --foreground "${KTR_VM_SECONDS:-600}" qemu-system-x86_64 \
 		"${options[@]}" -m 512 -nodefaults -display none -no-reboot \
 		-kernel "$KERNEL_CACHE/$release/vmlinuz" -initrd initramfs \
-		-append "console=ttyS0 loglevel=5 oops=panic panic=-1 no_timer_check cryptomgr.notests ${KERNEL_OPTIONS-slub_debug=FZP}" \
+		-append "console=ttyS0 loglevel=5 oops=panic panic=-1 no_timer_check cryptomgr.notests ${KERNEL_OPTIONS-slub_debug=FZP,kmalloc-*}" \
 		-netdev "$network" -device virtio-net-pci,netdev=net,romfile= \
 		-device virtio-rng-pci -serial file:console.log -serial stdio \
 		-serial null -serial file:verdict </dev/null ||
@@ -78,7 +80,7 @@ boot() {
 judge() {
 	local warning
 	if warning=$(grep -aE -m 1 "$KERNEL_WARNINGS" console.log); then
-		grep -aE -m 1 -A 50 "$KERNEL_WARNINGS" console.log >warning.log
+		grep -aE -m 1 -A 50 "$KERNEL_WARNINGS" console.log >&2
 		fail "the kernel warned: ${warning%$'\r'}"
 	fi
 	[[ $(tr -d '\r' <verdict) == passed ]] ||

@@ -27,24 +27,28 @@ test_a_known_workload_reaches_the_collector() {
 	ktrctl -s collector.store export --strict --host guest >events
 	while read -r _ count pattern; do
 		[[ $count != 0 || $pattern == silenced ]] || fail "no '$pattern' was made"
-		equal "$count $pattern" "$(grep -c -- "$pattern" events) $pattern"
+		equal "$count $pattern" "$(grep -c -- "$pattern" events || true) $pattern"
 		checked=$((checked + 1))
 	done < <(grep '^expect ' guest.log)
 	equal 7 "$checked"
-	equal 0 "$(grep -c 'id:"ktrd' events)"
+	equal 0 "$(grep -c 'id:"ktrd' events || true)"
+}
+
+# judged REGEX: the last guest fails, for this reason.
+judged() {
+	! (judge) 2>reason || fail "the guest passed"
+	matches "$1" "$(<reason)"
 }
 
 test_a_guest_that_says_nothing_fails() {
 	boot "$RELEASE" verdict.sh silent
-	matches 'did not say' "$( (judge) 2>&1)"
-	! (judge) 2>/dev/null || fail "it passed"
+	judged 'did not say'
 }
 
 test_a_kernel_warning_fails_a_guest_that_passed() {
 	boot "$RELEASE" verdict.sh warning
 	matches '^passed' "$(<verdict)"
-	matches 'the kernel warned' "$( (judge) 2>&1)"
-	! (judge) 2>/dev/null || fail "it passed"
+	judged 'the kernel warned'
 }
 
 run_tests "$@"

@@ -113,17 +113,94 @@ test_a_nested_call_is_kept_and_a_deeper_one_counted() {
 	equal 3 "$(wc -l <<<"$events")"
 }
 
+switch_probe_calls() {
+	awk '{ print $2 }' /sys/kernel/tracing/kprobe_profile
+}
+
+test_a_provider_is_attached_only_while_enabled() {
+	local tracing=/sys/kernel/tracing calls
+	load ktr mask=all,-sched
+	echo 'p:switch ktr:on_switch' >"$tracing/kprobe_events"
+	echo 1 >"$tracing/events/kprobes/switch/enable"
+	equal 0 "$(switch_probe_calls)"
+	tune mask sched
+	(($(switch_probe_calls) > 0))
+	tune mask proc
+	calls=$(switch_probe_calls)
+	equal "$calls" "$(switch_probe_calls)"
+	echo 0 >"$tracing/events/kprobes/switch/enable"
+	: >"$tracing/kprobe_events"
+}
+
 test_a_quiet_process_is_left_out() {
 	load ktr mask=sched,proc entries=20000
 	device_linux quiet
 	ktrctl export >quiet.txt
 	grep -q 'exec: .*device_linux' quiet.txt
-	equal 0 "$(grep -cE '(sched|proc): .*napper' quiet.txt)"
+	equal 0 "$(grep -cE '(sched|proc): .*napper' quiet.txt || true)"
 	tune mask sched,proc
 	device_linux loud
 	ktrctl export >loud.txt
 	equal 10 "$(grep -c 'fork: .*napper' loud.txt)"
 	grep -q 'napper tid [0-9]*", state:"sleep"' loud.txt
+}
+
+# accounts_for TOTAL FILE: each event is there, in order, or is counted as lost.
+accounts_for() {
+	local report events lost
+	report=$(audit <"$2") || return
+	read -r _ events _ lost <<<"$report"
+	((events > 0 && events + lost == $1))
+}
+
+# resize_under_load ENTRIES: the writers run only meanwhile, to bound the events.
+resize_under_load() {
+	local running=/sys/module/ktr_emit/parameters/running
+	echo 1 >"$running"
+	sleep 0.02
+	tune entries "$1"
+	echo 0 >"$running"
+}
+
+emitted() {
+	dmesg | sed -n 's/.*emitted //p' | tail -n 1
+}
+
+test_readers_each_account_for_every_event_across_resizes() {
+	local entries total
+	load ktr mask=gen
+	start_ktrd daemon --source /dev/ktr
+	start first ktrctl tail -n all
+	start second ktrctl tail -n all
+	ktrctl log gen start
+	eventually grep -q start first.out
+	eventually grep -q start second.out
+	load ktr_emit
+	kill -STOP "${pids[second]}"
+	for entries in 60000 7 1024 30000 100 50000 2 1; do
+		resize_under_load "$entries"
+	done
+	rmmod ktr_emit
+	total=$(emitted)
+	kill -CONT "${pids[second]}"
+	eventually accounts_for "$total" first.out
+	eventually accounts_for "$total" second.out
+	grep -q -e '--- lost' second.out
+	stop daemon
+	ktrctl -s daemon.store export >stored
+	accounts_for "$total" stored
+}
+
+test_resizing_under_load_loses_nothing_that_fits() {
+	local entries
+	load ktr mask=gen entries=150000
+	load ktr_emit
+	for entries in 200000 120000 180000 150000; do
+		resize_under_load "$entries"
+	done
+	rmmod ktr_emit
+	(($(emitted) > 0))
+	equal "events $(emitted) lost 0" "$(ktrctl export | audit)"
 }
 
 test_rings_resize_while_a_cpu_is_offline() {

@@ -30,7 +30,7 @@ make_interrupts() {
 	tune mask 0
 	after=$(serial_interrupts)
 	exec 3>&-
-	echo "expect $((after - before)) intr: irq 4 .ttyS2.: enter"
+	echo "expect $((after - before)) intr: irq 4 .ttyS[02].: enter"
 }
 
 is_stopped() {

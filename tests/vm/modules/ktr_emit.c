@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Records numbered events from a thread on each CPU, as tests/tools/emit does,
- * from loading until unloading. It then logs how many there were.
+ * while its parameter `running` is set. Unloading logs how many there were.
  */
 #include <linux/delay.h>
 #include <linux/kthread.h>
@@ -9,7 +9,12 @@
 
 #include <ktr/ktr.h>
 
-#define BURST 200
+#include "tests/tools/checkable.h"
+
+#define BURST 50
+
+static bool running;
+module_param(running, bool, 0644);
 
 static DEFINE_PER_CPU(struct task_struct *, threads);
 static atomic64_t total;
@@ -20,9 +25,10 @@ static int emit(void *cpu)
 	uint64_t next = 0;
 
 	while (!kthread_should_stop()) {
-		for (int i = 0; i < BURST; i++, next++)
-			TR3("event %u %llu %llu", thread, next, next);
-		usleep_range(5000, 10000);
+		for (int i = 0; i < BURST && READ_ONCE(running); i++, next++)
+			TR3("event %u %llu %u", thread, next,
+			    checkable_number(thread, next));
+		usleep_range(2000, 4000);
 	}
 	atomic64_add((int64_t)next, &total);
 	return 0;
