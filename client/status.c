@@ -7,7 +7,6 @@
 #include "proto/flow/view.h"
 
 struct census {
-	struct ktr_tally tally;
 	uint64_t open;
 	uint64_t died;
 };
@@ -52,7 +51,6 @@ static int count_stream(void *context, const char *origin,
 	struct census *census = context;
 
 	(void)origin;
-	ktr_tally_add(&census->tally, &account->tally);
 	census->open += account->end == KTR_END_NONE;
 	census->died += account->end == KTR_END_DIED;
 	return 0;
@@ -86,16 +84,16 @@ static int read_tunables(const char *source, struct settings *settings,
 	return result;
 }
 
-static void add_streams(struct report *report, const struct ktr_view *view)
+static void add_streams(struct report *report, const struct ktr_view *view,
+			const struct ktr_tally *tally)
 {
 	const struct ktr_view_facts *facts = ktr_view_facts(view);
 	struct census census = { 0 };
 
 	ktr_view_streams(view, count_stream, &census);
 	report_count(report, "recorded",
-		     census.tally.events + census.tally.filtered +
-			     census.tally.lost);
-	status_add_tally(report, "stored", &census.tally);
+		     tally->events + tally->filtered + tally->lost);
+	status_add_tally(report, "stored", tally);
 	report_count(report, "hosts", facts->origins);
 	report_count(report, "streams", facts->streams);
 	report_count(report, "open_streams", census.open);
@@ -116,18 +114,21 @@ int status_of_streams(struct report *report, const char *source,
 		      enum target_kind kind, struct ktr_error *error)
 {
 	const struct ktr_view_options options = { .source = source,
+						  .count = KTR_VIEW_ALL,
 						  .hooks.notice = on_notice };
 	struct settings settings = { 0 };
+	struct ktr_tally tally;
 	struct ktr_view *view;
 	int result = ktr_view_open(&view, &options, error);
 
 	if (result != 0)
 		return result;
-	if (kind == TARGET_DEVICE || kind == TARGET_DIRECTORY)
+	result = ktr_view_tally(view, &tally, error);
+	if (result == 0 && (kind == TARGET_DEVICE || kind == TARGET_DIRECTORY))
 		result = read_tunables(source, &settings, error);
 	if (result == 0) {
 		status_begin(report, source, kind);
-		add_streams(report, view);
+		add_streams(report, view, &tally);
 		add_tunables(report, &settings);
 		report_object_end(report);
 	}

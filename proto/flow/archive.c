@@ -419,8 +419,9 @@ static int archive_pass(const struct ktr_archive *archive,
 	while ((parcel = ktr_parcels_pop(&passed))) {
 		const struct ktr_batch *batch = parcel->batch;
 
-		if (!batch || (ktr_batch_shows(batch) &&
-			       batch->last_ns >= archive->since_ns))
+		if (!batch || archive->request->every_batch ||
+		    (ktr_batch_shows(batch) &&
+		     batch->last_ns >= archive->since_ns))
 			ktr_parcels_push(out, parcel);
 		else
 			ktr_parcel_free(parcel);

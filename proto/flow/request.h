@@ -12,6 +12,7 @@ struct ktr_request {
 	/* NULL, or what the reader has, pruned up to resume_ns. */
 	const struct ktr_books *resume;
 	int64_t resume_ns;
+	bool every_batch; /* even those that have nothing to show */
 };
 
 /* The count as a number of events, or KTR_VIEW_ALL, given the streams held. */

@@ -40,6 +40,7 @@ struct ktr_view {
 	struct ktr_window window;
 	struct ktr_merge *merge;
 	struct ktr_live *live;
+	struct ktr_tally *tally; /* if batches are only being counted */
 	enum stage stage;
 	int64_t limit_ns;     /* how far the merge may go */
 	uint64_t events_left; /* to yield */
@@ -119,7 +120,8 @@ int ktr_view_open(struct ktr_view **result,
 	}
 	view->options = *options;
 	view->demand = (struct ktr_demand){
-		.request = { options->filter, options->count, NULL, 0 },
+		.request.filter = options->filter,
+		.request.count = options->count,
 		.tls = options->tls,
 		.follow = options->follow,
 		.stop_fd = view->stop_pipe[0],
@@ -177,7 +179,9 @@ static int view_pour(struct ktr_view *view)
 			status = ktr_window_add(&view->window, parcel);
 			continue;
 		}
-		if (parcel->batch)
+		if (parcel->batch && view->tally)
+			ktr_tally_add(view->tally, &parcel->batch->tally);
+		else if (parcel->batch)
 			status = ktr_merge_add(view->merge, parcel->text,
 					       parcel->batch);
 		else if (hooks->notice)
@@ -386,6 +390,22 @@ int ktr_view_next(struct ktr_view *view, const struct ktr_view_item **item,
 			return ktr_request_failure(status, error);
 	}
 	return 0;
+}
+
+int ktr_view_tally(struct ktr_view *view, struct ktr_tally *tally,
+		   struct ktr_error *error)
+{
+	int status;
+
+	error->text[0] = '\0';
+	*tally = (struct ktr_tally){ 0 };
+	view->tally = tally;
+	view->demand.request.every_batch = true;
+	do
+		status = view_read(view, error);
+	while (!status && view_oldest(view));
+	view->tally = NULL;
+	return ktr_request_failure(status, error);
 }
 
 const struct ktr_view_facts *ktr_view_facts(const struct ktr_view *view)

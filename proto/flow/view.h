@@ -56,7 +56,7 @@ struct ktr_view_item {
 	const struct ktr_stream *stream;
 	const struct ktr_event *event; /* NULL for a gap */
 	const struct ktr_gap *gap;     /* NULL for an event */
-	/* The slot of an event in one ring of `entries`; only with a count. */
+	/* An event's slot in one ring of `entries`: see docs/reading.md. */
 	uint32_t index;
 	/* Changes whenever a site's address may have come to mean another. */
 	uint64_t sites_epoch;
@@ -74,7 +74,7 @@ struct ktr_view_facts {
 	unsigned int kinds;	/* the enum ktr_view_kind bits being read */
 	const char *name;	/* the sources, in words for a message */
 	uint64_t origins;	/* hosts in the source, whatever the filter */
-	uint64_t streams;	/* likewise */
+	uint64_t streams;	/* of the hosts that the filter passes */
 	uint64_t recorded;	/* events in those streams: held or lost */
 	int64_t first_ns;	/* the time that they span, */
 	int64_t last_ns;	/* if there are streams */
@@ -97,7 +97,17 @@ void ktr_view_stop(struct ktr_view *view);
 /* Valid from the opening on. `origins` can grow while following. */
 const struct ktr_view_facts *ktr_view_facts(const struct ktr_view *view);
 
-/* Visits the streams held at the opening. A non-zero result ends the walk. */
+/*
+ * Instead of yielding a history opened with KTR_VIEW_ALL, adds up its batches,
+ * without decoding them. A daemon leaves out those that are wholly filtered.
+ */
+int ktr_view_tally(struct ktr_view *view, struct ktr_tally *tally,
+		   struct ktr_error *error);
+
+/*
+ * Visits the streams held at the opening. Their tallies are whole only for live
+ * rings. A non-zero result ends the walk.
+ */
 int ktr_view_streams(const struct ktr_view *view,
 		     int (*visit)(void *context, const char *origin,
 				  const struct ktr_account *account),
