@@ -19,7 +19,7 @@
 struct ktr_archive;
 
 /* Borrows the request. `held` receives the origins, and their streams. */
-int ktr_archive_open(struct ktr_archive **archive, const char *path,
+int ktr_archive_open(struct ktr_archive **result, const char *path,
 		     const struct ktr_request *request, struct ktr_books *held,
 		     struct ktr_error *error);
 void ktr_archive_close(struct ktr_archive *archive); /* accepts NULL */

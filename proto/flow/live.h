@@ -10,7 +10,7 @@
 /* Beyond this, the supplies wait, and their sources count what is lost. */
 #define KTR_LIVE_QUEUE_BYTES ((size_t)4 * 1024 * 1024)
 
-int ktr_live_start(struct ktr_live **live, struct ktr_supply *const *supplies,
+int ktr_live_start(struct ktr_live **result, struct ktr_supply *const *supplies,
 		   size_t count);
 /* The supplies' stop_fd must be readable by now. Accepts NULL. */
 void ktr_live_free(struct ktr_live *live);

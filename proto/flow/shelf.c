@@ -53,9 +53,11 @@ int ktr_shelf_open_segment(const struct ktr_shelf *shelf, uint64_t number,
 {
 	char path[PATH_MAX];
 
-	if (shelf_path(shelf, number, path))
-		return ktr_fail(error, -ENAMETOOLONG,
-				"%s: the path is too long", shelf->path);
+	if (shelf_path(shelf, number, path)) {
+		ktr_fail(error, -ENAMETOOLONG, "%s: the path is too long",
+			 shelf->path);
+		return -ENAMETOOLONG;
+	}
 	return ktr_segment_open(reader, path, error);
 }
 

@@ -82,7 +82,7 @@ struct ktr_view_facts {
 };
 
 /* Fails at once if the source cannot be read, even when following. */
-int ktr_view_open(struct ktr_view **view,
+int ktr_view_open(struct ktr_view **result,
 		  const struct ktr_view_options *options,
 		  struct ktr_error *error);
 void ktr_view_close(struct ktr_view *view); /* accepts NULL */

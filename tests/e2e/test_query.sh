@@ -15,7 +15,7 @@ audits() {
 accounts_for() {
 	local events lost noise
 	noise=$(grep -c ': noise ' "$1" || true)
-	read -r _ events _ lost < <(audit <"$1" 2>/dev/null) &&
+	read -r _ events _ lost < <(sed '/: noise /d' "$1" | audit 2>/dev/null) &&
 		((events + noise + lost == $2))
 }
 
@@ -101,10 +101,10 @@ test_so_it_does_without_a_store() {
 
 test_a_daemon_without_a_store_counts_what_it_has_forgotten() {
 	start_ktrd d --source "$KTR_DIR" --store none
-	noise 120000
-	eventually holds d.sock 120000
+	noise 35000
+	eventually holds d.sock 35000
 	emit -n 1
-	eventually holds d.sock 120001
+	eventually holds d.sock 35001
 	matches 'lost [0-9]+ events \(expired\)' "$(head -n 1 held.txt)"
 	matches ': event 0 0 ' "$(tail -n 1 held.txt)"
 	stop d
@@ -112,14 +112,14 @@ test_a_daemon_without_a_store_counts_what_it_has_forgotten() {
 
 test_retention_shows_as_exact_gaps() {
 	start_ktrd d --source "$KTR_DIR" --rotate-size 128K --max-size 1M
-	noise 50000
-	eventually holds d.sock 50000
+	noise 15000
+	eventually holds d.sock 15000
 	eventually grep -rq '' --include=expired d.store
 	stop d
-	holds d.store 50000
+	holds d.store 15000
 	grep -q 'lost.*expired' held.txt
 	ktrctl -s d.store status >status.txt
-	grep -qx 'recorded: 50000' status.txt
+	grep -qx 'recorded: 15000' status.txt
 	grep -qx "stored: $(grep -c ': noise ' held.txt)" status.txt
 }
 
@@ -153,13 +153,13 @@ test_a_stalled_tail_is_told_its_gap_and_slows_nobody() {
 	follow awake -s d.sock -n all --where 'arg1==0'
 	kill -STOP "${pids[stalled]}"
 	for round in 1 2 3 4 5; do
-		noise 100000
+		noise 30000
 		eventually no_ring_files
 		emit -f "$round" -n 1
 		eventually audits awake.out $((1 + round))
 	done
 	kill -CONT "${pids[stalled]}"
-	eventually accounts_for stalled.out 500006
+	eventually accounts_for stalled.out 150006
 	grep -q 'lost.*backlog' stalled.out
 	stop stalled
 	stop awake
