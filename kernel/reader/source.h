@@ -35,7 +35,7 @@ int ktr_source_default_dir(char *path, size_t capacity,
 enum ktr_source_kind ktr_source_probe(const char *path);
 
 /* Takes any directory as a ring directory. */
-int ktr_source_open(struct ktr_source **source, const char *path,
+int ktr_source_open(struct ktr_source **result, const char *path,
 		    unsigned int flags, struct ktr_error *error);
 void ktr_source_close(struct ktr_source *source);
 

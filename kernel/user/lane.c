@@ -142,18 +142,7 @@ void ktr_lane_resize(struct ktr_ringfile *file, struct ktr_lane *lane,
 	lane->entries = entries;
 }
 
-static struct ktr_lane *lane_reuse(struct ktr_ringfile *file)
-{
-	const uint32_t count = ktr_load_acquire(&file->lane_count);
-
-	for (uint32_t i = 0; i < count; i++)
-		if (ktr_load(&file->lanes[i].idle) != 0 &&
-		    ktr_cas(&file->lanes[i].idle, 1, 0))
-			return &file->lanes[i];
-	return NULL;
-}
-
-static struct ktr_lane *lane_add(struct ktr_ringfile *file)
+static uint32_t lane_add(struct ktr_ringfile *file)
 {
 	uint32_t index, shown;
 
@@ -167,13 +156,25 @@ static struct ktr_lane *lane_add(struct ktr_ringfile *file)
 		    !ktr_os_back((char *)file->image + offset,
 				 sizeof(struct ktr_ring_state),
 				 ktr_ringfile_fd(file), offset))
-			return NULL;
+			return KTR_RINGS_MAX;
 	} while (!ktr_cas(&file->lane_count, index, index + 1));
 	do
 		shown = ktr_load(&file->image->ring_count);
 	while (shown <= index &&
 	       !ktr_cas(&file->image->ring_count, shown, index + 1));
-	return &file->lanes[index];
+	return index;
+}
+
+/* The index of an idle lane, or of a new one, or KTR_RINGS_MAX. */
+static uint32_t lane_find(struct ktr_ringfile *file)
+{
+	const uint32_t count = ktr_load_acquire(&file->lane_count);
+
+	for (uint32_t i = 0; i < count; i++)
+		if (ktr_load(&file->lanes[i].idle) != 0 &&
+		    ktr_cas(&file->lanes[i].idle, 1, 0))
+			return i;
+	return lane_add(file);
 }
 
 static void lane_name_thread(struct ktr_lane *lane)
@@ -188,10 +189,10 @@ static void lane_name_thread(struct ktr_lane *lane)
 struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file, uint32_t entries)
 {
 	const struct ktr_guard guard = ktr_guard_enter();
-	struct ktr_lane *lane = lane_reuse(file);
+	const uint32_t index = lane_find(file);
+	struct ktr_lane *lane =
+		index < KTR_RINGS_MAX ? &file->lanes[index] : NULL;
 
-	if (lane == NULL)
-		lane = lane_add(file);
 	if (lane != NULL && lane->entries == 0) {
 		if (lane_house(file, lane, entries)) {
 			lane->entries = entries;

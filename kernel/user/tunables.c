@@ -80,7 +80,7 @@ static void override_load(struct override *override)
 	const char *text = ktr_os_getenv(override->variable);
 	char line[256];
 	struct ktr_text why = ktr_text_over(line, sizeof(line));
-	union ktr_value value;
+	union ktr_value value = { 0 };
 
 	override->writes =
 		ktr_load_acquire(&ktr_home.control->writes[override->tunable]);

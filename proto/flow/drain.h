@@ -34,7 +34,7 @@ enum ktr_drain_flag {
  * Borrows the source. `resume`, which may be NULL, is copied and says what not
  * to read again; the end of a stream whose file is still there is repeated.
  */
-int ktr_drain_new(struct ktr_drain **drain, struct ktr_source *source,
+int ktr_drain_new(struct ktr_drain **result, struct ktr_source *source,
 		  const struct ktr_ledger *resume, unsigned int flags,
 		  const struct ktr_drain_sink *sink, struct ktr_error *error);
 void ktr_drain_free(struct ktr_drain *drain);

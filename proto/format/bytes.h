@@ -78,6 +78,14 @@ static inline const uint8_t *ktr_input_bytes(struct ktr_input *input,
 	return start;
 }
 
+static inline uint8_t ktr_input_byte(struct ktr_input *input)
+{
+	if (input->at != input->end)
+		return *input->at++;
+	ktr_input_fail(input);
+	return 0;
+}
+
 /* A varint, which fails if it is above `most`. */
 static inline uint64_t ktr_input_varint(struct ktr_input *input, uint64_t most)
 {

@@ -131,9 +131,9 @@ static uint64_t field_at(const uint8_t *bits, uint32_t index,
 static void group_unpack(struct ktr_input *input, uint64_t *values,
 			 uint32_t count, uint64_t last)
 {
-	const uint8_t *mode = ktr_input_bytes(input, 1);
-	const unsigned int width = mode != NULL ? *mode & GROUP_WIDTH : 0;
-	const bool steps = mode != NULL && (*mode & GROUP_STEPS) != 0;
+	const uint8_t mode = ktr_input_byte(input);
+	const unsigned int width = mode & GROUP_WIDTH;
+	const bool steps = (mode & GROUP_STEPS) != 0;
 	const uint64_t shift = width > 0 ? ktr_input_varint(input, 63) : 0;
 	const uint64_t start =
 		last + ktr_unzigzag(ktr_input_varint(input, UINT64_MAX));

@@ -122,6 +122,8 @@ static struct entry *ledger_reserve(struct ktr_ledger *ledger,
 				entry_free(entry);
 			return NULL;
 		}
+		memset(cursor + entry->capacity, 0,
+		       (capacity - entry->capacity) * sizeof(*cursor));
 		ledger->positions += capacity - entry->capacity;
 		entry->account.cursor = cursor;
 		entry->capacity = capacity;
