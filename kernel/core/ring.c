@@ -132,6 +132,13 @@ void ktr_ring_advance(struct ktr_ring *ring)
 	ring_note(ring, KTR_SITE_ANCHOR, &ring->anchor, sizeof(ring->anchor));
 }
 
+void ktr_ring_lengthen(struct ktr_ring *ring, uint32_t blocks)
+{
+	ring->base = KTR_HEAD_NUMBER(ring->head) - ring->index;
+	ring->storage.blocks = blocks;
+	ring_publish_geometry(ring);
+}
+
 void ktr_ring_shorten(struct ktr_ring *ring, uint32_t blocks)
 {
 	ring->storage.blocks = blocks;

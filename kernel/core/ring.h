@@ -94,6 +94,9 @@ static inline uint32_t ktr_ring_next_index(const struct ktr_ring *ring)
 	return ring->index + 1;
 }
 
+/* Lengthens the storage in place, just when the ring would wrap. */
+void ktr_ring_lengthen(struct ktr_ring *ring, uint32_t blocks);
+
 /* Ends the storage early. No block from that index on may have been used. */
 void ktr_ring_shorten(struct ktr_ring *ring, uint32_t blocks);
 

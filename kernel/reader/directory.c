@@ -13,8 +13,8 @@
 #include "kernel/reader/backend.h"
 #include "kernel/user/os.h"
 
-/* 128 MiB a thread, taken only as the thread fills it. */
-#define STREAMING_ENTRIES 1048576
+/* 32 MiB a thread, taken only as the thread fills it. */
+#define STREAMING_ENTRIES 262144
 #define LOCK_TRIES 2000
 #define LOCK_PAUSE_US 1000
 

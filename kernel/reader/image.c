@@ -250,13 +250,35 @@ const struct ktr_site_info *ktr_image_site(struct ktr_image_reader *image,
 	return info != NULL ? info : site_load(image, id);
 }
 
+/* Marks are hints. Without them a count may be high, or a ring larger. */
+static void image_mark(const struct ktr_image_reader *image, uint64_t offset,
+		       uint64_t value)
+{
+	if (image->header.writer == KTR_WRITER_PROCESS)
+		while (pwrite(image->fd, &value, sizeof(value), (off_t)offset) <
+			       0 &&
+		       errno == EINTR)
+			continue;
+}
+
 void ktr_image_mark_stored(const struct ktr_image_reader *image,
 			   uint64_t events)
 {
-	/* If it fails, some events may be counted as lost that were not. */
-	if (image->header.writer == KTR_WRITER_PROCESS)
-		while (pwrite(image->fd, &events, sizeof(events),
-			      offsetof(struct ktr_image, stored)) < 0 &&
-		       errno == EINTR)
-			continue;
+	image_mark(image, offsetof(struct ktr_image, stored), events);
+}
+
+static uint64_t state_offset(const struct ktr_image_reader *image,
+			     uint32_t ring)
+{
+	return image->header.rings_offset +
+	       ring * sizeof(struct ktr_ring_state);
+}
+
+void ktr_image_mark_read(const struct ktr_image_reader *image, uint32_t ring,
+			 uint64_t number)
+{
+	image_mark(image,
+		   state_offset(image, ring) +
+			   offsetof(struct ktr_ring_state, read_number),
+		   number);
 }

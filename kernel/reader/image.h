@@ -65,5 +65,8 @@ const struct ktr_site_info *ktr_image_site(struct ktr_image_reader *image,
 /* Notes in a ring file how many events need not be counted if it is removed. */
 void ktr_image_mark_stored(const struct ktr_image_reader *image,
 			   uint64_t events);
+/* Tells a ring's writer which block has been reached. */
+void ktr_image_mark_read(const struct ktr_image_reader *image, uint32_t ring,
+			 uint64_t number);
 
 #endif

@@ -19,7 +19,8 @@ static bool marker_write(struct ktr_ringfile *file, uint64_t classes,
 	struct ktr_record record = { .args = &argument,
 				     .nargs = 1,
 				     .cpu = (uint16_t)ktr_os_cpu() };
-	struct ktr_lane *lane = ktr_lane_take(file, 1);
+	struct ktr_lane *lane =
+		ktr_lane_take(file, (struct ktr_lane_size){ .entries = 1 });
 	union ktr_value entries;
 
 	if (lane == NULL || !ktr_site_intern(&file->sites, &key, &record.plan))

@@ -3,6 +3,10 @@
  * A lane maps its whole ring at once, but takes memory for it piece by piece on
  * the first lap. So a thread that records little costs little, and where memory
  * runs out the ring wraps early, and no store raises SIGBUS.
+ *
+ * New memory costs more than the events that fill it, so the rings that ktrd
+ * asks for are elastic: they double only where they would wrap with ktrd
+ * behind.
  */
 #include "kernel/user/lane.h"
 
@@ -18,6 +22,9 @@
 /* A process's rings stop growing at 256 MiB, or at four whole rings if more. */
 #define CAP_BLOCKS 65536U
 #define CAP_RINGS 4U
+#define ELASTIC_FACTOR 8U
+/* ktrd is behind if this fraction of the ring is unread. */
+#define LAG_DIVISOR 8U
 /* They also leave a quarter of the file system, or this much, to others. */
 #define SPARE_BYTES (1ULL << 30)
 
@@ -93,19 +100,23 @@ static void storage_free(struct ktr_ringfile *file,
 
 /* Gives a lane its first storage, or moves it to another. */
 static bool lane_house(struct ktr_ringfile *file, struct ktr_lane *lane,
-		       uint32_t entries)
+		       struct ktr_lane_size size)
 {
 	const struct ktr_ring_storage old = lane->ring.storage;
 	struct ktr_ring_state *states =
 		(struct ktr_ring_state *)(file->image + 1);
 	struct ktr_ring_storage storage;
+	const uint32_t blocks = ktr_ring_blocks_for(size.entries);
 	const size_t bytes =
-		storage_map(file, &storage, ktr_ring_blocks_for(entries));
+		storage_map(file, &storage,
+			    size.elastic ? blocks * ELASTIC_FACTOR : blocks);
 	struct ktr_ring_move move;
 	uint32_t backed = 0, before;
 
 	if (bytes == 0)
 		return false;
+	if (storage.blocks > blocks)
+		storage.blocks = blocks;
 	do {
 		before = backed;
 		backed = storage_grow(file, &storage, backed);
@@ -130,16 +141,17 @@ static bool lane_house(struct ktr_ringfile *file, struct ktr_lane *lane,
 }
 
 void ktr_lane_resize(struct ktr_ringfile *file, struct ktr_lane *lane,
-		     uint32_t entries)
+		     struct ktr_lane_size size)
 {
-	if (ktr_ring_blocks_for(entries) !=
-	    ktr_ring_blocks_for(lane->entries)) {
+	if (size.elastic != lane->size.elastic ||
+	    ktr_ring_blocks_for(size.entries) !=
+		    ktr_ring_blocks_for(lane->size.entries)) {
 		const struct ktr_guard guard = ktr_guard_enter();
 
-		(void)lane_house(file, lane, entries);
+		(void)lane_house(file, lane, size);
 		ktr_guard_leave(guard);
 	}
-	lane->entries = entries;
+	lane->size = size;
 }
 
 static uint32_t lane_add(struct ktr_ringfile *file)
@@ -186,23 +198,24 @@ static void lane_name_thread(struct ktr_lane *lane)
 		ktr_ring_set_thread(&lane->ring, &thread);
 }
 
-struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file, uint32_t entries)
+struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file,
+			       struct ktr_lane_size size)
 {
 	const struct ktr_guard guard = ktr_guard_enter();
 	const uint32_t index = lane_find(file);
 	struct ktr_lane *lane =
 		index < KTR_RINGS_MAX ? &file->lanes[index] : NULL;
 
-	if (lane != NULL && lane->entries == 0) {
-		if (lane_house(file, lane, entries)) {
-			lane->entries = entries;
+	if (lane != NULL && lane->size.entries == 0) {
+		if (lane_house(file, lane, size)) {
+			lane->size = size;
 		} else {
 			ktr_lane_release(lane);
 			lane = NULL;
 		}
 	}
 	if (lane != NULL) {
-		ktr_lane_resize(file, lane, entries);
+		ktr_lane_resize(file, lane, size);
 		lane_name_thread(lane);
 	}
 	ktr_guard_leave(guard);
@@ -241,6 +254,24 @@ static void lane_grow(struct ktr_ringfile *file, struct ktr_lane *lane)
 	ktr_guard_leave(guard);
 }
 
+/* Readies the block that the ring is about to open. */
+static void lane_prepare(struct ktr_ringfile *file, struct ktr_lane *lane)
+{
+	struct ktr_ring *ring = &lane->ring;
+	const uint32_t blocks = ring->storage.blocks;
+	const uint32_t mapped =
+		(uint32_t)(lane->mapped_bytes / KTR_BLOCK_BYTES);
+
+	if (lane->size.elastic && ring->index + 1 == blocks &&
+	    blocks < mapped &&
+	    KTR_HEAD_NUMBER(ring->head) - ktr_load(&ring->state->read_number) >
+		    blocks / LAG_DIVISOR)
+		ktr_ring_lengthen(ring,
+				  blocks < mapped / 2 ? 2 * blocks : mapped);
+	if (ktr_ring_next_index(ring) >= lane->backed)
+		lane_grow(file, lane);
+}
+
 void ktr_lane_record(struct ktr_ringfile *file, struct ktr_lane *lane,
 		     struct ktr_record *record)
 {
@@ -250,9 +281,8 @@ void ktr_lane_record(struct ktr_ringfile *file, struct ktr_lane *lane,
 	record->stamp = ktr_os_stamp(file->clock_kind);
 	if (!ktr_ring_anchored(ring, record->stamp))
 		lane_anchor(file, lane, record->stamp);
-	if (!ktr_ring_fits(ring, words) &&
-	    ktr_ring_next_index(ring) >= lane->backed)
-		lane_grow(file, lane);
+	if (!ktr_ring_fits(ring, words))
+		lane_prepare(file, lane);
 	ktr_record_write(ktr_ring_reserve(ring, words), record, words);
 	ktr_ring_commit(ring, words);
 }

@@ -6,12 +6,13 @@
 #include "kernel/user/ringfile.h"
 
 /* A lane for the calling thread, or NULL. */
-struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file, uint32_t entries);
+struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file,
+			       struct ktr_lane_size size);
 void ktr_lane_release(struct ktr_lane *lane);
 
 /* Keeps the newest events. Without the room, the lane keeps its old size. */
 void ktr_lane_resize(struct ktr_ringfile *file, struct ktr_lane *lane,
-		     uint32_t entries);
+		     struct ktr_lane_size size);
 
 /* Stamps a record, and writes it. */
 void ktr_lane_record(struct ktr_ringfile *file, struct ktr_lane *lane,

@@ -17,12 +17,17 @@
 /* Rings start on a multiple of any page size. */
 #define KTR_FILE_ALIGN 65536
 
+struct ktr_lane_size {
+	uint32_t entries;
+	bool elastic; /* it may grow beyond them while ktrd lags */
+};
+
 /* A ring and its storage. One thread has it, and hands it on when it exits. */
 struct ktr_lane {
 	_Alignas(128) struct ktr_ring ring;
 	uint32_t idle;
-	uint32_t entries; /* that its storage was sized for; 0 without any */
-	uint32_t backed;  /* blocks that have memory */
+	struct ktr_lane_size size; /* of its storage; zeros without any */
+	uint32_t backed;	   /* blocks that have memory */
 	size_t mapped_bytes;
 };
 

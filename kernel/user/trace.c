@@ -97,19 +97,18 @@ static void count_drop(enum ktr_drop_kind kind)
 static void level_equip(struct level *level)
 {
 	const struct ktr_guard guard = ktr_guard_enter();
-	struct ktr_ringfile *file = file_get(level->settings.entries);
+	struct ktr_ringfile *file = file_get(level->settings.size.entries);
 
 	if (file != NULL) {
-		ktr_store(&file->image->entries, level->settings.entries);
+		ktr_store(&file->image->entries, level->settings.size.entries);
 		ktr_store(
 			&file->image->entries_writes,
 			ktr_load(&ktr_home.control->writes[KTR_TUNE_ENTRIES]));
 		if (level->lane != NULL)
 			ktr_lane_resize(file, level->lane,
-					level->settings.entries);
+					level->settings.size);
 		else
-			level->lane =
-				ktr_lane_take(file, level->settings.entries);
+			level->lane = ktr_lane_take(file, level->settings.size);
 	}
 	if (level->lane == NULL)
 		level->retry = RETRY_EVENTS;
@@ -414,7 +413,7 @@ static void fork_child(void)
 	/* Root's children often drop root before their first event. */
 	if (geteuid() == 0 && KTR_ENABLED(KTR_ALL)) {
 		ktr_tunables_read(&settings);
-		(void)file_get(settings.entries);
+		(void)file_get(settings.size.entries);
 	}
 	(void)pthread_sigmask(SIG_SETMASK, &before, NULL);
 	ktr_guard_leave(guard);

@@ -192,12 +192,14 @@ void ktr_tunables_read(struct ktr_settings *settings)
 		ktr_load(&ktr_home.control->suggested_entries);
 	uint64_t entries = tunable_number(&overrides[ENTRIES]);
 
-	if (override_holds(&overrides[ENTRIES]) &&
-	    !overrides[ENTRIES].from_environment && suggested > entries)
+	settings->size.elastic = override_holds(&overrides[ENTRIES]) &&
+				 !overrides[ENTRIES].from_environment &&
+				 suggested > entries;
+	if (settings->size.elastic)
 		entries = suggested;
-	settings->entries = entries >= 1 && entries <= KTR_ENTRIES_MAX
-				    ? (uint32_t)entries
-				    : 1;
+	settings->size.entries = entries >= 1 && entries <= KTR_ENTRIES_MAX
+					 ? (uint32_t)entries
+					 : 1;
 	settings->verbose = (uint32_t)tunable_number(&overrides[VERBOSE]);
 	settings->cpus = NULL;
 	for (size_t i = 0; i < KTR_CPUS_MAX / 64; i++)

@@ -6,7 +6,7 @@
 #ifndef KTR_USER_TUNABLES_H
 #define KTR_USER_TUNABLES_H
 
-#include "kernel/user/control.h"
+#include "kernel/user/ringfile.h"
 
 struct ktr_home {
 	/* Never NULL. A private, blank one stands in for a missing directory.
@@ -19,7 +19,7 @@ struct ktr_home {
 extern __attribute__((visibility("hidden"))) struct ktr_home ktr_home;
 
 struct ktr_settings {
-	uint32_t entries;
+	struct ktr_lane_size size;
 	uint32_t verbose;
 	const struct ktr_cpumask *cpus; /* NULL if it has every CPU */
 };

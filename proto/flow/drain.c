@@ -59,7 +59,6 @@ struct ktr_drain {
 	struct ktr_source *source;
 	struct ktr_ledger *resume;
 	struct ktr_drain_sink sink;
-	bool keeper;
 	TAILQ_HEAD(, watched) images;
 	void *by_name;
 	uint32_t finished_files;
@@ -85,7 +84,7 @@ int ktr_drain_new(struct ktr_drain **result, struct ktr_source *source,
 		TAILQ_INIT(&drain->images);
 		drain->source = source;
 		drain->sink = *sink;
-		drain->keeper = (flags & KTR_DRAIN_KEEPER) != 0;
+		drain->tools.keeper = (flags & KTR_DRAIN_KEEPER) != 0;
 		drain->relist = true;
 		drain->resume = resume != NULL ? ktr_ledger_clone(resume)
 					       : ktr_ledger_new();
@@ -111,7 +110,7 @@ static void watched_mark(const struct ktr_drain *drain, struct watched *watched)
 {
 	const uint64_t total = ktr_scan_total(&watched->scan);
 
-	if (drain->keeper && total != watched->marked)
+	if (drain->tools.keeper && total != watched->marked)
 		ktr_image_mark_stored(&watched->scan.image, total);
 	watched->marked = total;
 }
@@ -155,7 +154,7 @@ static void drain_remove_stored(struct ktr_drain *drain)
 		free(stored);
 	}
 	TAILQ_FOREACH(watched, &drain->images, link) {
-		if (!drain->keeper || drain->finished_files <= 1 ||
+		if (!drain->tools.keeper || drain->finished_files <= 1 ||
 		    (drain->finished_files <= FINISHED_FILES_MAX &&
 		     drain->finished_bytes <= KTR_DEAD_BYTES_MAX))
 			break;
@@ -253,8 +252,8 @@ static void watched_open(struct ktr_drain *drain, struct watched *watched)
 	const bool directory =
 		ktr_source_kind(drain->source) == KTR_SOURCE_DIRECTORY;
 	struct ktr_image_reader *image = &watched->scan.image;
-	int status =
-		ktr_watch_open(drain->source, watched->name, drain->keeper);
+	int status = ktr_watch_open(drain->source, watched->name,
+				    drain->tools.keeper);
 	char path[KTR_DIR_BYTES];
 	struct ktr_error error;
 
@@ -275,7 +274,7 @@ static void watched_open(struct ktr_drain *drain, struct watched *watched)
 		watched->state = WATCHED_READING;
 	} else if (status == -EAGAIN) {
 		/* Its writer died before it could record anything. */
-		if (drain->keeper &&
+		if (drain->tools.keeper &&
 		    drain->now_ns - watched->found_ns > UNBORN_NS)
 			ktr_watch_remove(drain->source, watched->name);
 	} else if (status != -ENOENT) {
@@ -308,7 +307,7 @@ static int watched_finish(struct ktr_drain *drain, struct watched *watched)
 	watched->state = WATCHED_FINISHED;
 	drain->finished_files++;
 	drain->finished_bytes += watched->bytes;
-	if (empty && drain->keeper)
+	if (empty && drain->tools.keeper)
 		watched_remove(drain, watched);
 	return 0;
 }
@@ -406,7 +405,7 @@ static int drain_sweep(struct ktr_drain *drain)
 	drain->active = drain->more = drain->tools.behind = false;
 	if (drain->now_ns - drain->pulse_ns >= PULSE_NS) {
 		drain->pulse_ns = drain->now_ns;
-		if (drain->keeper)
+		if (drain->tools.keeper)
 			ktr_watch_keep(drain->source);
 		ktr_watch_control(drain->source, &drain->control);
 		result = drain_strays(drain);

@@ -324,6 +324,9 @@ static int scan_ring(struct ktr_scan *scan, struct ktr_scan_tools *tools,
 	if (state->head == pass.cursor->head)
 		return 0;
 	pass_run(&pass, blocks);
+	if (tools->keeper &&
+	    pass.cursor->number - state->read_number >= KTR_CHUNK_BLOCKS)
+		ktr_image_mark_read(&scan->image, ring, pass.cursor->number);
 	if (!pass.cursor->more)
 		pass_report_loss(&pass, scan->last_ns);
 	return pass.result;

@@ -11,6 +11,7 @@
 struct ktr_scan_tools {
 	struct ktr_encoder *encoder;
 	const struct ktr_drain_sink *sink;
+	bool keeper;
 	uint64_t batches; /* handed to the sink so far */
 	bool behind;	  /* set when a ring is filling fast */
 	struct ktr_chunk chunk;

@@ -36,8 +36,8 @@ test_an_event_beside_the_clock() {
 	local round event stamp
 	start_path
 	for ((round = 0; round < ROUNDS; round++)); do
-		read -r stamp _ < <(workload stamps 1 30000000)
-		event=$(record 1 30000000 15000000)
+		read -r stamp _ < <(workload stamps 1 20000000)
+		event=$(record 1 20000000 6000000)
 		echo "$stamp" >>stamps
 		echo "$event" >>events
 		awk "BEGIN { print $event / $stamp }" >>ratios
@@ -53,9 +53,9 @@ peak_kib() {
 
 test_memory_against_events() {
 	start_path
-	record 2 500000 10000000 >/dev/null
+	record 2 500000 5000000 >/dev/null
 	echo "peak KiB after  1 million: sender $(peak_kib agent), collector $(peak_kib collector)"
-	record 2 4500000 10000000 >/dev/null
+	record 2 4500000 5000000 >/dev/null
 	echo "peak KiB after 10 million: sender $(peak_kib agent), collector $(peak_kib collector)"
 }
 

@@ -77,6 +77,11 @@ static int take(void *context, struct ktr_batch *batch)
 	return 0;
 }
 
+static struct ktr_lane_size sized(uint32_t entries)
+{
+	return (struct ktr_lane_size){ .entries = entries };
+}
+
 static void begin(uint32_t entries)
 {
 	const char *directory = suite_directory();
@@ -85,11 +90,11 @@ static void begin(uint32_t entries)
 	file = ktr_ringfile_create(directory, NULL);
 	ck_assert_ptr_nonnull(file);
 	ktr_ringfile_publish(file, entries);
-	lane = ktr_lane_take(file, entries);
+	lane = ktr_lane_take(file, sized(entries));
 	decoder = ktr_decoder_new();
 	ck_assert_int_eq(ktr_source_open(&source, directory, 0, NULL), 0);
 	ck_assert_int_eq(
-		ktr_drain_new(&drain, source, NULL, 0,
+		ktr_drain_new(&drain, source, NULL, KTR_DRAIN_KEEPER,
 			      &(struct ktr_drain_sink){ .batch = take }, NULL),
 		0);
 }
@@ -142,15 +147,35 @@ START_TEST(resizing_keeps_the_newest_events)
 {
 	begin(100);
 	write_events(100, true);
-	ktr_lane_resize(file, lane, 1000);
+	ktr_lane_resize(file, lane, sized(1000));
 	write_events(900, true);
 	read_all();
 	ck_assert_uint_eq(tally.lost, 0);
 	write_events(1000, true);
-	ktr_lane_resize(file, lane, 10);
+	ktr_lane_resize(file, lane, sized(10));
 	read_all();
 	ck_assert_uint_ge(tally.events, 1010);
 	ck_assert_uint_lt(tally.events, 1030);
+}
+END_TEST
+
+START_TEST(an_elastic_ring_grows_only_while_its_reader_lags)
+{
+	const uint32_t blocks = ktr_ring_blocks_for(1024);
+
+	begin(1024);
+	ktr_lane_resize(file, lane, (struct ktr_lane_size){ 1024, true });
+	for (uint32_t i = 0; i < blocks * 3 / 4; i++) {
+		write_events(4, true);
+		read_all();
+	}
+	ck_assert_uint_eq(lane->ring.storage.blocks, blocks);
+	write_events(10 * (uint64_t)blocks, true);
+	read_all();
+	ck_assert_uint_eq(tally.lost, 0);
+	write_events(20 * (uint64_t)blocks, true);
+	read_all();
+	ck_assert_uint_gt(tally.lost, 0);
 }
 END_TEST
 
@@ -160,7 +185,7 @@ static void *write_and_resize(void *unused)
 {
 	for (uint32_t i = 0; i < 300; i++) {
 		write_events(5000, false);
-		ktr_lane_resize(file, lane, 1 + i % 7 * 30);
+		ktr_lane_resize(file, lane, sized(1 + i % 7 * 30));
 	}
 	ktr_store_release(&writing, 0);
 	return unused;
@@ -240,6 +265,7 @@ void suite_fill(TCase *tests)
 	tcase_add_loop_test(tests, a_ring_holds_at_least_its_entries, 0, 6);
 	tcase_add_test(tests, a_reader_that_keeps_up_loses_nothing);
 	tcase_add_test(tests, resizing_keeps_the_newest_events);
+	tcase_add_test(tests, an_elastic_ring_grows_only_while_its_reader_lags);
 	tcase_add_test(tests, a_lapped_reader_gets_whole_events_and_exact_gaps);
 	tcase_add_loop_test(tests, a_scribbled_block_costs_only_itself, 0, 2);
 	tcase_add_test(tests, a_file_cut_short_ends_with_a_gap_of_unknown_size);

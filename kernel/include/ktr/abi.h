@@ -117,11 +117,13 @@ struct ktr_ring_state {
 	uint64_t offset; /* of the blocks, in the image */
 	uint64_t base;	 /* the oldest block this storage ever held */
 	uint32_t blocks;
-	uint32_t epoch; /* odd while offset, base or blocks change */
-	uint32_t flags; /* enum ktr_ring_flag */
-	uint32_t padding;
+	uint32_t epoch;	      /* odd while offset, base or blocks change */
+	uint32_t flags;	      /* enum ktr_ring_flag */
+	uint32_t writing;     /* ALQ: a call that saw it enabled is under way */
 	uint64_t freed_seq;   /* ALQ: its writer is done with events below */
-	uint8_t reserved[80]; /* keeps writers off each other's cache lines */
+	uint64_t read_number; /* the block that ktrd has reached; it writes this
+			       */
+	uint8_t reserved[72]; /* keeps writers off each other's cache lines */
 };
 
 /* The start of a block. A thread and an anchor record follow, then events. */
