@@ -46,6 +46,30 @@ static uint32_t site_hash(const struct ktr_site_info *info)
 	return (uint32_t)(hash * 0x9e3779b97f4a7c15ULL >> 32);
 }
 
+static struct ktr_site_entry site_entry(const struct ktr_site_info *info)
+{
+	struct ktr_site_entry entry = {
+		.classes = info->classes,
+		.line = info->line,
+		.file_bytes = (uint16_t)info->file_bytes,
+		.format_bytes = (uint16_t)info->format_bytes,
+		.nargs = info->nargs,
+	};
+
+	memcpy(entry.kinds, info->kinds, sizeof(entry.kinds));
+	return entry;
+}
+
+void ktr_site_write(void *to, const struct ktr_site_info *info)
+{
+	const struct ktr_site_entry entry = site_entry(info);
+	char *text = (char *)to + sizeof(entry);
+
+	memcpy(to, &entry, sizeof(entry));
+	memcpy(text, info->file, info->file_bytes);
+	memcpy(text + info->file_bytes, info->format, info->format_bytes);
+}
+
 static bool site_is_at(const struct ktr_site_table *table, uint32_t id,
 		       const struct ktr_site_entry *entry,
 		       const struct ktr_site_info *info)
@@ -61,15 +85,13 @@ static bool site_is_at(const struct ktr_site_table *table, uint32_t id,
 
 /* Returns the new entry's id, or 0. */
 static uint32_t site_add(struct ktr_site_table *table,
-			 const struct ktr_site_entry *entry,
 			 const struct ktr_site_info *info)
 {
 	const uint32_t first = KTR_SITE_FIRST * sizeof(uint64_t);
-	const uint32_t bytes = ((uint32_t)sizeof(*entry) + info->file_bytes +
-				info->format_bytes + 7) &
+	const uint32_t bytes = ((uint32_t)sizeof(struct ktr_site_entry) +
+				info->file_bytes + info->format_bytes + 7) &
 			       ~7U;
 	uint32_t used, start;
-	uint8_t *at;
 
 	do {
 		used = ktr_load(table->used);
@@ -80,28 +102,17 @@ static uint32_t site_add(struct ktr_site_table *table,
 			return 0;
 	} while (!ktr_cas(table->used, used, start + bytes));
 
-	at = table->data + start;
-	memcpy(at, entry, sizeof(*entry));
-	at += sizeof(*entry);
-	memcpy(at, info->file, info->file_bytes);
-	memcpy(at + info->file_bytes, info->format, info->format_bytes);
+	ktr_site_write(table->data + start, info);
 	return start / (uint32_t)sizeof(uint64_t);
 }
 
 static uint32_t site_find_or_add(struct ktr_site_table *table,
 				 const struct ktr_site_info *info)
 {
-	struct ktr_site_entry entry = {
-		.classes = info->classes,
-		.line = info->line,
-		.file_bytes = (uint16_t)info->file_bytes,
-		.format_bytes = (uint16_t)info->format_bytes,
-		.nargs = info->nargs,
-	};
+	const struct ktr_site_entry entry = site_entry(info);
 	const uint32_t hash = site_hash(info);
 	uint32_t added = 0, probe;
 
-	memcpy(entry.kinds, info->kinds, sizeof(entry.kinds));
 	for (probe = 0; probe < PROBES_MAX; probe++) {
 		uint32_t *slot =
 			&table->slots[(hash + probe) & (table->slot_count - 1)];
@@ -113,11 +124,11 @@ static uint32_t site_find_or_add(struct ktr_site_table *table,
 			continue;
 		}
 		if (added == 0)
-			added = site_add(table, &entry, info);
+			added = site_add(table, info);
 		if (added == 0 || ktr_cas(slot, 0, added))
 			return added;
 	}
-	return added != 0 ? added : site_add(table, &entry, info);
+	return added != 0 ? added : site_add(table, info);
 }
 
 static void site_plan(struct ktr_site_plan *plan,

@@ -49,6 +49,9 @@ void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
 		       const struct ktr_site_key *key,
 		       enum ktr_dialect dialect);
 
+/* Writes a struct ktr_site_entry and its text, without the padding. */
+void ktr_site_write(void *to, const struct ktr_site_info *info);
+
 /* A plan without an id, which is also what a failed ktr_site_intern leaves. */
 void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,
 		   enum ktr_dialect dialect);

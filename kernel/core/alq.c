@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/core/alq.h"
+
+#include "kernel/core/record.h"
+
+#define DEPTH_FOR_READERS 1024U
+#define HEADER_WORDS (sizeof(struct ktr_alq_page) / sizeof(uint64_t))
+#define PAGE_WORDS (KTR_ALQ_PAGE_MAX / sizeof(uint64_t))
+/* A page's records come from one block, after a thread and an anchor. */
+#define RECORDS_WORDS_MAX (KTR_BLOCK_WORDS + 16)
+#define SITES_END (PAGE_WORDS - RECORDS_WORDS_MAX)
+
+uint32_t ktr_alq_blocks_for(uint32_t depth)
+{
+	return ktr_ring_blocks_for(
+		depth > DEPTH_FOR_READERS ? depth : DEPTH_FOR_READERS);
+}
+
+bool ktr_alq_admits(const struct ktr_ring *ring, uint32_t words, uint32_t depth)
+{
+	/* Pairs with the ALQ writer's store: it has done reading what is below.
+	 */
+	const uint64_t freed = ktr_load_acquire(&ring->state->freed_seq);
+	const struct ktr_block *oldest;
+
+	if (ktr_ring_seq(ring) - freed >= depth)
+		return false;
+	if (ktr_ring_fits(ring, words) ||
+	    KTR_HEAD_NUMBER(ring->head) + 1 - ring->base < ring->storage.blocks)
+		return true;
+	oldest = (const struct ktr_block *)(ring->storage.data +
+					    (size_t)ktr_ring_next_index(ring) *
+						    KTR_BLOCK_WORDS);
+	return oldest->first_seq + KTR_HEAD_EVENTS(oldest->closed) <= freed;
+}
+
+void ktr_alq_select(struct ktr_alq *alq, const struct ktr_image *image,
+		    const char *host)
+{
+	struct ktr_alq_stream *stream = &alq->stream;
+
+	*stream = (struct ktr_alq_stream){ .start_ns = image->start_ns,
+					   .pid = image->pid,
+					   .writer = image->writer,
+					   .word_bytes = image->word_bytes,
+					   .promises = image->promises };
+	memcpy(stream->id, image->id, sizeof(stream->id));
+	memcpy(stream->boot_id, image->boot_id, sizeof(stream->boot_id));
+	memcpy(stream->comm, image->comm, sizeof(stream->comm));
+	memcpy(stream->host, host, strnlen(host, sizeof(stream->host)));
+}
+
+uint64_t ktr_alq_checksum(const struct ktr_alq_page *page)
+{
+	const uint64_t *words = (const uint64_t *)page;
+	uint64_t sum = page->bytes;
+	size_t i;
+
+	for (i = offsetof(struct ktr_alq_page, stream) / sizeof(*words);
+	     i < page->bytes / sizeof(*words); i++) {
+		sum = (sum ^ words[i]) * 0x9e3779b97f4a7c15ULL;
+		sum ^= sum >> 32;
+	}
+	return sum;
+}
+
+/* A page being filled. Its records wait at the end of the buffer. */
+struct draft {
+	struct ktr_alq *alq;
+	uint32_t ring;
+	uint64_t first_seq;
+	uint32_t events;
+	size_t sites_end, records_end;
+	const struct ktr_thread *thread;
+	const struct ktr_anchor *anchor;
+};
+
+static bool page_append(struct ktr_alq *alq, const struct ktr_alq_page *fields,
+			size_t words)
+{
+	struct ktr_alq_page *page = (struct ktr_alq_page *)alq->page;
+
+	*page = *fields;
+	memcpy(page->magic, KTR_ALQ_MAGIC, sizeof(page->magic));
+	page->version = KTR_ALQ_VERSION;
+	page->bytes = (uint32_t)(words * sizeof(uint64_t));
+	page->stream = alq->stream;
+	page->checksum = ktr_alq_checksum(page);
+	return alq->append(alq, page, page->bytes);
+}
+
+static void draft_start(struct draft *draft, uint64_t seq)
+{
+	*draft = (struct draft){ .alq = draft->alq,
+				 .ring = draft->ring,
+				 .first_seq = seq,
+				 .sites_end = HEADER_WORDS,
+				 .records_end = SITES_END };
+}
+
+static void draft_flush(struct draft *draft)
+{
+	struct ktr_alq *alq = draft->alq;
+	const struct ktr_alq_page fields = {
+		.first_seq = draft->first_seq,
+		.events = draft->events,
+		.ring = draft->ring,
+		.site_bytes = (uint32_t)((draft->sites_end - HEADER_WORDS) *
+					 sizeof(uint64_t)),
+	};
+	size_t words = draft->sites_end, i;
+	uint64_t *counter;
+
+	if (draft->events == 0)
+		return;
+	for (i = SITES_END; i < draft->records_end; i++)
+		alq->page[words++] = alq->page[i];
+	counter = page_append(alq, &fields, words) ? &alq->count : &alq->failed;
+	ktr_store(counter, *counter + draft->events);
+	draft_start(draft, draft->first_seq + draft->events);
+}
+
+static size_t site_words(uint32_t file_bytes, uint32_t format_bytes)
+{
+	return 1 + (sizeof(struct ktr_site_entry) + file_bytes + format_bytes +
+		    7) / 8;
+}
+
+static bool draft_has_site(const struct draft *draft, uint32_t id)
+{
+	const uint64_t *page = draft->alq->page;
+	size_t at = HEADER_WORDS;
+
+	while (at < draft->sites_end && page[at] != id) {
+		struct ktr_site_entry entry;
+
+		memcpy(&entry, &page[at + 1], sizeof(entry));
+		at += site_words(entry.file_bytes, entry.format_bytes);
+	}
+	return at < draft->sites_end;
+}
+
+static bool draft_add_site(struct draft *draft, uint32_t id)
+{
+	const struct ktr_site_info *info;
+	uint64_t *to;
+	size_t words;
+
+	if (draft_has_site(draft, id))
+		return true;
+	info = draft->alq->site(draft->alq, id);
+	if (info == NULL)
+		return false;
+	words = site_words(info->file_bytes, info->format_bytes);
+	if (draft->sites_end + words > SITES_END)
+		draft_flush(draft);
+	to = &draft->alq->page[draft->sites_end];
+	draft->sites_end += words;
+	to[0] = id;
+	to[words - 1] = 0;
+	ktr_site_write(to + 1, info);
+	return true;
+}
+
+static void draft_add_record(struct draft *draft, const uint64_t *record)
+{
+	memcpy(&draft->alq->page[draft->records_end], record,
+	       KTR_RECORD_WORDS(*record) * sizeof(*record));
+	draft->records_end += KTR_RECORD_WORDS(*record);
+}
+
+/* A thread or an anchor is the body of a record, which starts a word before. */
+static void draft_add_event(struct draft *draft, const struct ktr_walk *walk,
+			    const uint64_t *record)
+{
+	if (draft->thread != walk->thread)
+		draft_add_record(draft, (const uint64_t *)walk->thread - 1);
+	if (draft->anchor != walk->anchor)
+		draft_add_record(draft, (const uint64_t *)walk->anchor - 1);
+	draft_add_record(draft, record);
+	draft->thread = walk->thread;
+	draft->anchor = walk->anchor;
+	draft->events++;
+}
+
+static bool alq_is_at_max(struct ktr_alq *alq, uint64_t pending)
+{
+	const uint64_t max = ktr_load(&alq->max);
+
+	return max != 0 && alq->count + pending >= max;
+}
+
+uint64_t ktr_alq_write_block(struct ktr_alq *alq, uint32_t ring,
+			     const uint64_t *block, uint64_t head, uint64_t seq)
+{
+	uint64_t next = ((const struct ktr_block *)block)->first_seq;
+	const uint64_t end = next + KTR_HEAD_EVENTS(head);
+	struct draft draft = { .alq = alq, .ring = ring };
+	struct ktr_walk walk;
+
+	if (!ktr_walk_start(&walk, block, head) || end <= seq)
+		return seq;
+	/* Only damage leaves a hole, since nothing unwritten is overwritten. */
+	if (next > seq)
+		ktr_store(&alq->failed, alq->failed + next - seq);
+	draft_start(&draft, next > seq ? next : seq);
+	for (; next < end; next++) {
+		const uint64_t *record = ktr_walk_next(&walk);
+
+		if (next < seq)
+			continue;
+		if (alq_is_at_max(alq, draft.events)) {
+			draft_flush(&draft);
+			if (alq_is_at_max(alq, 0))
+				break;
+		}
+		if (record != NULL &&
+		    draft_add_site(&draft, KTR_RECORD_SITE(*record))) {
+			draft_add_event(&draft, &walk, record);
+		} else {
+			draft_flush(&draft);
+			draft_start(&draft, next + 1);
+			ktr_store(&alq->failed, alq->failed + 1);
+		}
+	}
+	draft_flush(&draft);
+	return end;
+}
+
+uint64_t ktr_alq_write_refusals(struct ktr_alq *alq,
+				const struct ktr_drop *drop, uint64_t seen)
+{
+	const uint64_t total = ktr_load(&drop->count);
+	const struct ktr_alq_page fields = {
+		.first_seq = seen,
+		.events = total - seen,
+		.lost_ns = ktr_load(&drop->time_ns),
+		.ring = KTR_RINGS_MAX + KTR_DROP_ALQ_FULL
+	};
+
+	if (total <= seen)
+		return seen;
+	ktr_store(&alq->failed, alq->failed + fields.events);
+	if (!alq_is_at_max(alq, 0))
+		(void)page_append(alq, &fields, HEADER_WORDS);
+	return total;
+}
