@@ -14,6 +14,7 @@
 
 #include <ktr/call.h>
 #include <ktr/class.h>
+#include <ktr/graph.h>
 
 #define CTR0(classes, format) KTR_CALL_(0, classes, format, (format), )
 #define CTR1(classes, format, a) \
