@@ -6,6 +6,7 @@
 
 #include "client/arguments.h"
 #include "client/help.h"
+#include "kernel/reader/alq.h"
 
 /* "ktrctl help [COMMAND]", or an operand that names no command. */
 static enum command_status run_unlisted(const struct invocation *call)
@@ -48,6 +49,7 @@ int main(int argc, char **argv)
 	struct invocation call;
 	enum command_status status;
 
+	ktr_alq_serve_if_asked(argc, argv);
 	/* These two would end us where a write should fail. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

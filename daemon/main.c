@@ -7,6 +7,7 @@
 #include "daemon/log.h"
 #include "daemon/option.h"
 #include "daemon/process.h"
+#include "kernel/reader/alq.h"
 
 /* `parent` is process_detach's descriptor, or -1. */
 static int serve(struct setup *setup, char *const *arguments, int parent,
@@ -85,7 +86,10 @@ int main(int argc, char **argv)
 	char *const *arguments = argv + (argc > 0);
 	struct config *config;
 	struct ktr_error error;
-	int status = config_load(&config, arguments, &error);
+	int status;
+
+	ktr_alq_serve_if_asked(argc, argv);
+	status = config_load(&config, arguments, &error);
 
 	if (status == 0)
 		status = obey(config, arguments, &error);

@@ -42,7 +42,7 @@ extern const struct ktr_backend ktr_device_backend;
 extern const struct ktr_backend ktr_directory_backend;
 
 /* Records a marker in a ring file of its own. */
-int ktr_marker_record(const char *directory, uint64_t classes, const char *text,
-		      struct ktr_error *error);
+int ktr_marker_record(const char *directory, bool alq, uint64_t classes,
+		      const char *text, struct ktr_error *error);
 
 #endif

@@ -250,7 +250,7 @@ const struct ktr_site_info *ktr_image_site(struct ktr_image_reader *image,
 	return info != NULL ? info : site_load(image, id);
 }
 
-/* Marks are hints. Without them a count may be high, or a ring larger. */
+/* If a mark fails, a count may be high, a ring larger or an ALQ buffer full. */
 static void image_mark(const struct ktr_image_reader *image, uint64_t offset,
 		       uint64_t value)
 {
@@ -281,4 +281,19 @@ void ktr_image_mark_read(const struct ktr_image_reader *image, uint32_t ring,
 		   state_offset(image, ring) +
 			   offsetof(struct ktr_ring_state, read_number),
 		   number);
+}
+
+void ktr_image_mark_freed(const struct ktr_image_reader *image, uint32_t ring,
+			  uint64_t seq)
+{
+	image_mark(image,
+		   state_offset(image, ring) +
+			   offsetof(struct ktr_ring_state, freed_seq),
+		   seq);
+}
+
+void ktr_image_mark_refusals(const struct ktr_image_reader *image,
+			     uint64_t count)
+{
+	image_mark(image, offsetof(struct ktr_image, alq_refusals), count);
 }

@@ -65,6 +65,11 @@ const struct ktr_site_info *ktr_image_site(struct ktr_image_reader *image,
 /* Notes in a ring file how many events need not be counted if it is removed. */
 void ktr_image_mark_stored(const struct ktr_image_reader *image,
 			   uint64_t events);
+/* For the ALQ writer: the events it is done with, and the refusals counted. */
+void ktr_image_mark_freed(const struct ktr_image_reader *image, uint32_t ring,
+			  uint64_t seq);
+void ktr_image_mark_refusals(const struct ktr_image_reader *image,
+			     uint64_t count);
 /* Tells a ring's writer which block has been reached. */
 void ktr_image_mark_read(const struct ktr_image_reader *image, uint32_t ring,
 			 uint64_t number);

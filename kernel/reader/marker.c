@@ -9,7 +9,7 @@
 #include "kernel/user/os.h"
 #include "kernel/user/reap.h"
 
-static bool marker_write(struct ktr_ringfile *file, uint64_t classes,
+static bool marker_write(struct ktr_ringfile *file, bool alq, uint64_t classes,
 			 const char *text)
 {
 	const struct ktr_site_key key = {
@@ -19,8 +19,8 @@ static bool marker_write(struct ktr_ringfile *file, uint64_t classes,
 	struct ktr_record record = { .args = &argument,
 				     .nargs = 1,
 				     .cpu = (uint16_t)ktr_os_cpu() };
-	struct ktr_lane *lane =
-		ktr_lane_take(file, (struct ktr_lane_size){ .entries = 1 });
+	struct ktr_lane *lane = ktr_lane_take(
+		file, (struct ktr_lane_size){ .entries = 1, .alq = alq });
 	union ktr_value entries;
 
 	if (lane == NULL || !ktr_site_intern(&file->sites, &key, &record.plan))
@@ -58,13 +58,13 @@ static void marker_announce(const char *path)
 	(void)munmap(control, sizeof(*control));
 }
 
-int ktr_marker_record(const char *directory, uint64_t classes, const char *text,
-		      struct ktr_error *error)
+int ktr_marker_record(const char *directory, bool alq, uint64_t classes,
+		      const char *text, struct ktr_error *error)
 {
 	struct ktr_ringfile *file = ktr_ringfile_create(directory, NULL);
 	int result = 0;
 
-	if (file == NULL || !marker_write(file, classes, text))
+	if (file == NULL || !marker_write(file, alq, classes, text))
 		result = ktr_fail_errno(error, "cannot record a marker in %s",
 					directory);
 	if (file != NULL && result != 0)

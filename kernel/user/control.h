@@ -42,7 +42,8 @@ struct ktr_control {
 	uint64_t numbers[16]; /* by enum ktr_tunable */
 	struct ktr_cpumask cpus;
 	struct ktr_clearing clearing;
-	uint8_t padding[136];
+	uint32_t alq_depth; /* as it was at the last enable */
+	uint8_t padding[132];
 
 	/* Processes write these, so they keep apart from what each call reads.
 	 */
@@ -51,7 +52,9 @@ struct ktr_control {
 	uint64_t
 		stray_id; /* random; names the stream that reports the strays */
 	struct ktr_drop strays[KTR_STRAYS];
-	uint8_t padding3[464];
+	/* The ALQ writer answers once it has written all that came before. */
+	uint32_t alq_asked, alq_answered;
+	uint8_t padding3[456];
 
 	/*
 	 * Word N % KTR_MASK_WATCHES is 0 while the mask has been written N

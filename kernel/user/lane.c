@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
+#include "kernel/core/alq.h"
 #include "kernel/user/guard.h"
 #include "kernel/user/os.h"
 
@@ -98,6 +99,12 @@ static void storage_free(struct ktr_ringfile *file,
 	(void)ktr_fetch_add(&file->backed_blocks, 0 - (uint64_t)backed);
 }
 
+static uint32_t size_blocks(struct ktr_lane_size size)
+{
+	return size.alq ? ktr_alq_blocks_for(size.entries)
+			: ktr_ring_blocks_for(size.entries);
+}
+
 /* Gives a lane its first storage, or moves it to another. */
 static bool lane_house(struct ktr_ringfile *file, struct ktr_lane *lane,
 		       struct ktr_lane_size size)
@@ -106,7 +113,7 @@ static bool lane_house(struct ktr_ringfile *file, struct ktr_lane *lane,
 	struct ktr_ring_state *states =
 		(struct ktr_ring_state *)(file->image + 1);
 	struct ktr_ring_storage storage;
-	const uint32_t blocks = ktr_ring_blocks_for(size.entries);
+	const uint32_t blocks = size_blocks(size);
 	const size_t bytes =
 		storage_map(file, &storage,
 			    size.elastic ? blocks * ELASTIC_FACTOR : blocks);
@@ -129,7 +136,7 @@ static bool lane_house(struct ktr_ringfile *file, struct ktr_lane *lane,
 		storage.blocks = backed;
 	if (old.data == NULL) {
 		ktr_ring_init(&lane->ring, &states[lane - file->lanes],
-			      &storage, 0);
+			      &storage, size.alq ? KTR_RING_ALQ : 0);
 	} else {
 		ktr_ring_move_begin(&move, &lane->ring, &storage);
 		ktr_ring_move_finish(&move, &lane->ring);
@@ -144,8 +151,7 @@ void ktr_lane_resize(struct ktr_ringfile *file, struct ktr_lane *lane,
 		     struct ktr_lane_size size)
 {
 	if (size.elastic != lane->size.elastic ||
-	    ktr_ring_blocks_for(size.entries) !=
-		    ktr_ring_blocks_for(lane->size.entries)) {
+	    size_blocks(size) != size_blocks(lane->size)) {
 		const struct ktr_guard guard = ktr_guard_enter();
 
 		(void)lane_house(file, lane, size);
@@ -178,13 +184,14 @@ static uint32_t lane_add(struct ktr_ringfile *file)
 }
 
 /* The index of an idle lane, or of a new one, or KTR_RINGS_MAX. */
-static uint32_t lane_find(struct ktr_ringfile *file)
+static uint32_t lane_find(struct ktr_ringfile *file, bool alq)
 {
 	const uint32_t count = ktr_load_acquire(&file->lane_count);
+	const uint32_t idle = alq ? KTR_LANE_IDLE_ALQ : KTR_LANE_IDLE;
 
 	for (uint32_t i = 0; i < count; i++)
-		if (ktr_load(&file->lanes[i].idle) != 0 &&
-		    ktr_cas(&file->lanes[i].idle, 1, 0))
+		if (ktr_load(&file->lanes[i].idle) == idle &&
+		    ktr_cas(&file->lanes[i].idle, idle, KTR_LANE_TAKEN))
 			return i;
 	return lane_add(file);
 }
@@ -202,7 +209,7 @@ struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file,
 			       struct ktr_lane_size size)
 {
 	const struct ktr_guard guard = ktr_guard_enter();
-	const uint32_t index = lane_find(file);
+	const uint32_t index = lane_find(file, size.alq);
 	struct ktr_lane *lane =
 		index < KTR_RINGS_MAX ? &file->lanes[index] : NULL;
 
@@ -210,6 +217,7 @@ struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file,
 		if (lane_house(file, lane, size)) {
 			lane->size = size;
 		} else {
+			lane->size.alq = size.alq;
 			ktr_lane_release(lane);
 			lane = NULL;
 		}
@@ -224,7 +232,8 @@ struct ktr_lane *ktr_lane_take(struct ktr_ringfile *file,
 
 void ktr_lane_release(struct ktr_lane *lane)
 {
-	ktr_store_release(&lane->idle, 1);
+	ktr_store_release(&lane->idle,
+			  lane->size.alq ? KTR_LANE_IDLE_ALQ : KTR_LANE_IDLE);
 }
 
 /* Threads rename themselves, so the name is read again with each anchor. */
@@ -283,6 +292,11 @@ void ktr_lane_record(struct ktr_ringfile *file, struct ktr_lane *lane,
 		lane_anchor(file, lane, record->stamp);
 	if (!ktr_ring_fits(ring, words))
 		lane_prepare(file, lane);
+	if (lane->size.alq &&
+	    !ktr_alq_admits(ring, words, lane->size.entries)) {
+		ktr_ringfile_drop(file, KTR_DROP_ALQ_FULL);
+		return;
+	}
 	ktr_record_write(ktr_ring_reserve(ring, words), record, words);
 	ktr_ring_commit(ring, words);
 }

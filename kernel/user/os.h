@@ -12,6 +12,9 @@ const char *ktr_os_memory_dir(void);
 /* NULL in a set-user-ID program. */
 const char *ktr_os_getenv(const char *name);
 
+/* A path by which this program can be run again. */
+bool ktr_os_own_program(char *path, size_t capacity);
+
 void ktr_os_thread(struct ktr_thread *thread);
 void ktr_os_process_name(char comm[KTR_COMM_BYTES]);
 void ktr_os_boot_id(uint8_t id[KTR_ID_BYTES]);

@@ -28,6 +28,16 @@ const char *ktr_os_getenv(const char *name)
 	return secure_getenv(name);
 }
 
+bool ktr_os_own_program(char *path, size_t capacity)
+{
+	static const char self[] = "/proc/self/exe";
+
+	if (capacity < sizeof(self))
+		return false;
+	memcpy(path, self, sizeof(self));
+	return true;
+}
+
 /* Leaves a string, which is empty on failure. */
 static void read_line(const char *path, char *line, size_t capacity)
 {

@@ -19,13 +19,20 @@
 
 struct ktr_lane_size {
 	uint32_t entries;
+	bool alq;     /* then they are its depth */
 	bool elastic; /* it may grow beyond them while ktrd lags */
+};
+
+enum ktr_lane_use {
+	KTR_LANE_TAKEN,
+	KTR_LANE_IDLE,
+	KTR_LANE_IDLE_ALQ
 };
 
 /* A ring and its storage. One thread has it, and hands it on when it exits. */
 struct ktr_lane {
 	_Alignas(128) struct ktr_ring ring;
-	uint32_t idle;
+	uint32_t idle;		   /* enum ktr_lane_use */
 	struct ktr_lane_size size; /* of its storage; zeros without any */
 	uint32_t backed;	   /* blocks that have memory */
 	size_t mapped_bytes;

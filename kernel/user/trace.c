@@ -32,7 +32,7 @@
 #define compiler_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 struct level {
-	struct ktr_lane *lane;
+	struct ktr_lane *lane, *alq_lane;
 	struct ktr_settings settings;
 	uint32_t generation; /* of the settings, if there is a lane */
 	uint32_t retry;
@@ -94,6 +94,15 @@ static void count_drop(enum ktr_drop_kind kind)
 	ktr_guard_leave(guard);
 }
 
+static void lane_equip(struct ktr_ringfile *file, struct ktr_lane **lane,
+		       struct ktr_lane_size size)
+{
+	if (*lane != NULL)
+		ktr_lane_resize(file, *lane, size);
+	else
+		*lane = ktr_lane_take(file, size);
+}
+
 static void level_equip(struct level *level)
 {
 	const struct ktr_guard guard = ktr_guard_enter();
@@ -104,11 +113,12 @@ static void level_equip(struct level *level)
 		ktr_store(
 			&file->image->entries_writes,
 			ktr_load(&ktr_home.control->writes[KTR_TUNE_ENTRIES]));
-		if (level->lane != NULL)
-			ktr_lane_resize(file, level->lane,
-					level->settings.size);
-		else
-			level->lane = ktr_lane_take(file, level->settings.size);
+		lane_equip(file, &level->lane, level->settings.size);
+		if (level->settings.alq_depth != 0)
+			lane_equip(file, &level->alq_lane,
+				   (struct ktr_lane_size){
+					   .entries = level->settings.alq_depth,
+					   .alq = true });
 	}
 	if (level->lane == NULL)
 		level->retry = RETRY_EVENTS;
@@ -166,6 +176,31 @@ static __attribute__((noinline)) void say_verbose(const struct ktr_site *site,
 	ktr_guard_leave(guard);
 }
 
+/*
+ * False if ALQ has just been turned off. Its writer does that first, and then
+ * waits for `writing` to clear: so with the full barrier between our two steps,
+ * no event can slip into a buffer that has been drained for the last time.
+ */
+static bool alq_record(struct ktr_ringfile *file, struct ktr_lane *lane,
+		       struct ktr_record *record)
+{
+	bool enabled;
+
+	if (lane == NULL) {
+		count_drop(KTR_DROP_ALQ_FULL);
+		return true;
+	}
+	(void)__atomic_exchange_n(&lane->ring.state->writing, 1,
+				  __ATOMIC_SEQ_CST);
+	enabled =
+		__atomic_load_n(&ktr_home.control->numbers[KTR_TUNE_ALQ_ENABLE],
+				__ATOMIC_SEQ_CST) != 0;
+	if (enabled)
+		ktr_lane_record(file, lane, record);
+	ktr_store_release(&lane->ring.state->writing, 0);
+	return enabled;
+}
+
 /* The caller has marked the level busy. */
 static void level_trace(struct level *level, struct ktr_site *site,
 			const uint64_t *args)
@@ -195,11 +230,12 @@ static void level_trace(struct level *level, struct ktr_site *site,
 
 	known = site_plan(site, &record.plan);
 	file = ktr_load(&process_file);
-	if (level->lane != NULL && file != NULL && known)
-		ktr_lane_record(file, level->lane, &record);
-	else
+	if (level->lane == NULL || file == NULL || !known)
 		count_drop(level->lane == NULL ? KTR_DROP_NO_RING
 					       : KTR_DROP_NO_SITE);
+	else if (level->settings.alq_depth == 0 ||
+		 !alq_record(file, level->alq_lane, &record))
+		ktr_lane_record(file, level->lane, &record);
 	if (level->settings.verbose != 0)
 		say_verbose(site, &record, level->settings.verbose);
 	if (stale) {
@@ -228,7 +264,7 @@ static struct level *level_reclaim(uintptr_t frame)
 		return NULL;
 	level->frame = frame;
 	compiler_barrier();
-	level->lane = NULL;
+	level->lane = level->alq_lane = NULL;
 	return level;
 }
 
@@ -257,6 +293,7 @@ static bool level_is_fast(const struct level *level)
 {
 	return level->lane != NULL && writer.cpu != NULL &&
 	       level->settings.cpus == NULL && level->settings.verbose == 0 &&
+	       level->settings.alq_depth == 0 &&
 	       ktr_load(&process_file)->clock_kind == KTR_CLOCK_CYCLES;
 }
 
@@ -385,6 +422,8 @@ static void thread_exit(void *unused)
 
 		if (level->lane != NULL && !abandoned)
 			ktr_lane_release(level->lane);
+		if (level->alq_lane != NULL && !abandoned)
+			ktr_lane_release(level->alq_lane);
 		*level = (struct level){ 0 };
 	}
 	writer.key = KEY_SLOW;
@@ -407,7 +446,7 @@ static void fork_child(void)
 		writer.key = KEY_SLOW;
 	writer.ring = &no_ring;
 	for (size_t i = 0; i < LEVELS; i++) {
-		writer.levels[i].lane = NULL;
+		writer.levels[i].lane = writer.levels[i].alq_lane = NULL;
 		writer.levels[i].retry = 0;
 	}
 	/* Root's children often drop root before their first event. */

@@ -201,6 +201,13 @@ void ktr_tunables_read(struct ktr_settings *settings)
 					 ? (uint32_t)entries
 					 : 1;
 	settings->verbose = (uint32_t)tunable_number(&overrides[VERBOSE]);
+	settings->alq_depth =
+		ktr_load_acquire(
+			&ktr_home.control->numbers[KTR_TUNE_ALQ_ENABLE]) != 0
+			? ktr_load(&ktr_home.control->alq_depth)
+			: 0;
+	if (settings->alq_depth > KTR_ENTRIES_MAX)
+		settings->alq_depth = KTR_ENTRIES_MAX;
 	settings->cpus = NULL;
 	for (size_t i = 0; i < KTR_CPUS_MAX / 64; i++)
 		if (ktr_load(&cpus->words[i]) != UINT64_MAX)

@@ -323,6 +323,16 @@ static uint32_t watched_entries(const struct ktr_drain *drain,
 		       : header->entries;
 }
 
+/* A file must not be removed before the ALQ writer has found it. */
+static bool watched_awaits_alq(struct ktr_drain *drain,
+			       const struct watched *watched)
+{
+	if (!drain->tools.keeper || !ktr_scan_awaits_alq(&watched->scan))
+		return false;
+	ktr_watch_control(drain->source, &drain->control);
+	return drain->control.numbers[KTR_TUNE_ALQ_ENABLE] != 0;
+}
+
 static int watched_read(struct ktr_drain *drain, struct watched *watched)
 {
 	struct ktr_scan *scan = &watched->scan;
@@ -349,7 +359,7 @@ static int watched_read(struct ktr_drain *drain, struct watched *watched)
 		return status;
 	if (!scan->unreadable && ktr_scan_has_more(scan))
 		drain->more = true;
-	else if (watched->orphan)
+	else if (watched->orphan && !watched_awaits_alq(drain, watched))
 		return watched_finish(drain, watched);
 	return 0;
 }

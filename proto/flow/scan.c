@@ -408,6 +408,15 @@ bool ktr_scan_has_more(const struct ktr_scan *scan)
 	return false;
 }
 
+bool ktr_scan_awaits_alq(const struct ktr_scan *scan)
+{
+	for (uint32_t i = 0; i < scan->cursor_count; i++)
+		if ((scan->image.states[i].flags & KTR_RING_ALQ) != 0 &&
+		    scan->image.states[i].freed_seq < scan->cursors[i].seq)
+			return true;
+	return false;
+}
+
 int ktr_scan_end(struct ktr_scan *scan, struct ktr_scan_tools *tools)
 {
 	struct ktr_run *runs =

@@ -50,6 +50,9 @@ uint64_t ktr_scan_total(const struct ktr_scan *scan);
 /* True if ktr_scan_read stopped short of the last refresh. */
 bool ktr_scan_has_more(const struct ktr_scan *scan);
 
+/* True if the ALQ writer has yet to take events that have been read. */
+bool ktr_scan_awaits_alq(const struct ktr_scan *scan);
+
 /* Ends the stream of a writer that has gone, once all has been read. */
 int ktr_scan_end(struct ktr_scan *scan, struct ktr_scan_tools *tools);
 

@@ -152,6 +152,8 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 		 directory_is_empty(source))
 		return sources_add_rings(sources, source, 0, NULL, demand,
 					 error);
+	else if (ktr_is_alq_file(source))
+		status = ktr_supply_alq(&supply, source, error);
 	else if (ktr_layout_probe(source, NULL) != KTR_LAYOUT_OTHER)
 		status = ktr_supply_files(&supply, source);
 	else

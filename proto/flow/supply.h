@@ -53,6 +53,9 @@ struct ktr_supply {
 int ktr_supply_rings(struct ktr_supply **supply, const char *path,
 		     unsigned int flags, const char *origin,
 		     struct ktr_error *error);
+bool ktr_is_alq_file(const char *path);
+int ktr_supply_alq(struct ktr_supply **supply, const char *path,
+		   struct ktr_error *error);
 int ktr_supply_files(struct ktr_supply **supply, const char *path);
 /* `name` receives the origin of the daemon's own sources, until the close. */
 int ktr_supply_daemon(struct ktr_supply **supply, const char *target,

@@ -15,15 +15,20 @@ bool ktr_origin_valid(const char *name)
 	       name[length] == '\0' && name[0] != '.' && name[0] != '-';
 }
 
+void ktr_origin_mend(char name[KTR_ORIGIN_MAX + 1])
+{
+	for (char *c = name; *(c += strspn(c, allowed)) != '\0';)
+		*c = '_';
+	if (!ktr_origin_valid(name))
+		memcpy(name, "localhost", sizeof("localhost"));
+}
+
 void ktr_origin_local(char name[KTR_ORIGIN_MAX + 1])
 {
 	char host[256] = "";
 
 	(void)gethostname(host, sizeof(host) - 1);
 	host[KTR_ORIGIN_MAX] = '\0';
-	for (char *c = host; *(c += strspn(c, allowed)) != '\0';)
-		*c = '_';
 	memcpy(name, host, KTR_ORIGIN_MAX + 1);
-	if (!ktr_origin_valid(name))
-		memcpy(name, "localhost", sizeof("localhost"));
+	ktr_origin_mend(name);
 }

@@ -12,6 +12,9 @@
 
 bool ktr_origin_valid(const char *name);
 
+/* Makes a host name into a valid origin. */
+void ktr_origin_mend(char name[KTR_ORIGIN_MAX + 1]);
+
 /* This machine's host name, made into a valid origin. */
 void ktr_origin_local(char name[KTR_ORIGIN_MAX + 1]);
 

@@ -164,7 +164,9 @@ START_TEST(an_elastic_ring_grows_only_while_its_reader_lags)
 	const uint32_t blocks = ktr_ring_blocks_for(1024);
 
 	begin(1024);
-	ktr_lane_resize(file, lane, (struct ktr_lane_size){ 1024, true });
+	ktr_lane_resize(
+		file, lane,
+		(struct ktr_lane_size){ .entries = 1024, .elastic = true });
 	for (uint32_t i = 0; i < blocks * 3 / 4; i++) {
 		write_events(4, true);
 		read_all();

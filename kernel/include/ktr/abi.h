@@ -91,7 +91,9 @@ struct ktr_image {
 	struct ktr_drop drops[KTR_DROP_KINDS];
 	uint32_t entries_writes; /* the count in the control file, as last seen
 				  */
-	uint8_t reserved[252];
+	uint32_t padding;
+	uint64_t alq_refusals; /* those that the ALQ writer has counted */
+	uint8_t reserved[240];
 };
 
 /*
