@@ -14,7 +14,7 @@ unset KTR_MASK KTR_CPUMASK KTR_VERBOSE KTR_ENTRIES KTR_SOURCE KTR_TLS
 declare -A pids=()
 
 fail() {
-	printf 'FAIL: %s\n' "$*" >&2
+	printf 'FAIL: %.2000s\n' "$*" >&2
 	exit 1
 }
 

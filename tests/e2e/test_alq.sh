@@ -100,7 +100,7 @@ test_switching_under_load_loses_and_repeats_nothing() {
 	tune entries=1000000 alq_depth=20000
 	start_ktrd agent --source "$KTR_DIR" --mask all
 	start load emit -t 2 -n 200000 -r 200000
-	while running load || ((all_written == 0 && SECONDS < 60)); do
+	while running load; do
 		enable_alq
 		counters >/dev/null
 		tune alq_enable=0
@@ -109,6 +109,7 @@ test_switching_under_load_loses_and_repeats_nothing() {
 		all_failed=$((all_failed + failed))
 	done
 	finish load
+	((all_written > 0))
 	eventually has_files 0 "$KTR_DIR" '*.ring'
 	stop agent
 	equal "events $all_written lost $all_failed" "$(in_file)"
@@ -176,6 +177,12 @@ test_a_damaged_page_costs_only_itself() {
 	matches 'alq: damaged at byte' "$(cat notice)"
 	printf '\2' | dd of=alq bs=1 seek=8 conv=notrunc status=none
 	refused 1 'newer version' ktrctl -s alq export
+}
+
+test_a_file_of_version_1_from_another_machine_is_read() {
+	equal 'sample gen start,sample net peer sent 512 bytes in 2.5 ms' \
+		"$(ktrctl -s "$SOURCE_DIR/tests/e2e/samples/version-1.alq" export --format json |
+			jq -r '"\(.host) \(.class) \(.message)"' | paste -sd,)"
 }
 
 run_tests "$@"
