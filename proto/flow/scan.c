@@ -143,6 +143,14 @@ static void pass_lose(struct pass *pass, uint64_t end_seq, enum ktr_loss loss)
 		pass->cursor->loss = loss;
 }
 
+/* Why a record that is no event is lost. */
+static enum ktr_loss record_loss(uint32_t site)
+{
+	if (site == KTR_SITE_MISSED)
+		return KTR_LOSS_OVERWRITTEN;
+	return site == KTR_SITE_UNNAMED ? KTR_LOSS_NO_SITE : KTR_LOSS_DAMAGED;
+}
+
 static void pass_event(struct pass *pass, const struct ktr_walk *walk,
 		       const uint64_t *record, uint64_t seq)
 {
@@ -155,7 +163,8 @@ static void pass_event(struct pass *pass, const struct ktr_walk *walk,
 	if (event.site == NULL ||
 	    !ktr_record_parse(event.args, event.site, record,
 			      KTR_RECORD_WORDS(record[0]))) {
-		pass_lose(pass, seq + 1, KTR_LOSS_DAMAGED);
+		pass_lose(pass, seq + 1,
+			  record_loss(KTR_RECORD_SITE(record[0])));
 		return;
 	}
 	if (event.stamp <= pass->scan->clear_stamp && !pass->alq) {

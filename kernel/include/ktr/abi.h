@@ -150,6 +150,10 @@ enum ktr_record_site {
 	KTR_SITE_THREAD = 1, /* struct ktr_thread, for the events after it */
 	KTR_SITE_ANCHOR = 2, /* struct ktr_anchor, likewise */
 	KTR_SITE_FIRST = 8,  /* from here: an entry's offset in words */
+	/* These keep the sequence number of an event that was lost. */
+	KTR_SITE_MISSED = 0x7ffffffd,  /* in another ring, which turned over */
+	KTR_SITE_UNNAMED = 0x7ffffffe, /* the site table is full */
+	KTR_SITE_INVALID = 0x7fffffff,
 };
 
 enum ktr_string_bits {

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/core/stock.h"
+
+#include "kernel/core/record.h"
+#include "kernel/core/spec.h"
+
+#define PLACEHOLDER_WORDS 2
+
+_Static_assert(sizeof(uintptr_t) != 8 || sizeof(struct ktr_stock_entry) == 88,
+	       "stock entry layout");
+
+void ktr_stock_describe(struct ktr_image *image, uint32_t entries)
+{
+	image->writer = KTR_WRITER_FREEBSD;
+	image->word_bytes = sizeof(long);
+	image->clock = KTR_CLOCK_CYCLES;
+	image->promises = 0;
+	image->entries = entries;
+}
+
+/* Returns the bytes copied. A string's end with the piece that has its NUL. */
+static size_t stock_copy(const struct ktr_stock *stock, uintptr_t address,
+			 char *to, size_t bytes, bool string)
+{
+	size_t done = 0;
+
+	if (address == 0 || address + bytes < address)
+		return 0;
+	while (done < bytes) {
+		const size_t room = KTR_STOCK_READ_BYTES -
+				    (address + done) % KTR_STOCK_READ_BYTES;
+		const size_t wanted = room < bytes - done ? room : bytes - done;
+		const size_t got = stock->read(stock->context, address + done,
+					       to + done, wanted);
+
+		if (got < wanted ||
+		    (string && memchr(to + done, '\0', got) != NULL))
+			return done + got;
+		done += got;
+	}
+	return done;
+}
+
+/* Returns the string, cut where it must be, or NULL if none can be read. */
+static const char *stock_string(const struct ktr_stock *stock,
+				uintptr_t address, char *to, size_t capacity)
+{
+	const size_t got = stock_copy(stock, address, to, capacity - 1, true);
+
+	to[got] = '\0';
+	return got > 0 ? to : NULL;
+}
+
+/*
+ * The same for what a compiler wrote. Control bytes mean that its module has
+ * gone and the memory has another use, which must not fill the site table.
+ */
+static const char *stock_literal(const struct ktr_stock *stock,
+				 uintptr_t address, char *to, size_t capacity)
+{
+	const char *at = stock_string(stock, address, to, capacity);
+
+	if (at == NULL)
+		return NULL;
+	for (; *at != '\0'; at++)
+		if ((uint8_t)*at < ' ' && (*at < '\a' || *at > '\r'))
+			return NULL;
+	return to;
+}
+
+/* An entry does not say how many arguments it has. */
+static uint32_t count_args(const char *format)
+{
+	struct ktr_spec_cursor cursor = { .at = format,
+					  .end = format + strlen(format),
+					  .dialect = KTR_DIALECT_KERNEL };
+	struct ktr_spec spec;
+
+	while (cursor.at < cursor.end) {
+		if (*cursor.at == '%')
+			ktr_spec_parse(&cursor, &spec);
+		else
+			cursor.at++;
+	}
+	return cursor.next_arg;
+}
+
+/* Points the arguments at copies of their text, and returns the words. */
+static uint32_t stock_resolve(struct ktr_stock *stock,
+			      const struct ktr_stock_entry *entry,
+			      struct ktr_record *record, uint64_t *args)
+{
+	const uint64_t handle = record->plan.handle;
+	uint32_t words, i;
+
+	for (i = 0; i < record->nargs; i++) {
+		if ((handle & KTR_HANDLE_BYTES(i)) != 0)
+			args[i] = (uintptr_t)stock->texts[i];
+		else if ((handle & KTR_HANDLE_TEXT(i)) != 0)
+			args[i] = (uintptr_t)stock_string(
+				stock, entry->args[i], stock->texts[i],
+				sizeof(stock->texts[i]));
+		else
+			args[i] = entry->args[i];
+	}
+	/* Measuring tells how much a %D dumps, and reads none of it. */
+	words = ktr_record_measure(record);
+	for (i = 0; i < record->nargs; i++) {
+		const size_t bytes = record->lengths[i] & KTR_STRING_LENGTH;
+
+		if ((handle & KTR_HANDLE_BYTES(i)) == 0 ||
+		    stock_copy(stock, entry->args[i], stock->texts[i], bytes,
+			       false) == bytes)
+			continue;
+		args[i] = 0;
+		words = ktr_record_measure(record);
+	}
+	return words;
+}
+
+static void stock_hold_place(struct ktr_stock *stock, enum ktr_record_site site,
+			     uint64_t stamp)
+{
+	ktr_record_write_plain(ktr_ring_reserve(stock->ring, PLACEHOLDER_WORDS),
+			       site, 0, stamp, NULL, 0);
+	ktr_ring_commit(stock->ring, PLACEHOLDER_WORDS);
+}
+
+static int stock_find_site(struct ktr_stock *stock,
+			   const struct ktr_stock_entry *entry,
+			   struct ktr_record *record)
+{
+	struct ktr_site_key key = { .line = (uint32_t)entry->line };
+
+	if ((uint32_t)entry->cpu >= stock->cpus || entry->line < 0)
+		return -EBADMSG;
+	key.format = stock_literal(stock, entry->format, stock->format,
+				   sizeof(stock->format));
+	if (key.format == NULL)
+		return -EBADMSG;
+	key.file = stock_literal(stock, entry->file, stock->file,
+				 sizeof(stock->file));
+	if (key.file == NULL)
+		key.file = "(null)";
+	key.nargs = count_args(key.format);
+	record->nargs = key.nargs;
+	return ktr_site_intern(stock->sites, &key, &record->plan) ? 0 : -ENOSPC;
+}
+
+int ktr_stock_record(struct ktr_stock *stock,
+		     const struct ktr_stock_entry *entry)
+{
+	uint64_t args[KTR_ARGS_MAX] = { 0 };
+	struct ktr_record record = { .args = args,
+				     .stamp = entry->stamp,
+				     .cpu = (uint32_t)entry->cpu };
+	uint32_t words;
+	int status;
+
+	if (entry->format == 0)
+		return -ENOENT;
+	status = stock_find_site(stock, entry, &record);
+	if (status != 0) {
+		stock_hold_place(stock,
+				 status == -ENOSPC ? KTR_SITE_UNNAMED
+						   : KTR_SITE_INVALID,
+				 entry->stamp);
+		return status;
+	}
+	words = stock_resolve(stock, entry, &record, args);
+	if (stock->ring->thread.tid != entry->thread)
+		ktr_ring_set_thread(
+			stock->ring,
+			&(struct ktr_thread){ .tid = entry->thread });
+	ktr_record_write(ktr_ring_reserve(stock->ring, words), &record, words);
+	ktr_ring_commit(stock->ring, words);
+	return 0;
+}
+
+void ktr_stock_lapped(struct ktr_stock *stock, uint32_t slot, uint64_t stamp)
+{
+	struct ktr_drop *laps = &stock->image->drops[KTR_DROP_LAPPED];
+	const uint32_t entries = stock->image->entries;
+	const uint32_t next = (uint32_t)(ktr_ring_seq(stock->ring) % entries);
+	uint32_t passed = (slot % entries + entries - next) % entries;
+
+	for (; passed > 0; passed--)
+		stock_hold_place(stock, KTR_SITE_MISSED, stamp);
+	/* Earlier than the next event, so that it is shown before it. */
+	ktr_store(&laps->time_ns,
+		  ktr_anchor_time(&stock->ring->anchor, stamp) - 1);
+	ktr_store_release(&laps->count, laps->count + 1);
+}
