@@ -16,9 +16,15 @@ static const char eraser[] = "\r        \r";
 static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 
 /* What a signal handler needs to put the terminal back. */
-static struct termios saved_modes;
+static struct termios saved_modes, paging_modes;
 static volatile sig_atomic_t changed_terminal = -1;
 static volatile sig_atomic_t prompting;
+
+static bool show_prompt(void)
+{
+	prompting = 1;
+	return write(STDOUT_FILENO, prompt, sizeof(prompt) - 1) > 0;
+}
 
 static bool erase_prompt(void)
 {
@@ -43,30 +49,52 @@ static void die_restored(int number)
 	raise(number);
 }
 
+/* Leaves a signal that is being ignored alone. */
+static void catch_signal(int number, void (*handler)(int), int flags)
+{
+	const struct sigaction action = { .sa_handler = handler,
+					  .sa_flags = flags };
+	struct sigaction old;
+
+	if (sigaction(number, NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+		sigaction(number, &action, NULL);
+}
+
+/* The shell has its terminal back until we are continued. */
+static void stop_restored(int number)
+{
+	const int saved_errno = errno, keyboard = changed_terminal;
+	const bool prompted = prompting;
+
+	restore_terminal();
+	raise(number);
+	catch_signal(number, stop_restored, SA_RESETHAND | SA_NODEFER);
+	changed_terminal = keyboard;
+	if (keyboard >= 0)
+		tcsetattr(keyboard, TCSANOW, &paging_modes);
+	if (prompted)
+		show_prompt();
+	errno = saved_errno;
+}
+
 /* From here keys come one by one, unechoed, and Ctrl-C is one of them. */
 static bool take_terminal(int keyboard)
 {
-	const struct sigaction action = { .sa_handler = die_restored,
-					  .sa_flags = SA_RESETHAND };
-	struct termios modes;
-
 	if (changed_terminal >= 0)
 		return true;
 	if (tcgetattr(keyboard, &saved_modes) != 0)
 		return false;
-	for (size_t i = 0; i < sizeof(fatal_signals) / sizeof(int); i++) {
-		struct sigaction old;
-
-		if (sigaction(fatal_signals[i], NULL, &old) == 0 &&
-		    old.sa_handler != SIG_IGN)
-			sigaction(fatal_signals[i], &action, NULL);
-	}
-	modes = saved_modes;
-	modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG | IEXTEN);
-	modes.c_cc[VMIN] = 1;
-	modes.c_cc[VTIME] = 0;
+	for (size_t i = 0; i < sizeof(fatal_signals) / sizeof(int); i++)
+		catch_signal(fatal_signals[i], die_restored, SA_RESETHAND);
+	catch_signal(SIGTSTP, stop_restored, SA_RESETHAND | SA_NODEFER);
+	paging_modes = saved_modes;
+	paging_modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG | IEXTEN);
+	/* Or Ctrl-S and Ctrl-Q would not be among the keys that quit. */
+	paging_modes.c_iflag &= ~(tcflag_t)IXON;
+	paging_modes.c_cc[VMIN] = 1;
+	paging_modes.c_cc[VTIME] = 0;
 	changed_terminal = keyboard;
-	return tcsetattr(keyboard, TCSANOW, &modes) == 0;
+	return tcsetattr(keyboard, TCSANOW, &paging_modes) == 0;
 }
 
 /* The size is read for each page, so a resize needs no signal. */
@@ -103,8 +131,7 @@ static bool ask(struct pager *pager)
 
 	if (!take_terminal(pager->keyboard))
 		return false;
-	prompting = 1;
-	if (write(STDOUT_FILENO, prompt, sizeof(prompt) - 1) > 0)
+	if (show_prompt())
 		while (read(pager->keyboard, &key, 1) < 0 && errno == EINTR)
 			;
 	erase_prompt();

@@ -66,7 +66,8 @@ static void answer(struct session *session)
 		errx(1, "a prompt came after the last step");
 	}
 	if (value != NULL)
-		kill(session->child, (int)strtol(value, NULL, 10));
+		killpg(tcgetpgrp(session->master),
+		       (int)strtol(value, NULL, 10));
 	else if (write(session->master, step, strlen(step)) < 0)
 		err(1, "type");
 }
@@ -109,6 +110,7 @@ static void start(struct session *session, char **command)
 	if (setsid() < 0 || ioctl(session->slave, TIOCSCTTY, 0) != 0)
 		err(1, "controlling terminal");
 	signal(SIGINT, SIG_DFL);
+	signal(SIGTSTP, SIG_DFL);
 	dup2(session->slave, STDIN_FILENO);
 	dup2(session->slave, STDOUT_FILENO);
 	execvp(command[0], command);
@@ -141,6 +143,7 @@ int main(int argc, char **argv)
 	printf("%s %d, %s\n", WIFEXITED(status) ? "exit" : "signal",
 	       WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
 	       before.c_lflag == after.c_lflag &&
+			       before.c_iflag == after.c_iflag &&
 			       !memcmp(before.c_cc, after.c_cc, NCCS)
 		       ? "restored"
 		       : "changed");
