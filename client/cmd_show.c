@@ -28,7 +28,8 @@ static void page_through(struct reading *reading,
 static enum command_status show_run(const struct invocation *call)
 {
 	const struct reading_plan plan = { .count = KTR_VIEW_ENTRIES,
-					   .newest_first = true };
+					   .newest_first = true,
+					   .as_ring = true };
 	struct modifiers modifiers;
 	struct reading reading;
 	enum command_status status = modifiers_parse(&modifiers, call);

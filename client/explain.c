@@ -82,7 +82,12 @@ void explain_empty(const struct invocation *call,
 {
 	uint64_t mask;
 
-	if (facts->recorded > 0 && filtered)
+	if (facts->alq_hidden && !filtered)
+		command_warn("no events in the rings of %s: they went to the "
+			     "ALQ file; see '%s export', or set "
+			     "debug.ktr.alq_enable=0",
+			     facts->name, ktrctl_for(call).text);
+	else if (facts->recorded > 0 && filtered)
 		command_warn("no event in %s matches; it recorded %" PRIu64
 			     " from %s to %s, so widen the filter",
 			     facts->name, facts->recorded,

@@ -80,6 +80,7 @@ enum command_status reading_open(struct reading *reading,
 		.count = plan->count,
 		.newest_first = plan->newest_first,
 		.follow = plan->follow,
+		.as_ring = plan->as_ring,
 		.hooks = { on_idle, on_notice, reading },
 	};
 	if (status == COMMAND_OK &&

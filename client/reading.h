@@ -13,6 +13,7 @@ struct reading_plan {
 	uint64_t count; /* as in struct ktr_view_options */
 	bool newest_first;
 	bool follow;
+	bool as_ring;
 	const char *output_path; /* NULL for standard output */
 };
 

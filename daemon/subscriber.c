@@ -390,6 +390,7 @@ static int query_parse(struct query *query, const Ktr__Pb__Query *message,
 				"this ktrd cannot answer such a query; "
 				"upgrade it");
 	answer->request = (struct ktr_request){
+		.without_alq = message->without_alq,
 		.filter = answer->filter,
 		.count = KTR_VIEW_ALL,
 		.resume = message->resume ? &answer->sent : NULL,

@@ -358,6 +358,26 @@ int ktr_merge_place(struct ktr_merge *merge, const char *origin,
 	return 0;
 }
 
+int ktr_merge_discount(struct ktr_merge *merge, const char *origin,
+		       const struct ktr_batch *batch)
+{
+	for (uint32_t i = 0; i < batch->run_count; i++) {
+		struct ktr_track *track;
+		struct ktr_lane *lane;
+
+		if (!batch->runs[i].alq)
+			continue;
+		track = ktr_tracks_get(&merge->tracks, origin,
+				       batch->stream.id);
+		lane = track ? ktr_track_lane(track, batch->runs[i].ring)
+			     : NULL;
+		if (!lane)
+			return -ENOMEM;
+		ktr_lane_discount(lane);
+	}
+	return 0;
+}
+
 int ktr_merge_turn(struct ktr_merge *merge, const struct ktr_parcels *batches)
 {
 	struct ktr_track *track;

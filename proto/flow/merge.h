@@ -24,6 +24,10 @@ int ktr_merge_add(struct ktr_merge *merge, const char *origin,
 int ktr_merge_place(struct ktr_merge *merge, const char *origin,
 		    const struct ktr_account *account);
 
+/* Keeps a batch's ALQ buffers out of the indexes, even if it is never added. */
+int ktr_merge_discount(struct ktr_merge *merge, const char *origin,
+		       const struct ktr_batch *batch);
+
 /*
  * Turns a backward merge round. Given its batches again, it yields just what it
  * has yielded so far, oldest first, and then whatever is added later.

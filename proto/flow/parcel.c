@@ -93,3 +93,11 @@ bool ktr_batch_has_loss(const struct ktr_batch *batch, enum ktr_loss loss)
 			return true;
 	return false;
 }
+
+bool ktr_batch_has_alq(const struct ktr_batch *batch)
+{
+	for (uint32_t i = 0; i < batch->run_count; i++)
+		if (batch->runs[i].alq)
+			return true;
+	return false;
+}

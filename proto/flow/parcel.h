@@ -41,5 +41,7 @@ static inline bool ktr_batch_shows(const struct ktr_batch *batch)
 }
 
 bool ktr_batch_has_loss(const struct ktr_batch *batch, enum ktr_loss loss);
+/* True if a run is of an ALQ buffer. */
+bool ktr_batch_has_alq(const struct ktr_batch *batch);
 
 #endif

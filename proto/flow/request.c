@@ -5,6 +5,7 @@
 
 #include "proto/flow/filter.h"
 #include "proto/flow/view.h"
+#include "proto/format/rewrite.h"
 
 uint64_t ktr_request_count(const struct ktr_request *request,
 			   const struct ktr_books *held)
@@ -12,6 +13,36 @@ uint64_t ktr_request_count(const struct ktr_request *request,
 	return request->count == KTR_VIEW_ENTRIES
 		       ? ktr_books_entries(held, request->filter)
 		       : request->count;
+}
+
+static bool event_is_in_ring(void *context, const struct ktr_stream *stream,
+			     const struct ktr_event *event)
+{
+	const struct ktr_batch *batch = context;
+
+	(void)stream;
+	for (uint32_t i = 0; i < batch->run_count; i++)
+		if (batch->runs[i].ring == event->ring && batch->runs[i].alq)
+			return false;
+	return true;
+}
+
+/* Appends what the request leaves of a parcel's batch. */
+static int request_pass(const struct ktr_request *request,
+			const struct ktr_parcel *parcel, struct ktr_parcels *to,
+			struct ktr_error *error)
+{
+	struct ktr_batch *batch, *filtered;
+	int status = ktr_filter_apply(request->filter, parcel->text,
+				      parcel->batch, &filtered, error);
+
+	if (status)
+		return status;
+	if (!request->without_alq || !ktr_batch_has_alq(filtered))
+		return ktr_parcels_give(to, parcel->text, filtered);
+	status = ktr_batch_select(&batch, filtered, event_is_in_ring, filtered);
+	ktr_batch_unref(filtered);
+	return status ? status : ktr_parcels_give(to, parcel->text, batch);
 }
 
 int ktr_request_filter(const struct ktr_request *request,
@@ -23,19 +54,12 @@ int ktr_request_filter(const struct ktr_request *request,
 	int status = 0;
 
 	while ((parcel = ktr_parcels_pop(from))) {
-		struct ktr_batch *batch;
-
-		if (!filter || !parcel->batch) {
+		if ((!filter && !request->without_alq) || !parcel->batch) {
 			ktr_parcels_push(to, parcel);
 			continue;
 		}
-		if (!status && ktr_filter_origin(filter, parcel->text)) {
-			status = ktr_filter_apply(filter, parcel->text,
-						  parcel->batch, &batch, error);
-			if (!status)
-				status = ktr_parcels_give(to, parcel->text,
-							  batch);
-		}
+		if (!status && ktr_filter_origin(filter, parcel->text))
+			status = request_pass(request, parcel, to, error);
 		ktr_parcel_free(parcel);
 	}
 	return status;

@@ -13,6 +13,7 @@ struct ktr_request {
 	const struct ktr_books *resume;
 	int64_t resume_ns;
 	bool every_batch; /* even those that have nothing to show */
+	bool without_alq; /* ALQ's events count as filtered */
 };
 
 /* The count as a number of events, or KTR_VIEW_ALL, given the streams held. */

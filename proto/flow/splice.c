@@ -67,8 +67,10 @@ static int splice_learn(struct ktr_splice *splice,
 	for (uint32_t i = 0; !status && i < batch->run_count; i++) {
 		const struct ktr_run *run = &batch->runs[i];
 		const struct seam seam = splice_seam(splice, parcel);
+		const bool held = !run->loss || (splice->keeps_clears &&
+						 run->loss == KTR_LOSS_CLEARED);
 
-		if (!run->loss && run->first_seq < run->end_seq &&
+		if (held && run->first_seq < run->end_seq &&
 		    seam_start(&seam, run->ring) == UINT64_MAX)
 			status = ktr_books_note_ring(
 				&splice->starts, parcel->text, &batch->stream,

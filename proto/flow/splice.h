@@ -16,6 +16,7 @@ struct ktr_splice {
 	struct ktr_books ends;
 	struct ktr_decoder *decoder;
 	struct ktr_encoder *encoder;
+	bool keeps_clears; /* what the rings have cleared stays so */
 };
 
 void ktr_splice_clear(struct ktr_splice *splice);

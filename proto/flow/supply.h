@@ -47,6 +47,9 @@ struct ktr_supply {
 	struct ktr_books held; /* the streams, to the end of the history */
 	int64_t watermark_ns;  /* the rest of the history is no older */
 	bool exhausted;	       /* the view's own mark */
+	/* Of live rings: their host's name, and a time that was cleared to. */
+	const char *origin;
+	int64_t cleared_ns;
 };
 
 /* `flags` are ktr_source_open's. The strings are copied. */

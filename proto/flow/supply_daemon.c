@@ -176,6 +176,7 @@ static int remote_send_query(struct remote *remote, bool resume,
 		terms[i].value = (char *)ktr_filter_value(request->filter, i);
 	}
 	query.follow = remote->supply.demand->follow;
+	query.without_alq = request->without_alq;
 	if (resume) {
 		query.resume = true;
 		query.resume_ns = remote->horizon_ns;

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Live rings. Their history is a copy, compressed, of what they hold now. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernel/reader/image.h"
+#include "kernel/reader/watch.h"
 #include "proto/flow/drain.h"
 #include "proto/flow/live.h"
 
@@ -56,12 +59,37 @@ static int rings_result(const struct rings *rings, int status,
 	return status;
 }
 
+/*
+ * A kernel's image knows its clear only as a stamp. That covers earlier boots,
+ * and the rings themselves say how much of this one.
+ */
+static int64_t rings_cleared_ns(const struct rings *rings)
+{
+	const char *path = ktr_source_path(rings->source);
+	struct ktr_image_reader image;
+	struct ktr_control control;
+	struct ktr_error ignored;
+	int64_t cleared_ns;
+
+	if (rings->supply.kind != KTR_VIEW_DEVICE) {
+		ktr_watch_control(rings->source, &control);
+		return control.clearing.time_ns;
+	}
+	if (ktr_image_open(&image, open(path, O_RDONLY | O_CLOEXEC), path,
+			   &ignored))
+		return 0;
+	cleared_ns = image.header.clear_stamp ? image.header.start_ns : 0;
+	ktr_image_close(&image);
+	return cleared_ns;
+}
+
 static int rings_start(struct ktr_supply *supply, struct ktr_parcels *out,
 		       struct ktr_error *error)
 {
 	struct rings *rings = (struct rings *)supply;
 	const int status = ktr_drain_once(rings->drain, error);
 
+	supply->cleared_ns = rings_cleared_ns(rings);
 	ktr_parcels_move(out, &rings->drained, SIZE_MAX);
 	return rings_result(rings, status, error);
 }
@@ -128,6 +156,7 @@ int ktr_supply_rings(struct ktr_supply **supply, const char *path,
 		return status;
 	}
 	rings->supply.ops = &rings_ops;
+	rings->supply.origin = rings->origin;
 	rings->supply.kind = ktr_source_kind(rings->source) == KTR_SOURCE_DEVICE
 				     ? KTR_VIEW_DEVICE
 				     : KTR_VIEW_RINGS;

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "proto/flow/clearing.h"
 #include "proto/flow/live.h"
 #include "proto/flow/merge.h"
 #include "proto/flow/sources.h"
@@ -70,11 +71,23 @@ static void view_describe(struct ktr_view *view)
 	}
 }
 
+/* A store, or a daemon that is asked for by name, shows all that it has. */
+static bool view_is_ring(const struct ktr_view *view)
+{
+	const struct ktr_view_options *options = &view->options;
+
+	return options->as_ring &&
+	       (!options->source || view->sources.supplies[0]->kind &
+					    (KTR_VIEW_DEVICE | KTR_VIEW_RINGS));
+}
+
 /* The rings come first: a file that goes after that is in the history. */
 static int view_start(struct ktr_view *view, struct ktr_error *error)
 {
 	int status = 0;
 
+	view->demand.request.without_alq = view_is_ring(view);
+	view->splice.keeps_clears = view_is_ring(view);
 	for (size_t i = 0; !status && i < view->sources.count; i++) {
 		struct ktr_supply *supply = view->sources.supplies[i];
 
@@ -167,6 +180,20 @@ void ktr_view_close(struct ktr_view *view)
 	free(view);
 }
 
+/* Takes the parcel over. */
+static int view_keep(struct ktr_view *view, struct ktr_parcel *parcel)
+{
+	const int status =
+		ktr_merge_discount(view->merge, parcel->text, parcel->batch);
+
+	view->facts.alq_hidden |= view->demand.request.without_alq &&
+				  ktr_batch_has_alq(parcel->batch);
+	if (!status)
+		return ktr_window_add(&view->window, parcel);
+	ktr_parcel_free(parcel);
+	return status;
+}
+
 /* Passes what has arrived to the window or the merge. */
 static int view_pour(struct ktr_view *view)
 {
@@ -176,7 +203,7 @@ static int view_pour(struct ktr_view *view)
 
 	while (!status && (parcel = ktr_parcels_pop(&view->arrived))) {
 		if (parcel->batch && view->stage == STAGE_WINDOW) {
-			status = ktr_window_add(&view->window, parcel);
+			status = view_keep(view, parcel);
 			continue;
 		}
 		if (parcel->batch && view->tally)
@@ -219,6 +246,11 @@ static int view_read(struct ktr_view *view, struct ktr_error *error)
 		return status;
 	supply->exhausted = status == 0;
 	status = ktr_splice_stored(&view->splice, &view->arrived);
+	for (size_t i = 0; view_is_ring(view) && i + 1 < view->sources.count;
+	     i++)
+		if (!status)
+			status = ktr_clearing_apply(view->sources.supplies[i],
+						    &view->arrived);
 	return status ? status : view_pour(view);
 }
 
@@ -354,6 +386,9 @@ static bool view_shows(struct ktr_view *view, const struct ktr_view_item *item)
 	}
 	if (view->hides_turnover && (gap->loss == KTR_LOSS_OVERWRITTEN ||
 				     gap->loss == KTR_LOSS_CLEARED))
+		return false;
+	if (view->demand.request.without_alq &&
+	    (item->alq || gap->ring == KTR_RINGS_MAX + KTR_DROP_ALQ_FULL))
 		return false;
 	shown->gaps++;
 	if (ktr_loss_is_exact(gap->loss))

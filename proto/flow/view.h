@@ -39,6 +39,11 @@ struct ktr_view_options {
 	uint64_t count;	   /* the newest so many events, or KTR_VIEW_* */
 	bool newest_first; /* holds `count` events in memory, compressed */
 	bool follow;	   /* then what comes; not with newest_first */
+	/*
+	 * Live rings, and the local sources, are read as ddb reads the ring:
+	 * without ALQ's events, or stored ones from before debug.ktr.clear.
+	 */
+	bool as_ring;
 	struct ktr_view_hooks hooks;
 };
 
@@ -79,6 +84,7 @@ struct ktr_view_facts {
 	int64_t first_ns;	/* the time that they span, */
 	int64_t last_ns;	/* if there are streams */
 	struct ktr_tally shown; /* the events and gaps yielded so far */
+	bool alq_hidden;	/* `as_ring` has left some events out */
 };
 
 /* Fails at once if the source cannot be read, even when following. */
