@@ -51,6 +51,7 @@ struct command {
 	enum command_status (*run)(const struct invocation *call);
 };
 
+extern const struct command dump_command;
 extern const struct command export_command;
 extern const struct command log_command;
 extern const struct command pki_command;
