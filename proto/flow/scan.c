@@ -230,10 +230,11 @@ static bool pass_block(struct pass *pass, const uint64_t *words, uint64_t head,
 	for (; seq < end_seq && end_seq > cursor->seq &&
 	       (record = ktr_walk_next(&walk)) != NULL;
 	     seq++)
-		if (seq >= cursor->seq)
+		if (seq >= cursor->seq && seq >= cursor->lost_seq)
 			pass_event(pass, &walk, record, seq);
-	if (seq < end_seq)
-		pass_lose(pass, end_seq, KTR_LOSS_DAMAGED);
+	/* The count may be what is damaged, so the next block sizes the gap. */
+	if (seq < end_seq && end_seq > cursor->seq)
+		return false;
 	if (cursor->lost_seq <= cursor->seq)
 		cursor->loss = KTR_LOSS_NONE;
 	cursor->expected_seq = open ? block->first_seq : end_seq;

@@ -43,6 +43,23 @@ test_a_ring_far_too_small_accounts_for_every_event() {
 	equal 100000 $((delivered + lost))
 }
 
+# word FILE OFFSET
+word() {
+	od -An -tu8 -j "$2" -N 8 "$1" | tr -d ' '
+}
+
+test_a_block_that_overstates_its_events_costs_none() {
+	local file closed byte
+	KTR_MASK=all emit -t 1 -n 600 -s
+	file=$(echo "$KTR_DIR"/*.ring)
+	# Adds 128 to the count in the second block's `closed` word.
+	closed=$(($(word "$file" 520) + 4096 + 16))
+	byte=$((($(word "$file" "$closed") >> 16 & 255) + 2))
+	printf '%b' "\\x$(printf %x "$byte")" |
+		dd of="$file" bs=1 seek=$((closed + 2)) conv=notrunc status=none
+	equal 'events 600 lost 0' "$(events | audit)"
+}
+
 test_fork_and_exec_start_new_streams() {
 	KTR_MASK=all "$library/lifecycle" fork
 	equal 'parent,grandchild,child,new program,parent again' "$(messages)"
