@@ -36,6 +36,8 @@ struct ktr_source {
 	struct ktr_control *control_mapping;
 	uint32_t bell;
 	int64_t listed_mtime_ns;
+	int control_fd; /* held to notice that the file is removed */
+	bool control_gone;
 };
 
 extern const struct ktr_backend ktr_device_backend;

@@ -106,6 +106,7 @@ int ktr_source_open(struct ktr_source **result, const char *path,
 	*source = (struct ktr_source){ .backend = source_backend(path),
 				       .path = strdup(path),
 				       .fd = -1,
+				       .control_fd = -1,
 				       .wake_pipe = { -1, -1 } };
 	status = source->path != NULL
 			 ? source->backend->open(source, flags, error)
@@ -126,6 +127,8 @@ void ktr_source_close(struct ktr_source *source)
 		source->backend->close(source);
 	if (source->fd >= 0)
 		(void)close(source->fd);
+	if (source->control_fd >= 0)
+		(void)close(source->control_fd);
 	free(source->path);
 	free(source);
 }

@@ -21,6 +21,13 @@ void ktr_watch_remove(struct ktr_source *source, const char *name);
 /* Tells processes that this reader removes dead files, so they need not. */
 void ktr_watch_keep(struct ktr_source *source);
 
+/*
+ * Called now and then, it moves on to the new directory or control file once
+ * the old one has been removed, and then returns true. A `keeper` makes them
+ * itself, with the old masks and size.
+ */
+bool ktr_watch_renew(struct ktr_source *source, bool keeper);
+
 /* Copies a directory's control file. For any other source it gives zeros. */
 void ktr_watch_control(struct ktr_source *source, struct ktr_control *control);
 

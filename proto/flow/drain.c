@@ -404,6 +404,20 @@ static int drain_strays(struct ktr_drain *drain)
 	return result != 0 ? result : ktr_scan_deliver(&drain->tools, batch);
 }
 
+static void drain_renew(struct ktr_drain *drain)
+{
+	struct ktr_error notice;
+
+	if (!ktr_watch_renew(drain->source, drain->tools.keeper))
+		return;
+	drain->relist = true;
+	(void)ktr_fail(&notice, -ESTALE,
+		       "ring directory %s was removed or emptied; reading the "
+		       "new one",
+		       ktr_source_path(drain->source));
+	drain_warn(drain, &notice);
+}
+
 /* Gives every ring one turn. */
 static int drain_sweep(struct ktr_drain *drain)
 {
@@ -415,6 +429,7 @@ static int drain_sweep(struct ktr_drain *drain)
 	drain->active = drain->more = drain->tools.behind = false;
 	if (drain->now_ns - drain->pulse_ns >= PULSE_NS) {
 		drain->pulse_ns = drain->now_ns;
+		drain_renew(drain);
 		if (drain->tools.keeper)
 			ktr_watch_keep(drain->source);
 		ktr_watch_control(drain->source, &drain->control);

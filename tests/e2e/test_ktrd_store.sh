@@ -79,6 +79,24 @@ test_restarts_repeat_and_lose_nothing() {
 	equal 'events 6000 lost 0' "$(ktrctl -s lab.store export | audit)"
 }
 
+renewed() {
+	[[ $(grep -c 'was removed or emptied' lab.log) == "$1" ]]
+}
+
+test_a_removed_ring_directory_is_made_again() {
+	start_lab --mask gen
+	emit_and_wait 1 3
+	rm -r "$KTR_DIR"
+	eventually renewed 1
+	emit_and_wait 1 40
+	rm "$KTR_DIR"/*
+	eventually renewed 2
+	emit_and_wait 1 500
+	equal 262144 "$(ktrctl -s "$KTR_DIR" sysctl -n entries)"
+	stop lab
+	equal 543 "$(events lab.store)"
+}
+
 test_without_a_store_ring_files_stay() {
 	start_lab --mask all --store none
 	emit -t 1 -n 10
