@@ -12,8 +12,9 @@
 #include "kernel/core/mask.h"
 #include "proto/flow/value.h"
 #include "proto/format/origin.h"
+#include "proto/store/store.h"
 
-#define SIZE_MIN_BYTES 4096
+#define FILE_MIN_BYTES 4096
 #define CONNECTIONS_MAX 65536
 
 static int parse_switch(void *field, const char *value, struct ktr_error *error)
@@ -73,18 +74,30 @@ static int parse_cpumask(void *field, const char *value,
 		       : ktr_fail(error, status, "%s", ktr_text_string(&why));
 }
 
-static int parse_size(void *field, const char *value, struct ktr_error *error)
+static int parse_size(uint64_t *bytes, const char *value, unsigned int least,
+		      struct ktr_error *error)
 {
-	uint64_t *bytes = field;
 	const int status = ktr_size_parse(value, bytes, error);
 
-	if (status == 0 && *bytes < SIZE_MIN_BYTES)
+	if (status == 0 && *bytes < least)
 		return ktr_fail(
 			error, -ERANGE,
-			"'%.60s' is too small; give at least 4K, with a "
+			"'%.60s' is too small; give at least %uK, with a "
 			"unit as in 64M",
-			value);
+			value, least / 1024);
 	return status;
+}
+
+static int parse_file_size(void *field, const char *value,
+			   struct ktr_error *error)
+{
+	return parse_size(field, value, FILE_MIN_BYTES, error);
+}
+
+static int parse_store_size(void *field, const char *value,
+			    struct ktr_error *error)
+{
+	return parse_size(field, value, KTR_STORE_SIZE_MIN, error);
 }
 
 static int parse_age(void *field, const char *value, struct ktr_error *error)
@@ -193,13 +206,13 @@ const struct option_spec option_table[OPTION_COUNT] = {
 	[OPTION_STORE] = { "store", "DIR", parse_text, FIELD(store),
 		OPTION_IS_PATH | OPTION_TAKES_NONE, NULL,
 		"where the files go, or none" },
-	[OPTION_ROTATE_SIZE] = { "rotate-size", "SIZE", parse_size,
+	[OPTION_ROTATE_SIZE] = { "rotate-size", "SIZE", parse_file_size,
 		FIELD(rotate_bytes), 0, "64M",
 		"start a new file at this size" },
 	[OPTION_ROTATE_AGE] = { "rotate-age", "DURATION", parse_age,
 		FIELD(rotate_ns), 0, "1h",
 		"or at this age; 0 for never" },
-	[OPTION_MAX_SIZE] = { "max-size", "SIZE", parse_size,
+	[OPTION_MAX_SIZE] = { "max-size", "SIZE", parse_store_size,
 		FIELD(max_bytes), 0, "1G",
 		"the most that the whole store holds" },
 	[OPTION_MAX_AGE] = { "max-age", "DURATION", parse_age,
@@ -253,10 +266,22 @@ static int option_resolve(struct config *config, const char *value, int line,
 {
 	const char *file = line > 0 && value[0] != '/' ? config->file : "";
 	const char *slash = strrchr(file, '/');
-	int length = snprintf(path, PATH_MAX, "%.*s%s",
-			      slash != NULL ? (int)(slash + 1 - file) : 0, file,
-			      value);
+	const char *home = getenv("HOME");
+	int length;
 
+	/* No shell has seen a line of the file, and most leave --store=~/x. */
+	if (value[0] != '~')
+		length = snprintf(path, PATH_MAX, "%.*s%s",
+				  slash != NULL ? (int)(slash + 1 - file) : 0,
+				  file, value);
+	else if ((value[1] == '/' || value[1] == '\0') && home != NULL &&
+		 home[0] == '/')
+		length = snprintf(path, PATH_MAX, "%s%s", home, value + 1);
+	else
+		return ktr_fail(
+			error, -EINVAL,
+			"cannot expand the ~ in '%.60s'; write the whole path",
+			value);
 	if (length < 0 || length >= PATH_MAX)
 		return ktr_fail(error, -ENAMETOOLONG,
 				"a path may have at most %d bytes",

@@ -26,9 +26,20 @@ test_wrong_flags() {
 	refused 2 '--max-age.*soon' "${KTRD[@]}" --max-age soon
 	refused 2 '--listen.*99999' "${KTRD[@]}" --listen 127.0.0.1:99999
 	refused 2 '--listen.*--tls' "${KTRD[@]}" --listen 127.0.0.1:0
-	refused 1 '--max-size.*64' "${KTRD[@]}" --max-size 8K
+	refused 2 '--max-size.*least 64K' "${KTRD[@]}" --max-size 8K
+	refused 2 '--max-size.*least 64K' "${KTRD[@]}" --max-size 100
 	refused 1 "no user 'no-such-user'" "${KTRD[@]}" --user no-such-user
 	equal '' "$(ls)"
+}
+
+test_a_tilde_is_the_home_directory() {
+	mkdir home
+	configure lab 'source = ~/rings'
+	start lab env HOME="$PWD/home" ktrd --config lab.conf --store=~/store
+	eventually daemon_is_ready lab
+	stop lab
+	equal 'rings store' "$(cd home && echo *)"
+	refused 2 '--store.*~nobody' ktrd --source none --store=~nobody/store
 }
 
 test_wrong_paths() {
