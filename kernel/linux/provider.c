@@ -2,9 +2,10 @@
 #include "kernel/linux/provider.h"
 
 static const struct ktr_provider *const providers[] = {
-	&ktr_provider_intr,
-	&ktr_provider_proc,
-	&ktr_provider_sched,
+	&ktr_provider_bio,  &ktr_provider_callout, &ktr_provider_intr,
+	&ktr_provider_lock, &ktr_provider_malloc,  &ktr_provider_net,
+	&ktr_provider_proc, &ktr_provider_sched,   &ktr_provider_sig,
+	&ktr_provider_sysc, &ktr_provider_trap,
 };
 
 static void match(struct tracepoint *tracepoint, void *argument)

@@ -2,7 +2,8 @@
 /*
  * A provider turns some of the kernel's tracepoints into events of one class,
  * and is attached only while that class is enabled. To add one, write
- * provider_NAME.c, and name it here and in the table in provider.c.
+ * provider_NAME.c, name it here and in the table in provider.c, and describe it
+ * in client/cmd_classes.c and docs/providers.md.
  */
 #ifndef KTR_LINUX_PROVIDER_H
 #define KTR_LINUX_PROVIDER_H
@@ -34,9 +35,17 @@ struct ktr_provider {
 	size_t count;
 };
 
+extern const struct ktr_provider ktr_provider_bio;
+extern const struct ktr_provider ktr_provider_callout;
 extern const struct ktr_provider ktr_provider_intr;
+extern const struct ktr_provider ktr_provider_lock;
+extern const struct ktr_provider ktr_provider_malloc;
+extern const struct ktr_provider ktr_provider_net;
 extern const struct ktr_provider ktr_provider_proc;
 extern const struct ktr_provider ktr_provider_sched;
+extern const struct ktr_provider ktr_provider_sig;
+extern const struct ktr_provider ktr_provider_sysc;
+extern const struct ktr_provider ktr_provider_trap;
 
 /* Finds the tracepoints, which the kernel does not export. */
 void ktr_providers_init(void);

@@ -10,10 +10,22 @@
 #define THREAD "KTRGRAPH group:\"thread\", id:\"%s tid %d\", "
 #define LINKED "linkedto:\"%s tid %d\""
 
+/* The graph's grammar has no way to escape a double quote. */
+static const char *unquoted(const char *comm, char spare[TASK_COMM_LEN])
+{
+	if (likely(!strnchr(comm, TASK_COMM_LEN, '"')))
+		return comm;
+	memcpy(spare, comm, TASK_COMM_LEN - 1);
+	strreplace(spare, '"', '\'');
+	return spare;
+}
+
+#define NAME(task) unquoted((task)->comm, (char[TASK_COMM_LEN]){ 0 })
+
 /* A site for each state keeps the state's name out of the ring. */
 #define STATE(task, name)                                                 \
 	CTR3(KTR_SCHED, THREAD "state:\"" name "\", attributes: prio:%d", \
-	     (task)->comm, (task)->pid, (task)->prio)
+	     NAME(task), (task)->pid, (task)->prio)
 
 static void record_leaving(struct task_struct *task, bool preempted,
 			   unsigned int state)
@@ -65,9 +77,9 @@ static void on_waking(void *unused, struct task_struct *task)
 	}
 	CTR5(KTR_SCHED,
 	     THREAD "state:\"runq add\", attributes: prio:%d, " LINKED,
-	     task->comm, task->pid, task->prio, waker->comm, waker->pid);
+	     NAME(task), task->pid, task->prio, NAME(waker), waker->pid);
 	CTR4(KTR_SCHED, THREAD "point:\"wokeup\", attributes: " LINKED,
-	     waker->comm, waker->pid, task->comm, task->pid);
+	     NAME(waker), waker->pid, NAME(task), task->pid);
 }
 
 static struct ktr_probe probes[] = {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "kernel/linux/quiet.h"
 
+#include <linux/hash.h>
 #include <linux/mutex.h>
 #include <linux/sched/signal.h>
 
@@ -8,6 +9,9 @@
 static struct pid *places[KTR_QUIET_MAX] __read_mostly;
 static unsigned int places_used __read_mostly; /* only grows */
 static DEFINE_MUTEX(places_lock);
+
+#define MARK_BITS 11
+static uint64_t marks[1 << MARK_BITS];
 
 static struct pid **free_place(void)
 {
@@ -54,4 +58,15 @@ bool ktr_is_quiet(struct task_struct *task)
 		if (READ_ONCE(places[i]) == process)
 			return true;
 	return false;
+}
+
+void ktr_quiet_mark(uint64_t key, bool quiet)
+{
+	if (ktr_quiet_marked(key) != quiet)
+		WRITE_ONCE(marks[hash_64(key, MARK_BITS)], quiet ? key : 0);
+}
+
+bool ktr_quiet_marked(uint64_t key)
+{
+	return READ_ONCE(marks[hash_64(key, MARK_BITS)]) == key;
 }

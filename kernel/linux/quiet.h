@@ -17,4 +17,17 @@ void ktr_quiet_release(struct pid **claim);
 /* Any context. */
 bool ktr_is_quiet(struct task_struct *task);
 
+/* True in a quiet task, but not in an interrupt that has landed on one. */
+static inline bool ktr_is_quiet_work(void)
+{
+	return in_task() && ktr_is_quiet(current);
+}
+
+/*
+ * Marks follow a quiet process's work into other contexts. A key is any number
+ * but 0. A new mark may displace an old one, whose work is then recorded.
+ */
+void ktr_quiet_mark(uint64_t key, bool quiet);
+bool ktr_quiet_marked(uint64_t key);
+
 #endif
