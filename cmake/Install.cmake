@@ -23,3 +23,11 @@ install(CODE "
   set(ktr_version [[${PROJECT_VERSION}]])
   set(ktr_description [[${PROJECT_DESCRIPTION}]])
   include([[${CMAKE_CURRENT_LIST_DIR}/InstallPkgConfig.cmake]])")
+
+if(KTR_BUILD_PROGRAMS)
+  file(GLOB pages "${PROJECT_SOURCE_DIR}/docs/man/*.[1-9]")
+  foreach(page ${pages})
+    string(REGEX MATCH ".$" section "${page}")
+    install(FILES "${page}" DESTINATION "${CMAKE_INSTALL_MANDIR}/man${section}")
+  endforeach()
+endif()
