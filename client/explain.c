@@ -7,7 +7,9 @@
 
 #include "client/control.h"
 #include "kernel/core/mask.h"
+#include "proto/flow/place.h"
 #include "proto/flow/value.h"
+#include "proto/store/layout.h"
 
 struct phrase {
 	char text[512];
@@ -54,6 +56,25 @@ static bool find_mask(const struct invocation *call, uint64_t *mask)
 	return result == 0;
 }
 
+/* A ktrd that has since stopped may have taken the events from the rings. */
+static struct phrase stored_hint(const struct invocation *call,
+				 const struct ktr_view_facts *facts)
+{
+	struct ktr_origin_name *origins = NULL;
+	struct phrase phrase = { "" };
+	char store[PATH_MAX];
+	size_t count = 0;
+
+	if (call->source == NULL && (facts->kinds & KTR_VIEW_DAEMON) == 0 &&
+	    ktr_default_store(store, sizeof(store), NULL) == 0 &&
+	    ktr_layout_origins(store, &origins, &count, NULL) == 0 && count > 0)
+		snprintf(phrase.text, sizeof(phrase.text),
+			 "; for what ktrd stored earlier, add -s %.400s",
+			 store);
+	free(origins);
+	return phrase;
+}
+
 static void explain_live(const struct invocation *call,
 			 const struct ktr_view_facts *facts, uint64_t mask)
 {
@@ -61,20 +82,22 @@ static void explain_live(const struct invocation *call,
 
 	if (mask == KTR_ALL)
 		command_warn("no events in %s, though every class is enabled; "
-			     "%scheck '%s sysctl cpumask'",
+			     "%scheck '%s sysctl cpumask'%s",
 			     facts->name,
 			     programs ? "run a traced program with the same "
 					"KTR_DIR, and "
 				      : "",
-			     ktrctl_for(call).text);
+			     ktrctl_for(call).text,
+			     stored_hint(call, facts).text);
 	else
 		command_warn("no events in %s: the class mask is %s; run '%s "
-			     "sysctl mask=all'%s",
+			     "sysctl mask=all'%s%s",
 			     facts->name, classes_of(mask).text,
 			     ktrctl_for(call).text,
 			     programs ? ", or start the program with "
 					"KTR_MASK=all"
-				      : "");
+				      : "",
+			     stored_hint(call, facts).text);
 }
 
 void explain_empty(const struct invocation *call,

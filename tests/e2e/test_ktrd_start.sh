@@ -116,6 +116,21 @@ test_detaching() {
 	equal 10 "$(events store)"
 }
 
+test_an_empty_ring_points_to_the_default_store() {
+	local -a user=(env "XDG_STATE_HOME=$PWD" "KTR_DIR=$PWD/rings")
+	# Root's default store is the machine's own.
+	((EUID != 0)) || user+=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+	chmod 777 .
+	cp "$(command -v ktrd)" "$(command -v ktrctl)" .
+	start lab "${user[@]}" ./ktrd --source rings --mask all
+	eventually daemon_is_ready lab
+	"${user[@]}" ./ktrctl -s rings log gen hello
+	eventually has_files 0 rings '*.ring'
+	stop lab
+	refused 0 "stored earlier, add -s $PWD/ktr\$" "${user[@]}" ./ktrctl show
+	matches hello "$(./ktrctl -s "$PWD/ktr" show)"
+}
+
 test_becoming_another_user() {
 	if ((EUID != 0)); then
 		refused 1 'only root' "${KTRD[@]}" --user root
