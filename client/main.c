@@ -7,6 +7,7 @@
 #include "client/arguments.h"
 #include "client/help.h"
 #include "kernel/reader/alq.h"
+#include "kernel/reader/source.h"
 
 /* "ktrctl help [COMMAND]", or an operand that names no command. */
 static enum command_status run_unlisted(const struct invocation *call)
@@ -53,6 +54,7 @@ int main(int argc, char **argv)
 	/* These two would end us where a write should fail. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	ktr_raise_file_limit();
 	status = arguments_parse(&call, argc, argv);
 	if (status == COMMAND_OK)
 		status = run(&call);

@@ -11,16 +11,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "kernel/reader/source.h"
 
 void process_prepare(void)
 {
-	struct rlimit files;
 	int fd;
 
 	/* Or else the log could end up in a socket or a segment. */
@@ -30,10 +29,7 @@ void process_prepare(void)
 		close(fd);
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-		files.rlim_cur = files.rlim_max;
-		(void)setrlimit(RLIMIT_NOFILE, &files);
-	}
+	ktr_raise_file_limit();
 }
 
 static _Noreturn void process_await_child(pid_t child, int pipe_end)

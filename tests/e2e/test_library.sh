@@ -60,6 +60,20 @@ test_a_block_that_overstates_its_events_costs_none() {
 	equal 'events 600 lost 0' "$(events | audit)"
 }
 
+have_recorded() {
+	[[ $(events 2>/dev/null | wc -l) == "$1" ]]
+}
+
+test_more_live_processes_than_the_soft_limit_on_files() {
+	local i
+	mkfifo hold
+	for i in {1..20}; do
+		start "app$i" sh -c 'KTR_MASK=all exec emit -t 1 -n 1 -w <>hold'
+	done
+	eventually have_recorded 20
+	equal 20 "$(ulimit -Sn 16 && events | wc -l)"
+}
+
 test_fork_and_exec_start_new_streams() {
 	KTR_MASK=all "$library/lifecycle" fork
 	equal 'parent,grandchild,child,new program,parent again' "$(messages)"
