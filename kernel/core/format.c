@@ -84,19 +84,14 @@ static void put_string(const struct field *field, const struct ktr_arg *arg)
 /* A wide character is written in UTF-8. */
 static void put_char(const struct field *field, uint32_t code)
 {
-	char bytes[4] = { (char)code };
-	size_t count = 1;
-	size_t i;
+	char bytes[4];
+	struct ktr_text text = ktr_text_over(bytes, sizeof(bytes));
 
-	if (!field->kernel && field->spec.size == KTR_SIZE_LONG && code > 127) {
-		if (code > 0x10ffff)
-			code = 0xfffd;
-		count = 2 + (code >= 0x800) + (code >= 0x10000);
-		for (i = count - 1; i > 0; i--, code >>= 6)
-			bytes[i] = (char)(0x80 | (code & 0x3f));
-		bytes[0] = (char)(0xf00U >> count | code);
-	}
-	put_text(field, bytes, count, false);
+	if (!field->kernel && field->spec.size == KTR_SIZE_LONG)
+		ktr_text_add_utf8(&text, code);
+	else
+		ktr_text_add_char(&text, (char)code);
+	put_text(field, bytes, text.length, false);
 }
 
 static inline uint32_t base_of(char conversion)
@@ -313,7 +308,20 @@ static inline bool arg_is_text(const struct field *field, uint32_t arg)
 	return arg_is(field, arg, KTR_KIND_STRING, KTR_KIND_BYTES);
 }
 
-static inline bool args_fit(const struct field *field)
+/* The text for %m is a last argument that the format does not name. */
+static bool find_error_text(struct field *field)
+{
+	const struct ktr_site_info *const site = field->site;
+	struct ktr_shape shape;
+
+	ktr_shape_scan(&shape, KTR_DIALECT_LIBC, site->format,
+		       site->format_bytes);
+	field->spec.arg = (uint8_t)(site->nargs - 1);
+	return arg_is_text(field, field->spec.arg) &&
+	       shape.claimed >> field->spec.arg == 0;
+}
+
+static inline bool args_fit(struct field *field)
 {
 	const uint32_t arg = field->spec.arg;
 
@@ -323,6 +331,8 @@ static inline bool args_fit(const struct field *field)
 		       arg_is(field, arg, KTR_KIND_DOUBLE, KTR_KIND_DOUBLE);
 	case KTR_SPEC_STRING:
 		return arg_is_text(field, arg);
+	case KTR_SPEC_ERROR:
+		return find_error_text(field);
 	case KTR_SPEC_BITS:
 		return arg_is_integer(field, arg) &&
 		       arg_is_text(field, arg + 1);
@@ -378,6 +388,7 @@ static inline void put_field(struct field *field)
 						   .base = 16 });
 		break;
 	case KTR_SPEC_STRING:
+	case KTR_SPEC_ERROR:
 		put_string(field, arg);
 		break;
 	case KTR_SPEC_CHAR:

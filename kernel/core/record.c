@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "kernel/core/record.h"
 
-/* No string lives in the first or last page; kernels keep error codes there. */
-#define GUARD_BYTES 4096
 /* What %D dumps when its width is absent. */
 #define DUMP_BYTES_DEFAULT 16
 
@@ -20,8 +18,7 @@ static const char *record_text(const struct ktr_record *record, uint32_t index)
 	return (const char *)(uintptr_t)record->args[index];
 }
 
-/* The most bytes that may be read of an argument, or a negative number. */
-static int32_t record_limit(const struct ktr_record *record, uint32_t index)
+int32_t ktr_record_limit(const struct ktr_record *record, uint32_t index)
 {
 	const uint32_t limit =
 		(uint32_t)(record->plan.limits >> (index * KTR_LIMIT_BITS)) &
@@ -38,10 +35,10 @@ static uint16_t record_measure_text(const struct ktr_record *record,
 				    uint32_t index)
 {
 	const char *text = record_text(record, index);
-	const int32_t limit = record_limit(record, index);
+	const int32_t limit = ktr_record_limit(record, index);
 	size_t bytes;
 
-	if ((uintptr_t)text + GUARD_BYTES < 2 * (uintptr_t)GUARD_BYTES)
+	if (ktr_address_is_null((uintptr_t)text))
 		return KTR_STRING_NULL;
 	if ((record->plan.handle & KTR_HANDLE_BYTES(index)) != 0)
 		bytes = limit > 0 ? (size_t)limit : DUMP_BYTES_DEFAULT;

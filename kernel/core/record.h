@@ -18,6 +18,17 @@ struct ktr_record {
 	uint16_t lengths[KTR_ARGS_MAX]; /* enum ktr_string_bits */
 };
 
+/* No string lives in the first or last page; kernels keep error codes there. */
+static inline bool ktr_address_is_null(uintptr_t address)
+{
+	const uintptr_t page_bytes = 4096;
+
+	return address + page_bytes < 2 * page_bytes;
+}
+
+/* The most bytes that may be read of an argument, or a negative number. */
+int32_t ktr_record_limit(const struct ktr_record *record, uint32_t index);
+
 /* Measures the strings, and returns the record's length in words. */
 uint32_t ktr_record_measure(struct ktr_record *record);
 void ktr_record_write(uint64_t *to, const struct ktr_record *record,

@@ -3,21 +3,14 @@
 
 #include "kernel/core/spec.h"
 
-struct scan {
-	struct ktr_shape *shape;
-	uint32_t claimed; /* a bit for each argument */
-};
-
 /* An argument named twice keeps its first kind, and its longest limit. */
-static void claim(struct scan *scan, uint32_t arg, enum ktr_kind kind,
+static void claim(struct ktr_shape *shape, uint32_t arg, enum ktr_kind kind,
 		  uint32_t limit)
 {
-	struct ktr_shape *const shape = scan->shape;
-
 	if (arg >= KTR_ARGS_MAX)
 		return;
-	if ((scan->claimed >> arg & 1) == 0) {
-		scan->claimed |= 1U << arg;
+	if ((shape->claimed >> arg & 1) == 0) {
+		shape->claimed |= 1U << arg;
 		shape->kinds[arg] = (uint8_t)kind;
 		shape->limits[arg] = (uint16_t)limit;
 	} else if (shape->kinds[arg] == kind &&
@@ -62,49 +55,60 @@ static uint32_t dump_limit(const struct ktr_spec *spec)
 					    : KTR_STRING_MAX;
 }
 
-static void claim_spec(struct scan *scan, const struct ktr_spec *spec)
+static void claim_spec(struct ktr_shape *shape, const struct ktr_spec *spec)
 {
-	claim(scan, spec->width_arg, KTR_KIND_I32, KTR_LIMIT_NONE);
-	claim(scan, spec->precision_arg, KTR_KIND_I32, KTR_LIMIT_NONE);
+	claim(shape, spec->width_arg, KTR_KIND_I32, KTR_LIMIT_NONE);
+	claim(shape, spec->precision_arg, KTR_KIND_I32, KTR_LIMIT_NONE);
 	switch (spec->type) {
 	case KTR_SPEC_SIGNED:
 	case KTR_SPEC_UNSIGNED:
-		claim(scan, spec->arg, integer_kind(spec), KTR_LIMIT_NONE);
+		claim(shape, spec->arg, integer_kind(spec), KTR_LIMIT_NONE);
 		break;
 	case KTR_SPEC_CHAR:
-		claim(scan, spec->arg, KTR_KIND_I32, KTR_LIMIT_NONE);
+		claim(shape, spec->arg, KTR_KIND_I32, KTR_LIMIT_NONE);
 		break;
 	case KTR_SPEC_POINTER:
 	case KTR_SPEC_COUNT:
-		claim(scan, spec->arg, KTR_KIND_POINTER, KTR_LIMIT_NONE);
+		claim(shape, spec->arg, KTR_KIND_POINTER, KTR_LIMIT_NONE);
 		break;
 	case KTR_SPEC_REAL:
-		claim(scan, spec->arg, KTR_KIND_DOUBLE, KTR_LIMIT_NONE);
+		claim(shape, spec->arg, KTR_KIND_DOUBLE, KTR_LIMIT_NONE);
 		break;
 	case KTR_SPEC_STRING:
-		claim(scan, spec->arg, KTR_KIND_STRING, string_limit(spec));
+		claim(shape, spec->arg, KTR_KIND_STRING, string_limit(spec));
 		break;
 	case KTR_SPEC_BITS:
-		claim(scan, spec->arg, KTR_KIND_U32, KTR_LIMIT_NONE);
-		claim(scan, spec->arg + 1U, KTR_KIND_STRING, KTR_LIMIT_NONE);
+		claim(shape, spec->arg, KTR_KIND_U32, KTR_LIMIT_NONE);
+		claim(shape, spec->arg + 1U, KTR_KIND_STRING, KTR_LIMIT_NONE);
 		break;
 	case KTR_SPEC_DUMP:
-		claim(scan, spec->arg, KTR_KIND_BYTES, dump_limit(spec));
-		claim(scan, spec->arg + 1U, KTR_KIND_STRING, KTR_LIMIT_NONE);
+		claim(shape, spec->arg, KTR_KIND_BYTES, dump_limit(spec));
+		claim(shape, spec->arg + 1U, KTR_KIND_STRING, KTR_LIMIT_NONE);
 		break;
 	default:
 		break;
 	}
 }
 
+/* What libktr must turn into a string. It precedes the argument's claim. */
+static void note_conversion(struct ktr_shape *shape,
+			    const struct ktr_spec *spec)
+{
+	if (spec->type == KTR_SPEC_ERROR)
+		shape->error = true;
+	else if (spec->type == KTR_SPEC_STRING && spec->size == KTR_SIZE_LONG &&
+		 spec->arg < KTR_ARGS_MAX)
+		shape->wide |= 1U << spec->arg & ~shape->claimed;
+}
+
 void ktr_shape_scan(struct ktr_shape *shape, enum ktr_dialect dialect,
 		    const char *format, size_t format_bytes)
 {
 	struct ktr_spec_cursor cursor = { .at = format, .dialect = dialect };
-	struct scan scan = { .shape = shape };
 	struct ktr_spec spec;
 	uint32_t i;
 
+	*shape = (struct ktr_shape){ .claimed = 0 };
 	for (i = 0; i < KTR_ARGS_MAX; i++) {
 		shape->kinds[i] = KTR_KIND_U64;
 		shape->limits[i] = KTR_LIMIT_NONE;
@@ -118,6 +122,8 @@ void ktr_shape_scan(struct ktr_shape *shape, enum ktr_dialect dialect,
 			continue;
 		}
 		ktr_spec_parse(&cursor, &spec);
-		claim_spec(&scan, &spec);
+		if (dialect == KTR_DIALECT_LIBC)
+			note_conversion(shape, &spec);
+		claim_spec(shape, &spec);
 	}
 }

@@ -21,6 +21,9 @@ struct ktr_shape {
 	uint8_t kinds[KTR_ARGS_MAX]; /* enum ktr_kind; U64 where unused */
 	/* A string's precision, or the number of bytes that %D dumps. */
 	uint16_t limits[KTR_ARGS_MAX];
+	uint8_t claimed; /* a bit for each argument that the format names */
+	uint8_t wide;	 /* a bit for each wide string */
+	bool error;	 /* the format has %m */
 };
 
 static inline enum ktr_dialect ktr_writer_dialect(enum ktr_writer writer)

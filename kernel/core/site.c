@@ -32,6 +32,12 @@ void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
 		.nargs = (uint8_t)key->nargs,
 	};
 	ktr_shape_scan(shape, dialect, format, info->format_bytes);
+	/* The text for %m follows the call's own arguments, if there is room.
+	 */
+	shape->error = shape->error && info->nargs < KTR_ARGS_MAX &&
+		       shape->claimed >> info->nargs == 0;
+	if (shape->error)
+		shape->kinds[info->nargs++] = KTR_KIND_STRING;
 	memcpy(info->kinds, shape->kinds, info->nargs);
 }
 
@@ -145,9 +151,13 @@ static void site_plan(struct ktr_site_plan *plan,
 		plan->handle |= KTR_HANDLE_TEXT(i);
 		if (info->kinds[i] == KTR_KIND_BYTES)
 			plan->handle |= KTR_HANDLE_BYTES(i);
+		if ((shape->wide >> i & 1) != 0)
+			plan->handle |= KTR_HANDLE_WIDE(i);
 		plan->limits |= (uint64_t)shape->limits[i]
 				<< (i * KTR_LIMIT_BITS);
 	}
+	if (shape->error)
+		plan->handle |= KTR_HANDLE_ERROR;
 }
 
 void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,

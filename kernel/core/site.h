@@ -31,6 +31,10 @@ struct ktr_site_plan {
 #define KTR_HANDLE_PLAIN (1ULL << 63) /* every argument is one word */
 #define KTR_HANDLE_TEXT(index) (1ULL << (32 + (index)))
 #define KTR_HANDLE_BYTES(index) (1ULL << (40 + (index)))
+/* Only a program's sites have these; see kernel/user/convert.h. */
+#define KTR_HANDLE_WIDE(index) (1ULL << (48 + (index)))
+#define KTR_HANDLE_ERROR (1ULL << 54) /* errno's text is one more argument */
+#define KTR_HANDLE_CONVERTED (0x7fULL << 48)
 #define KTR_LIMIT_BITS 10
 
 struct ktr_site_table {

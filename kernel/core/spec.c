@@ -12,10 +12,10 @@
 
 static const uint8_t libc_types[LETTERS] = {
 	COMMON_TYPES,	 TYPE('b', UNSIGNED), TYPE('B', UNSIGNED),
-	TYPE('C', CHAR), TYPE('S', POINTER),  TYPE('a', REAL),
+	TYPE('C', CHAR), TYPE('S', STRING),   TYPE('a', REAL),
 	TYPE('A', REAL), TYPE('e', REAL),     TYPE('E', REAL),
 	TYPE('f', REAL), TYPE('F', REAL),     TYPE('g', REAL),
-	TYPE('G', REAL),
+	TYPE('G', REAL), TYPE('m', ERROR),
 };
 
 static const uint8_t kernel_types[LETTERS] = {
@@ -178,14 +178,12 @@ static inline uint8_t type_of(const struct ktr_spec_cursor *cursor, char c)
 }
 
 /* The conversions whose meaning depends on a modifier. */
-static inline void refine(struct ktr_spec *spec, bool libc)
+static inline void refine(struct ktr_spec *spec)
 {
 	if (spec->conversion == 'r' && (spec->flags & KTR_SPEC_PLUS) != 0)
 		spec->type = KTR_SPEC_SIGNED;
-	else if (spec->conversion == 'C')
+	else if (spec->conversion == 'C' || spec->conversion == 'S')
 		spec->size = KTR_SIZE_LONG;
-	else if (spec->conversion == 's' && libc && spec->size == KTR_SIZE_LONG)
-		spec->type = KTR_SPEC_POINTER;
 }
 
 void ktr_spec_parse(struct ktr_spec_cursor *cursor, struct ktr_spec *spec)
@@ -213,11 +211,12 @@ void ktr_spec_parse(struct ktr_spec_cursor *cursor, struct ktr_spec *spec)
 		cursor->at = cursor->end;
 	else if (cursor->at < cursor->end)
 		cursor->at++;
-	if (spec->type == KTR_SPEC_LITERAL || spec->type == KTR_SPEC_PERCENT) {
+	if (spec->type == KTR_SPEC_LITERAL || spec->type == KTR_SPEC_PERCENT ||
+	    spec->type == KTR_SPEC_ERROR) {
 		spec->arg = KTR_SPEC_NO_ARG;
 		return;
 	}
-	refine(spec, libc);
+	refine(spec);
 	if (spec->arg == KTR_SPEC_NO_ARG)
 		spec->arg = take_next_arg(cursor);
 	if (spec->type == KTR_SPEC_BITS || spec->type == KTR_SPEC_DUMP)

@@ -19,12 +19,13 @@ enum ktr_spec_type {
 	KTR_SPEC_SIGNED,
 	KTR_SPEC_UNSIGNED,
 	KTR_SPEC_CHAR,
-	KTR_SPEC_POINTER, /* also a wide string, which is not copied */
-	KTR_SPEC_COUNT,	  /* %n */
+	KTR_SPEC_POINTER,
+	KTR_SPEC_COUNT, /* %n */
 	KTR_SPEC_REAL,
-	KTR_SPEC_STRING,
-	KTR_SPEC_BITS, /* the kernel's %b; the next argument names the bits */
-	KTR_SPEC_DUMP, /* the kernel's %D; the next argument is a separator */
+	KTR_SPEC_STRING, /* in a program, KTR_SIZE_LONG makes it wide */
+	KTR_SPEC_ERROR,	 /* %m, which takes no argument */
+	KTR_SPEC_BITS,	 /* the kernel's %b; the next argument names the bits */
+	KTR_SPEC_DUMP,	 /* the kernel's %D; the next argument is a separator */
 };
 
 enum ktr_spec_flag {

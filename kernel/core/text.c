@@ -3,6 +3,20 @@
 
 #include "kernel/core/digits.h"
 
+void ktr_text_add_utf8(struct ktr_text *text, uint32_t code)
+{
+	char bytes[4];
+	size_t count, i;
+
+	if (code > 0x10ffff)
+		code = 0xfffd;
+	count = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+	for (i = count - 1; i > 0; i--, code >>= 6)
+		bytes[i] = (char)(0x80 | (code & 0x3f));
+	bytes[0] = (char)(count > 1 ? 0xf00U >> count | code : code);
+	ktr_text_add(text, bytes, count);
+}
+
 const char *ktr_text_string(struct ktr_text *text)
 {
 	if (text->capacity == 0)

@@ -56,6 +56,9 @@ void ktr_text_add_padded(struct ktr_text *text, uint64_t value, size_t digits);
 /* In lower case, without a prefix. */
 void ktr_text_add_hex(struct ktr_text *text, uint64_t value);
 
+/* A code point in UTF-8. One beyond Unicode becomes U+FFFD. */
+void ktr_text_add_utf8(struct ktr_text *text, uint32_t code);
+
 /* Ends the text with a NUL, in place of its last byte if it is full. */
 const char *ktr_text_string(struct ktr_text *text);
 

@@ -9,6 +9,9 @@
 
 /* Where users' default ring directories go. */
 const char *ktr_os_memory_dir(void);
+
+/* As strerror, but async-signal-safe. NULL for an unknown number. */
+const char *ktr_os_error_text(int number);
 /* NULL in a set-user-ID program. */
 const char *ktr_os_getenv(const char *name);
 

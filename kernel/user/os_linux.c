@@ -202,3 +202,13 @@ void ktr_os_wake(const uint32_t *word)
 {
 	(void)syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
+
+const char *ktr_os_error_text(int number)
+{
+#if defined(__GLIBC__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 232
+	return strerrordesc_np(number);
+#else
+	/* Older glibc allocates for a number that it does not know. */
+	return number >= 0 && number <= EHWPOISON ? strerror(number) : NULL;
+#endif
+}

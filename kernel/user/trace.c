@@ -14,6 +14,7 @@
 
 #include "kernel/core/show.h"
 #include "kernel/core/tunable.h"
+#include "kernel/user/convert.h"
 #include "kernel/user/guard.h"
 #include "kernel/user/lane.h"
 #include "kernel/user/os.h"
@@ -229,6 +230,10 @@ static void level_trace(struct level *level, struct ktr_site *site,
 	}
 
 	known = site_plan(site, &record.plan);
+	/* Other calls, which may be on a small signal stack, need no room. */
+	if ((record.plan.handle & KTR_HANDLE_CONVERTED) != 0)
+		ktr_convert(&record,
+			    __builtin_alloca(sizeof(struct ktr_converted)));
 	file = ktr_load(&process_file);
 	if (level->lane == NULL || file == NULL || !known)
 		count_drop(level->lane == NULL ? KTR_DROP_NO_RING

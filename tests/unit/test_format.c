@@ -55,9 +55,9 @@ static const struct example examples[] = {
 	{ LIBC, "%1$s %1$d %9$d", "ab %1$d %9$d", 1, { S("ab") } },
 	{ LIBC,
 	  "%lc%lc %ls",
-	  "\xc3\xa9\xf0\x9f\x99\x82 0x10",
+	  "\xc3\xa9\xf0\x9f\x99\x82 ab",
 	  3,
-	  { N(0xe9), N(0x1f642), N(16) } },
+	  { N(0xe9), N(0x1f642), S("ab") } },
 	{ LIBC, "%#b %'d", "0b101 1000", 2, { N(5), N(1000) } },
 	{ LIBC,
 	  "%d%d%d%d%d%d%d",
@@ -199,22 +199,25 @@ static void check_shape(enum ktr_dialect dialect, const char *format,
 
 START_TEST(shapes_say_how_far_a_string_may_be_read)
 {
-	check_shape(
-		LIBC, "%s %.4s %.*s %.300s %f",
-		(struct ktr_shape){ { KTR_KIND_STRING, KTR_KIND_STRING,
-				      KTR_KIND_I32, KTR_KIND_STRING,
-				      KTR_KIND_STRING, KTR_KIND_DOUBLE },
-				    { KTR_LIMIT_NONE, 4, 0, KTR_LIMIT_ARG + 2,
-				      KTR_LIMIT_NONE } });
-	check_shape(LIBC, "%1$.2s %1$.5s %2$.*9$s %3$ls",
-		    (struct ktr_shape){ { KTR_KIND_STRING, KTR_KIND_STRING,
-					  KTR_KIND_POINTER },
-					{ 5, 0 } });
-	check_shape(KERNEL, "%b %6D %jd %f %s",
+	check_shape(LIBC, "%s %.4s %.*s %.300s %f",
 		    (struct ktr_shape){
-			    { KTR_KIND_U32, KTR_KIND_STRING, KTR_KIND_BYTES,
-			      KTR_KIND_STRING, KTR_KIND_I64, KTR_KIND_U64 },
-			    { 0, KTR_LIMIT_NONE, 6, KTR_LIMIT_NONE } });
+			    .kinds = { KTR_KIND_STRING, KTR_KIND_STRING,
+				       KTR_KIND_I32, KTR_KIND_STRING,
+				       KTR_KIND_STRING, KTR_KIND_DOUBLE },
+			    .limits = { KTR_LIMIT_NONE, 4, 0, KTR_LIMIT_ARG + 2,
+					KTR_LIMIT_NONE } });
+	check_shape(
+		LIBC, "%1$.2s %1$.5s %2$.*9$s %3$ls",
+		(struct ktr_shape){ .kinds = { KTR_KIND_STRING, KTR_KIND_STRING,
+					       KTR_KIND_STRING },
+				    .limits = { 5, 0, KTR_LIMIT_NONE } });
+	check_shape(
+		KERNEL, "%b %6D %jd %f %s",
+		(struct ktr_shape){
+			.kinds = { KTR_KIND_U32, KTR_KIND_STRING,
+				   KTR_KIND_BYTES, KTR_KIND_STRING,
+				   KTR_KIND_I64, KTR_KIND_U64 },
+			.limits = { 0, KTR_LIMIT_NONE, 6, KTR_LIMIT_NONE } });
 }
 END_TEST
 

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Arguments that become plain strings at the call, so that a reader needs to
+ * know neither this system's wchar_t (%ls) nor its error numbers (%m).
+ */
+#ifndef KTR_USER_CONVERT_H
+#define KTR_USER_CONVERT_H
+
+#include "kernel/core/record.h"
+
+struct ktr_converted {
+	uint64_t args[KTR_ARGS_MAX];
+	/* A character more than is kept, so that a cut shows, and a NUL. */
+	char texts[KTR_ARGS_MAX][KTR_STRING_MAX + 4 + 1];
+};
+
+/*
+ * For a plan with KTR_HANDLE_CONVERTED: points the record at arguments in
+ * *room. Call it once, with errno as the caller left it. Async-signal-safe.
+ */
+void ktr_convert(struct ktr_record *record, struct ktr_converted *room);
+
+#endif
