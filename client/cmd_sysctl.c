@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "client/command.h"
 #include "client/control.h"
@@ -93,6 +94,25 @@ static void print_tunable(const struct settings *settings,
 	}
 }
 
+/* Names the classes of a new mask that each source was built without. */
+static void warn_of_mask(struct control *control, const struct setting *mask)
+{
+	struct settings compiled = { 0 };
+
+	(void)control_tune(control, KTR_TUNE_COMPILE, NULL, &compiled, NULL);
+	for (size_t i = 0; i < compiled.count; i++) {
+		char line[KTR_WHY_BYTES];
+		struct ktr_text why = ktr_text_over(line, sizeof(line));
+
+		if (ktr_mask_warn(strtoull(mask->value, NULL, 10),
+				  strtoull(compiled.items[i].value, NULL, 10),
+				  &why))
+			command_warn("%s: %s", compiled.items[i].source,
+				     ktr_text_string(&why));
+	}
+	settings_free(&compiled);
+}
+
 static enum command_status serve(const struct invocation *call,
 				 struct control *control,
 				 const struct request *request)
@@ -106,6 +126,9 @@ static enum command_status serve(const struct invocation *call,
 	for (size_t i = 0; i < KTR_TUNABLES; i++)
 		print_tunable(&settings, listing[i], named,
 			      request->value != NULL);
+	if (request->tunable == KTR_TUNE_MASK && request->value != NULL &&
+	    settings.count > 0)
+		warn_of_mask(control, &settings.items[0]);
 	settings_free(&settings);
 	return result == 0 ? COMMAND_OK : command_fail("%s", error.text);
 }

@@ -214,7 +214,7 @@ static int read_source(struct ktr_source *source, struct settings *settings,
 	const size_t before = settings->count;
 	int result = 0;
 
-	for (enum ktr_tunable each = 0; each < KTR_TUNABLES; each++) {
+	for (enum ktr_tunable each = 0; ktr_tunable_exists(each); each++) {
 		result = tune_source(source, each, NULL, settings, error);
 		if (result != 0 && result != -EOPNOTSUPP)
 			return result;

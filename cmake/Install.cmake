@@ -7,7 +7,9 @@ install(TARGETS ktr ktr_static EXPORT ktr-targets
   LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}"
   ARCHIVE DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/kernel/include/ktr"
-  DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}" PATTERN config.h EXCLUDE)
+install(FILES "${ktr_config_dir}/ktr/config.h"
+  DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/ktr")
 
 install(EXPORT ktr-targets NAMESPACE ktr:: DESTINATION "${package_dir}")
 write_basic_package_version_file(

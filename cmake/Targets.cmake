@@ -2,6 +2,7 @@
 add_library(ktr_flags INTERFACE)
 target_include_directories(ktr_flags INTERFACE
   "${PROJECT_SOURCE_DIR}"
+  "${ktr_config_dir}"
   "${PROJECT_SOURCE_DIR}/kernel/include"
   "${PROJECT_SOURCE_DIR}/kernel/user")
 target_compile_definitions(ktr_flags INTERFACE

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "kernel/core/mask.h"
 
 struct source_list {
 	struct source *items[CONFIG_LIST_MAX];
@@ -134,6 +135,18 @@ static int source_tune(struct ktr_source *handle, const struct config *config,
 					  error);
 }
 
+static void source_warn_of_mask(struct ktr_source *handle, uint64_t mask)
+{
+	char line[KTR_WHY_BYTES];
+	struct ktr_text why = ktr_text_over(line, sizeof(line));
+	union ktr_value compile;
+
+	if (ktr_source_get(handle, KTR_TUNE_COMPILE, &compile, NULL) == 0 &&
+	    ktr_mask_warn(mask, compile.number, &why))
+		log_warning("%s: %s", ktr_source_path(handle),
+			    ktr_text_string(&why));
+}
+
 /* The CPUs come first, so that nothing is recorded on the wrong ones. */
 static int source_set_masks(struct ktr_source *handle,
 			    const struct config *config,
@@ -151,9 +164,12 @@ static int source_set_masks(struct ktr_source *handle,
 	value = (union ktr_value){ .number = config->mask };
 	if (status == 0 && config_has(config, OPTION_MASK) &&
 	    (before == NULL || !config_has(before, OPTION_MASK) ||
-	     before->mask != config->mask))
+	     before->mask != config->mask)) {
 		status =
 			source_tune(handle, config, OPTION_MASK, &value, error);
+		if (status == 0)
+			source_warn_of_mask(handle, config->mask);
+	}
 	return status;
 }
 

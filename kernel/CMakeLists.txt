@@ -14,6 +14,7 @@ target_link_options(ktr PRIVATE "LINKER:-z,nodelete" "LINKER:-z,now")
 foreach(target ktr ktr_static)
   target_link_libraries(${target} PRIVATE Threads::Threads)
   target_include_directories(${target} INTERFACE
+    "$<BUILD_INTERFACE:${ktr_config_dir}>"
     "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
     "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
   add_library(ktr::${target} ALIAS ${target})

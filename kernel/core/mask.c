@@ -4,6 +4,7 @@
 #include "kernel/core/span.h"
 
 #define NAMED (sizeof(names) / sizeof(names[0]))
+#define FREEBSD_ALL 0xffffffffULL
 
 /* In the order of the bits of <ktr/class.h>. */
 static const char names[][8] = {
@@ -120,4 +121,18 @@ void ktr_mask_print(uint64_t mask, struct ktr_text *out)
 		ktr_text_add_string(out, "0x");
 		ktr_text_add_hex(out, mask);
 	}
+}
+
+bool ktr_mask_warn(uint64_t mask, uint64_t compile, struct ktr_text *why)
+{
+	if ((mask & ~compile) == 0 || mask == FREEBSD_ALL ||
+	    mask >> NAMED == KTR_ALL >> NAMED)
+		return false;
+	ktr_text_add_string(why, "not compiled in: ");
+	ktr_mask_print(mask & ~compile, why);
+	ktr_text_add_string(
+		why, compile == 0
+			     ? "; rebuild with KTR on and that in KTR_COMPILE"
+			     : "; rebuild with that in KTR_COMPILE");
+	return true;
 }

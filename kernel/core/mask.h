@@ -25,4 +25,10 @@ int ktr_mask_parse(const char *text, size_t bytes, uint64_t *mask,
 /* Appends "none", "all" or a list such as "lock,intr,0x200000000". */
 void ktr_mask_print(uint64_t mask, struct ktr_text *out);
 
+/*
+ * True, with a warning in *why, if `mask` asks by name for classes that are not
+ * in `compile`. A mask made from "all" asks only for whatever there is.
+ */
+bool ktr_mask_warn(uint64_t mask, uint64_t compile, struct ktr_text *why);
+
 #endif

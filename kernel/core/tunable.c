@@ -3,22 +3,6 @@
 
 #include "kernel/core/span.h"
 
-#ifndef KTR_COMPILE
-#define KTR_COMPILE KTR_ALL
-#endif
-#ifndef KTR_MASK
-#define KTR_MASK 0
-#endif
-#ifndef KTR_ENTRIES
-#define KTR_ENTRIES 1024
-#endif
-#ifndef KTR_VERBOSE
-#define KTR_VERBOSE 0
-#endif
-
-_Static_assert((KTR_ENTRIES) >= 1 && (KTR_ENTRIES) <= KTR_ENTRIES_MAX,
-	       "KTR_ENTRIES must be from 1 to 8388608");
-
 #define FACILITY_VERSION 2 /* as FreeBSD reports it */
 #define ALQ_FILE "/tmp/ktr.out"
 #define INT_MOST 0x7fffffffULL
@@ -33,16 +17,17 @@ static const struct rule {
 } rules[KTR_TUNABLES] = {
 	[KTR_TUNE_VERSION] = { "version", 0, 0, FACILITY_VERSION },
 	[KTR_TUNE_COMPILE] = { "compile", 0, 0, (KTR_COMPILE) },
-	[KTR_TUNE_MASK] = { "mask", 0, KTR_ALL, (KTR_MASK) },
+	[KTR_TUNE_MASK] = { "mask", 0, KTR_ALL, KTR_BUILT_MASK },
 	[KTR_TUNE_CPUMASK] = { "cpumask", 0, KTR_ALL, 0 },
-	[KTR_TUNE_ENTRIES] = { "entries", 1, KTR_ENTRIES_MAX, (KTR_ENTRIES) },
+	[KTR_TUNE_ENTRIES] = { "entries", 1, KTR_ENTRIES_MAX,
+			       KTR_BUILT_ENTRIES },
 	[KTR_TUNE_CLEAR] = { "clear", 0, INT_MOST, 0 },
-	[KTR_TUNE_VERBOSE] = { "verbose", 0, INT_MOST, (KTR_VERBOSE) },
+	[KTR_TUNE_VERBOSE] = { "verbose", 0, INT_MOST, KTR_BUILT_VERBOSE },
 	[KTR_TUNE_ALQ_FILE] = { "alq_file", 0, KTR_ALL, 0 },
 	[KTR_TUNE_ALQ_ENABLE] = { "alq_enable", 0, INT_MOST, 0 },
 	[KTR_TUNE_ALQ_MAX] = { "alq_max", 0, COUNT_MOST, 0 },
 	[KTR_TUNE_ALQ_DEPTH] = { "alq_depth", 1, KTR_ENTRIES_MAX,
-				 (KTR_ENTRIES) },
+				 KTR_BUILT_ENTRIES },
 	[KTR_TUNE_ALQ_FAILED] = { "alq_failed", 0, 0, 0 },
 	[KTR_TUNE_ALQ_CNT] = { "alq_cnt", 0, 0, 0 },
 };
@@ -60,13 +45,18 @@ const char *ktr_tunable_name(enum ktr_tunable tunable)
 	return rule_of(tunable)->name;
 }
 
+bool ktr_tunable_exists(enum ktr_tunable tunable)
+{
+	return (uint32_t)tunable < (KTR_ALQ ? KTR_TUNABLES : KTR_TUNE_ALQ_FILE);
+}
+
 int ktr_tunable_find(const char *name, size_t bytes)
 {
 	struct ktr_span span = ktr_span_trimmed(name, bytes);
 	int i;
 
 	ktr_span_take(&span, KTR_TUNABLE_PREFIX);
-	for (i = 0; i < KTR_TUNABLES; i++)
+	for (i = 0; ktr_tunable_exists(i); i++)
 		if (ktr_span_is(span, rules[i].name))
 			return i;
 	return -ENOENT;
@@ -79,8 +69,8 @@ bool ktr_tunable_writable(enum ktr_tunable tunable)
 
 static void default_cpus(struct ktr_cpumask *cpus)
 {
-#ifdef KTR_CPUMASK
-	static const struct ktr_cpumask start = { { KTR_CPUMASK } };
+#ifdef KTR_BUILT_CPUMASK
+	static const struct ktr_cpumask start = { { KTR_BUILT_CPUMASK } };
 
 	*cpus = start;
 #else

@@ -13,6 +13,8 @@
 
 /* The name without "debug.ktr.". */
 const char *ktr_tunable_name(enum ktr_tunable tunable);
+/* A build without KTR_ALQ lacks the alq_* tunables, which come last. */
+bool ktr_tunable_exists(enum ktr_tunable tunable);
 /* Takes the name with or without its prefix. Returns it, or -ENOENT. */
 int ktr_tunable_find(const char *name, size_t bytes);
 bool ktr_tunable_writable(enum ktr_tunable tunable);

@@ -24,12 +24,23 @@ static union ktr_value values[KTR_TUNABLES];
 static bool chosen[KTR_TUNABLES]; /* by a user, so suggestions are ignored */
 static bool started;
 
+static void warn_of_mask(uint64_t mask)
+{
+	char line[KTR_WHY_BYTES];
+	struct ktr_text why = ktr_text_over(line, sizeof(line));
+
+	if (ktr_mask_warn(mask, KTR_COMPILE, &why))
+		pr_warn("debug.ktr.mask: %s\n", ktr_text_string(&why));
+}
+
 static int apply_mask(const union ktr_value *value, struct ktr_text *why)
 {
 	const int error = ktr_providers_attach(value->number, why);
 
-	if (!error)
+	if (!error) {
 		ktr_gate_set_mask(value->number);
+		warn_of_mask(value->number);
+	}
 	ktr_providers_keep(ktr_gate_mask);
 	return error;
 }
@@ -89,7 +100,7 @@ static int change(enum ktr_tunable tunable, union ktr_value *value,
 
 bool ktr_control_has(uint32_t tunable)
 {
-	return tunable < KTR_TUNABLES && settings[tunable].present;
+	return ktr_tunable_exists(tunable) && settings[tunable].present;
 }
 
 int ktr_control_get(uint32_t tunable, union ktr_value *value)

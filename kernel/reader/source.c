@@ -168,6 +168,10 @@ int ktr_source_get(struct ktr_source *source, enum ktr_tunable tunable,
 {
 	if (source->backend->get == NULL)
 		return source_refuse(source, error);
+	if (!ktr_tunable_exists(tunable))
+		return ktr_fail(error, -EOPNOTSUPP,
+				"debug.ktr.%s needs a build with KTR_ALQ",
+				ktr_tunable_name(tunable));
 	return source->backend->get(source, tunable, value, error);
 }
 

@@ -78,7 +78,7 @@ static int home_open(void)
 static void override_load(struct override *override)
 {
 	const char *text = ktr_os_getenv(override->variable);
-	char line[256];
+	char line[KTR_WHY_BYTES];
 	struct ktr_text why = ktr_text_over(line, sizeof(line));
 	union ktr_value value = { 0 };
 
@@ -99,6 +99,17 @@ static void override_load(struct override *override)
 	override->number = value.number;
 	if (override->tunable == KTR_TUNE_CPUMASK)
 		override_cpus = value.cpus;
+}
+
+static void warn_of_mask(const struct override *mask)
+{
+	char line[KTR_WHY_BYTES];
+	struct ktr_text why = ktr_text_over(line, sizeof(line));
+
+	if (mask->from_environment &&
+	    ktr_mask_warn(mask->number, KTR_COMPILE, &why))
+		(void)dprintf(STDERR_FILENO, "libktr: %s: %s\n", mask->variable,
+			      ktr_text_string(&why));
 }
 
 static void gate_follow_directory(void)
@@ -137,6 +148,7 @@ bool ktr_tunables_start(void)
 	failure = home_open();
 	for (size_t i = 0; i < OVERRIDES; i++)
 		override_load(&overrides[i]);
+	warn_of_mask(&overrides[MASK]);
 	if (failure != 0) {
 		/* Only someone who asked for a trace needs to hear of it. */
 		if (overrides[MASK].number != 0 ||

@@ -10,15 +10,21 @@
 #include <ktr/class.h>
 #include <ktr/types.h>
 
-/* The gate supplies KTR_API and KTR_ENABLED(classes). */
+/* The gate supplies KTR_API and KTR_GATE_OPEN_(classes). */
 #if defined(__KERNEL__)
 #include <ktr/gate_linux.h>
 #else
 #include <ktr/gate_user.h>
 #endif
 
-#ifndef KTR_COMPILE
-#define KTR_COMPILE KTR_ALL
+/* True if any of these classes is compiled in and passes the run-time mask. */
+#ifdef KTR
+#define KTR_ENABLED(classes)                    \
+	(!(__builtin_constant_p(classes) &&     \
+	   ((classes) & (KTR_COMPILE)) == 0) && \
+	 KTR_GATE_OPEN_((classes) & (KTR_COMPILE)))
+#else
+#define KTR_ENABLED(classes) (sizeof((classes) + 0ULL) == 0)
 #endif
 
 #ifdef __cplusplus
@@ -49,8 +55,14 @@ KTR_API void ktr_trace6(struct ktr_site *site, uint64_t a, uint64_t b,
 			uint64_t c, uint64_t d, uint64_t e, uint64_t f);
 
 /* Only ever named inside sizeof, where the compiler checks the format. */
+#if KTR_IN_KERNEL && defined(__clang__)
+int ktr_check_format_(const char *format, ...)
+	__attribute__((format(freebsd_kprintf, 1, 2)));
+#else
 int ktr_check_format_(const char *format, ...)
 	__attribute__((format(printf, 1, 2)));
+#endif
+int ktr_trust_format_(const char *format, ...);
 
 #ifdef __cplusplus
 }
@@ -135,6 +147,35 @@ static inline uint64_t ktr_word_(long double value)
 /* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
+/* gcc does not know printf(9)'s own conversions, so it is not shown them. */
+#if KTR_IN_KERNEL && !defined(__clang__) && !defined(__CHECKER__)
+#define KTR_HAS_(text, part) (__builtin_strstr(text, part) != NULL)
+#define KTR_HAS_OWN_(text)                               \
+	(KTR_HAS_(text, "%b") || KTR_HAS_(text, "%r") || \
+	 KTR_HAS_(text, "%y") || KTR_HAS_(text, "%D") || \
+	 KTR_HAS_(text, "*D") || KTR_HAS_(text, "0D") || \
+	 KTR_HAS_(text, "1D") || KTR_HAS_(text, "2D") || \
+	 KTR_HAS_(text, "3D") || KTR_HAS_(text, "4D") || \
+	 KTR_HAS_(text, "5D") || KTR_HAS_(text, "6D") || \
+	 KTR_HAS_(text, "7D") || KTR_HAS_(text, "8D") || KTR_HAS_(text, "9D"))
+#define KTR_CHECK_(format, checked)                                     \
+	KTR_CONSTANT_(ktr_own_,                                         \
+		      KTR_HAS_OWN_(__builtin_choose_expr(               \
+			      KTR_IS_CONSTANT_(format), format, "")));  \
+	(void)sizeof(__builtin_choose_expr(ktr_own_, ktr_trust_format_, \
+					   ktr_check_format_) checked)
+#else
+#define KTR_CHECK_(format, checked) (void)sizeof(ktr_check_format_ checked)
+#endif
+
+#ifndef KTR
+/* The arguments still count as used, and the format is still checked. */
+#define KTR_CALL_(n, classes, format, checked, ...) \
+	do {                                        \
+		KTR_CHECK_(format, checked);        \
+		(void)KTR_ENABLED(classes);         \
+	} while (0)
+#else
 /*
  * The static site names its strings only if the class is compiled in, because
  * an unoptimised build emits static objects even in dead code.
@@ -147,9 +188,9 @@ static inline uint64_t ktr_word_(long double value)
 				      ((classes) & (KTR_COMPILE)) != 0);       \
 		KTR_CONSTANT_(ktr_fixed_, ktr_known_ != 0 && ktr_kept_ != 0 && \
 						  KTR_IS_CONSTANT_(format));   \
-		(void)sizeof(ktr_check_format_ checked);                       \
+		KTR_CHECK_(format, checked);                                   \
 		if (ktr_kept_ != 0 &&                                          \
-		    KTR_ENABLED((classes) & (KTR_COMPILE))) {                  \
+		    KTR_GATE_OPEN_((classes) & (KTR_COMPILE))) {               \
 			__extension__ static struct ktr_site ktr_site_ = {     \
 				ktr_fixed_ != 0 ? (classes) + 0ULL : 0ULL,     \
 				ktr_kept_ != 0 ? __FILE__ : KTR_NULL_,         \
@@ -168,5 +209,6 @@ static inline uint64_t ktr_word_(long double value)
 						       (format)) __VA_ARGS__); \
 		}                                                              \
 	} while (0)
+#endif
 
 #endif

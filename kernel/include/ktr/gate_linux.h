@@ -32,7 +32,7 @@ extern uint64_t ktr_gate_mask;
  * True if an event of any of these classes would pass the run-time mask. For
  * one constant class this is a no-op instruction that enabling it patches.
  */
-#define KTR_ENABLED(classes)                                               \
+#define KTR_GATE_OPEN_(classes)                                            \
 	(static_branch_unlikely(&ktr_gate_keys[KTR_GATE_KEY_(classes)]) && \
 	 (KTR_GATE_KEY_(classes) != KTR_GATE_ANY ||                        \
 	  (READ_ONCE(ktr_gate_mask) & (classes)) != 0))

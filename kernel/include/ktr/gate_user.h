@@ -52,6 +52,6 @@ ktr_gate_open_(uint64_t classes)
 }
 
 /* True if an event of any of these classes would pass the run-time mask. */
-#define KTR_ENABLED(classes) __builtin_expect(ktr_gate_open_(classes), 0)
+#define KTR_GATE_OPEN_(classes) __builtin_expect(ktr_gate_open_(classes), 0)
 
 #endif

@@ -3,6 +3,8 @@
 #ifndef KTR_TYPES_H
 #define KTR_TYPES_H
 
+#include <ktr/config.h>
+
 #if defined(__KERNEL__)
 #include <linux/stddef.h>
 #include <linux/types.h>

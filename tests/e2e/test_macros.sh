@@ -1,0 +1,89 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-2-Clause
+# The tracing macros under each compiler, in C and C++.
+# shellcheck source=tests/e2e/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# A sanitized libktr needs its own compiler's runtime in the program.
+sanitizers=$(sed -n 's/^KTR_SANITIZE:[A-Z]*=//p' "$KTR_BUILD/CMakeCache.txt")
+linker=$(sed -n 's/^CMAKE_C_COMPILER:[A-Z]*=//p' "$KTR_BUILD/CMakeCache.txt")
+samples=$SOURCE_DIR/tests/macros
+flags=(-Wall -Wextra -Wpedantic -Wshadow -Wundef -Werror -I"$SOURCE_DIR/kernel/include")
+c_compilers=('gcc -std=c99' 'clang -std=c11')
+cxx_compilers=('g++ -std=c++11 -x c++' 'clang++ -std=c++20 -x c++')
+
+# compile 'COMPILER FLAG...' FILE [FLAG...]: into app.o.
+compile() {
+	local -a compiler
+	read -ra compiler <<<"$1"
+	"${compiler[@]}" "${flags[@]}" "${@:3}" -c "$2" -o app.o
+}
+
+# Links and runs app.o, and prints its events as "CLASS: MESSAGE".
+recorded() {
+	"$linker" ${sanitizers:+"-fsanitize=$sanitizers"} app.o \
+		"$KTR_BUILD/kernel/libktr.a" -pthread -o app
+	rm -rf "$KTR_DIR"
+	KTR_MASK=all,-lock ./app
+	ktrctl -s "$KTR_DIR" export --format json | jq -r '"\(.class): \(.message)"'
+}
+
+test_every_macro_records_its_class_and_text() {
+	local compiler
+	for compiler in "${c_compilers[@]}" "${cxx_compilers[@]}" 'gcc -O2' 'clang -O2'; do
+		compile "$compiler" "$samples/every.c"
+		recorded | diff "$samples/every.txt" -
+	done
+}
+
+test_templates_lambdas_and_members_trace() {
+	local compiler
+	for compiler in "${cxx_compilers[@]}"; do
+		compile "$compiler" "$samples/features.cc" -fno-exceptions -Wold-style-cast
+		equal "$(printf '%s\n' 'gen: made by widget' 'net: template 1' \
+			'vfs: template -2' 'gen: inline 3 200 0.5' 'gen: lambda 4 1' \
+			'sched: KTRGRAPH group:"g", id:"row", stop:0x0, attributes: none')" \
+			"$(recorded)"
+	done
+}
+
+# rejects COMPILER REGEX STATEMENT [FLAG...]
+rejects() {
+	printf '#include <ktr/ktr.h>\nint main(void) { %s; }\n' "$3" >wrong.c
+	if LC_ALL=C compile "$1" wrong.c "${@:4}" 2>said; then
+		fail "$1 accepted $3"
+	fi
+	matches "$2" "$(<said)"
+}
+
+test_the_compiler_checks_formats() {
+	local compiler
+	for compiler in "${c_compilers[@]}" "${cxx_compilers[@]}"; do
+		rejects "$compiler" '(-W|=)format' 'TR("%s", 1)'
+		rejects "$compiler" '(-W|=)format' 'CTR1(KTR_NET, "%d %d", 1)' -DKTR=0
+		rejects "$compiler" '(-W|=)format' 'KTR_COUNTER0(KTR_NET, "g", "row", "many")'
+		rejects "$compiler" at_most_six 'TR("", 1, 2, 3, 4, 5, 6, 7)'
+	done
+}
+
+test_a_class_outside_ktr_compile_leaves_no_string() {
+	local compiler
+	for compiler in "${c_compilers[@]}" "${cxx_compilers[@]}"; do
+		compile "$compiler" "$samples/every.c" -O0 '-DKTR_COMPILE=(KTR_GEN|KTR_VM)'
+		equal '' "$(strings app.o | grep -E 'KTRGRAPH|wokeup|masked out|^[ci] %d' || true)"
+		equal $'vm: chosen 1\ngen: evaluated 1 enabled 0 0' "$(recorded | tail -n 2)"
+		equal 0 "$(recorded | grep -cvE '^(gen|vm):' || true)"
+	done
+}
+
+test_without_ktr_nothing_is_left_to_link() {
+	local compiler
+	for compiler in "${c_compilers[@]}" "${cxx_compilers[@]}"; do
+		compile "$compiler" "$samples/every.c" -O0 -DKTR=0
+		equal '' "$(strings app.o | grep -E 'ktr_|%d|KTRGRAPH' || true)"
+		cc app.o -o app
+		./app
+	done
+}
+
+run_tests "$@"
