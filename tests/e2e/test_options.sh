@@ -152,7 +152,7 @@ test_values_are_spelled_as_at_run_time() {
 
 test_a_wrong_option_is_refused_by_name() {
 	local option
-	for option in KTR=maybe KTR_COMPILE=lokc KTR_MASK=-sched KTR_MASK=, \
+	for option in KTR=maybe KTR_COMPILE=lokc KTR_MASK=-sched 'KTR_MASK=,' \
 		KTR_MASK=18446744073709551616 KTR_CPUMASK=0-3 KTR_CPUMASK=cpus:1024 \
 		KTR_ENTRIES=0 KTR_ENTRIES=9M KTR_VERBOSE=loud; do
 		refused 1 "^${option%%=*}: '${option#*=}' " \
