@@ -19,3 +19,7 @@ ktr_layer(ktr_format format
 ktr_layer(ktr_store store ktr_format)
 ktr_layer(ktr_net net ktr_format PkgConfig::EVENT PkgConfig::SSL)
 ktr_layer(ktr_flow flow ktr_store ktr_net m)
+
+# The column loops are written to be vectorised, which gcc 12 leaves to -O3.
+set_source_files_properties(format/column.c PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:RelWithDebInfo>:-O3>")

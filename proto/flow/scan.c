@@ -151,8 +151,10 @@ static enum ktr_loss record_loss(uint32_t site)
 	return site == KTR_SITE_UNNAMED ? KTR_LOSS_NO_SITE : KTR_LOSS_DAMAGED;
 }
 
-static void pass_event(struct pass *pass, const struct ktr_walk *walk,
-		       const uint64_t *record, uint64_t seq)
+/* Reads this event, and those after it that are quick. Returns how many. */
+static uint32_t pass_events(struct pass *pass, struct ktr_walk *walk,
+			    const uint64_t *record, uint64_t seq,
+			    uint64_t end_seq)
 {
 	struct ktr_ring_cursor *cursor = pass->cursor;
 	struct ktr_event event;
@@ -165,11 +167,11 @@ static void pass_event(struct pass *pass, const struct ktr_walk *walk,
 			      KTR_RECORD_WORDS(record[0]))) {
 		pass_lose(pass, seq + 1,
 			  record_loss(KTR_RECORD_SITE(record[0])));
-		return;
+		return 1;
 	}
 	if (event.stamp <= pass->scan->clear_stamp && !pass->alq) {
 		pass_lose(pass, seq + 1, KTR_LOSS_CLEARED);
-		return;
+		return 1;
 	}
 	if (cursor->lost_seq > cursor->seq)
 		pass_report_loss(pass,
@@ -187,7 +189,11 @@ static void pass_event(struct pass *pass, const struct ktr_walk *walk,
 	event.seq = seq;
 	event.cpu = KTR_RECORD_CPU(record[0]);
 	ktr_encoder_add_event(pass->tools->encoder, &event);
-	cursor->seq = seq + 1;
+	cursor->seq =
+		seq + 1 +
+		ktr_encoder_add_records(pass->tools->encoder, walk, record,
+					(uint32_t)(end_seq - seq - 1));
+	return (uint32_t)(cursor->seq - seq);
 }
 
 /* A head is not read atomically, but one that is torn will not add up. */
@@ -227,11 +233,11 @@ static bool pass_block(struct pass *pass, const uint64_t *words, uint64_t head,
 		return false;
 	if (seq > cursor->lost_seq)
 		pass_lose(pass, seq, KTR_LOSS_NONE);
-	for (; seq < end_seq && end_seq > cursor->seq &&
-	       (record = ktr_walk_next(&walk)) != NULL;
-	     seq++)
-		if (seq >= cursor->seq && seq >= cursor->lost_seq)
-			pass_event(pass, &walk, record, seq);
+	while (seq < end_seq && end_seq > cursor->seq &&
+	       (record = ktr_walk_next(&walk)) != NULL)
+		seq += seq < cursor->seq || seq < cursor->lost_seq
+			       ? 1
+			       : pass_events(pass, &walk, record, seq, end_seq);
 	/* The count may be what is damaged, so the next block sizes the gap. */
 	if (seq < end_seq && end_seq > cursor->seq)
 		return false;

@@ -15,6 +15,11 @@
 /* Packing writes, and unpacking reads, up to this far past the end. */
 #define KTR_COLUMN_SLACK 8
 
+static inline uint32_t ktr_group_size(uint32_t left)
+{
+	return left < KTR_GROUP_VALUES ? left : KTR_GROUP_VALUES;
+}
+
 /*
  * Packs 1 to KTR_GROUP_VALUES values and returns the end. *last is the column's
  * last value so far, 0 at its start.

@@ -4,68 +4,18 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include <zstd.h>
-
-#include "proto/format/column.h"
-#include "proto/format/dictionary.h"
-#include "proto/format/payload.h"
-
-/*
- * The encoder adds up what its content could take at worst, and is full early
- * enough that any part of a batch can be encoded again as one batch.
- */
-#define COST_FULL (680 * 1024)
-#define COST_MAX (2 * KTR_BATCH_PAYLOAD_MAX)
-#define COST_PER_VALUE 8
-#define COST_PER_EVENT 24 /* stamp, site and a span of its own */
-#define COST_PER_SITE (40 + KTR_ARGS_MAX * KTR_GROUP_HEADER_MAX)
-#define COST_PER_STRING 2
-#define EVENTS_FULL 16384
-#define SITES_FULL (KTR_PAYLOAD_SITES_MAX / 2)
-#define STRINGS_FULL (KTR_DICTIONARY_MAX / 2)
-#define SITE_SLOTS (2 * KTR_PAYLOAD_SITES_MAX)
-#define COMPRESSION_LEVEL 1
-#define COMPRESS_MIN_BYTES 256
-
-struct encoder_site {
-	const struct ktr_site_info *info;
-	uint32_t file, format; /* in the dictionary */
-	uint32_t events;
-	uint32_t slot;
-};
-
-/* It is large, but memory is only touched as far as batches fill it. */
-struct ktr_encoder {
-	ZSTD_CCtx *zstd;
-	uint32_t run_count, event_count, site_count, span_count, value_count;
-	size_t cost;
-	bool overflowed;
-	int64_t first_ns, last_ns;
-	/* The open span. There is none at the start of a run. */
-	bool in_span;
-	uint32_t cpu;
-	uint64_t next_seq;
-	struct ktr_thread thread;
-	struct ktr_anchor anchor;
-
-	uint16_t site_slots[SITE_SLOTS]; /* 1 + an index into sites */
-	struct encoder_site sites[KTR_PAYLOAD_SITES_MAX];
-	struct ktr_run runs[KTR_BATCH_RUNS_MAX];
-	uint16_t event_sites[KTR_BATCH_EVENTS_MAX];
-	uint32_t rows[KTR_BATCH_EVENTS_MAX]; /* by site: where its values are */
-	uint64_t stamps[KTR_BATCH_EVENTS_MAX];
-	uint64_t values[KTR_BATCH_EVENTS_MAX * KTR_ARGS_MAX];
-	uint64_t spans[KTR_SPAN_FIELDS][KTR_BATCH_EVENTS_MAX];
-	struct ktr_dictionary strings;
-	uint8_t payload[2 * COST_MAX];
-	uint8_t compressed[KTR_BATCH_PAYLOAD_MAX];
-};
+#include "proto/format/encoder_state.h"
 
 static void encoder_clear(struct ktr_encoder *encoder)
 {
 	for (uint32_t i = 0; i < encoder->site_count; i++)
 		encoder->site_slots[encoder->sites[i].slot] = 0;
 	ktr_dictionary_clear(&encoder->strings);
+	if (++encoder->batch == 0) {
+		memset(encoder->aliases, 0, sizeof(encoder->aliases));
+		memset(encoder->phrases, 0, sizeof(encoder->phrases));
+		encoder->batch = 1;
+	}
 	encoder->run_count = 0;
 	encoder->event_count = 0;
 	encoder->site_count = 0;
@@ -101,12 +51,6 @@ void ktr_encoder_free(struct ktr_encoder *encoder)
 	free(encoder);
 }
 
-static size_t encoder_cost(const struct ktr_encoder *encoder)
-{
-	return encoder->cost + encoder->strings.bytes +
-	       (size_t)encoder->strings.count * COST_PER_STRING;
-}
-
 bool ktr_encoder_full(const struct ktr_encoder *encoder)
 {
 	return encoder->event_count >= EVENTS_FULL ||
@@ -119,14 +63,6 @@ bool ktr_encoder_full(const struct ktr_encoder *encoder)
 bool ktr_encoder_empty(const struct ktr_encoder *encoder)
 {
 	return encoder->run_count == 0;
-}
-
-static void encoder_note_time(struct ktr_encoder *encoder, int64_t time_ns)
-{
-	if (time_ns < encoder->first_ns)
-		encoder->first_ns = time_ns;
-	if (time_ns > encoder->last_ns)
-		encoder->last_ns = time_ns;
 }
 
 void ktr_encoder_add_run(struct ktr_encoder *encoder, const struct ktr_run *run)
@@ -166,6 +102,8 @@ static struct encoder_site *encoder_site(struct ktr_encoder *encoder,
 	}
 	if (encoder->site_count == KTR_PAYLOAD_SITES_MAX)
 		return NULL;
+	encoder->site_nargs[encoder->site_count] = info->nargs;
+	encoder->site_events[encoder->site_count] = 0;
 	site = &encoder->sites[encoder->site_count++];
 	encoder->site_slots[slot] = (uint16_t)encoder->site_count;
 	*site = (struct encoder_site){ .info = info, .slot = slot };
@@ -224,16 +162,12 @@ static uint64_t encoder_value(struct ktr_encoder *encoder, uint8_t kind,
 {
 	const size_t bytes = arg->value & KTR_STRING_LENGTH;
 
-	if (kind == KTR_KIND_U32)
-		return (uint32_t)arg->value;
-	if (kind == KTR_KIND_I32)
-		return (uint64_t)(int64_t)(int32_t)arg->value;
 	if (!ktr_kind_is_text(kind))
 		return arg->value;
-	return (uint64_t)ktr_dictionary_add(&encoder->strings,
-					    bytes > 0 ? arg->text : "", bytes)
-		       << KTR_TEXT_FLAG_BITS |
-	       (uint16_t)arg->value >> KTR_TEXT_FLAG_SHIFT;
+	return encoder_text_value(ktr_dictionary_add(&encoder->strings,
+						     bytes > 0 ? arg->text : "",
+						     bytes),
+				  arg->value);
 }
 
 void ktr_encoder_add_event(struct ktr_encoder *encoder,
@@ -263,7 +197,7 @@ void ktr_encoder_add_event(struct ktr_encoder *encoder,
 	if (run->end_seq < encoder->next_seq)
 		run->end_seq = encoder->next_seq;
 
-	site->events++;
+	encoder->site_events[site - encoder->sites]++;
 	encoder->event_sites[encoder->event_count] =
 		(uint16_t)(site - encoder->sites);
 	encoder->stamps[encoder->event_count++] = event->stamp;
@@ -276,88 +210,6 @@ void ktr_encoder_add_event(struct ktr_encoder *encoder,
 			  ktr_anchor_time(event->anchor, event->stamp));
 }
 
-static uint8_t *encoder_pack_sites(const struct ktr_encoder *encoder,
-				   uint8_t *to)
-{
-	to = ktr_put_varint(to, encoder->site_count);
-	for (uint32_t i = 0; i < encoder->site_count; i++) {
-		const struct encoder_site *site = &encoder->sites[i];
-
-		to = ktr_put_varint(to, site->info->classes);
-		to = ktr_put_varint(to, site->file);
-		to = ktr_put_varint(to, site->info->line);
-		to = ktr_put_varint(to, site->format);
-		to = ktr_put_varint(to, site->info->nargs);
-		for (uint32_t arg = 0; arg < site->info->nargs; arg++)
-			to = ktr_put_varint(to, site->info->kinds[arg]);
-	}
-	return to;
-}
-
-/* Packs the events' sites, and sorts their rows of values by site. */
-static uint8_t *encoder_pack_order(struct ktr_encoder *encoder, uint8_t *to)
-{
-	uint32_t next[KTR_PAYLOAD_SITES_MAX], row = 0;
-	uint64_t group[KTR_GROUP_VALUES], last = 0;
-
-	for (uint32_t i = 0, start = 0; i < encoder->site_count; i++) {
-		next[i] = start;
-		start += encoder->sites[i].events;
-	}
-	for (uint32_t done = 0; done < encoder->event_count;) {
-		uint32_t count = 0;
-
-		for (; count < KTR_GROUP_VALUES && done < encoder->event_count;
-		     done++) {
-			const uint16_t site = encoder->event_sites[done];
-
-			group[count++] = site;
-			encoder->rows[next[site]++] = row;
-			row += encoder->sites[site].info->nargs;
-		}
-		to = ktr_group_pack(to, group, count, &last);
-	}
-	return to;
-}
-
-static uint8_t *encoder_pack_argument(uint8_t *to, const uint64_t *values,
-				      const uint32_t *rows, uint32_t events)
-{
-	uint64_t group[KTR_GROUP_VALUES], last = 0;
-
-	for (uint32_t done = 0; done < events;) {
-		uint32_t count = 0;
-
-		while (count < KTR_GROUP_VALUES && done < events)
-			group[count++] = values[rows[done++]];
-		to = ktr_group_pack(to, group, count, &last);
-	}
-	return to;
-}
-
-static size_t encoder_pack(struct ktr_encoder *encoder)
-{
-	uint8_t *to = ktr_dictionary_pack(encoder->payload, &encoder->strings);
-	const uint32_t *rows = encoder->rows;
-
-	to = encoder_pack_sites(encoder, to);
-	to = ktr_put_varint(to, encoder->span_count);
-	for (size_t field = 0; field < KTR_SPAN_FIELDS; field++)
-		to = ktr_column_pack(to, encoder->spans[field],
-				     encoder->span_count);
-	to = encoder_pack_order(encoder, to);
-	to = ktr_column_pack(to, encoder->stamps, encoder->event_count);
-	for (uint32_t i = 0; i < encoder->site_count; i++) {
-		const struct encoder_site *site = &encoder->sites[i];
-
-		for (uint32_t arg = 0; arg < site->info->nargs; arg++)
-			to = encoder_pack_argument(to, encoder->values + arg,
-						   rows, site->events);
-		rows += site->events;
-	}
-	return (size_t)(to - encoder->payload);
-}
-
 static int encoder_make_payload(struct ktr_encoder *encoder,
 				struct ktr_batch *draft)
 {
@@ -368,7 +220,7 @@ static int encoder_make_payload(struct ktr_encoder *encoder,
 		return -EMSGSIZE;
 	if (encoder->event_count == 0)
 		return 0;
-	bytes = encoder_pack(encoder);
+	bytes = ktr_encoder_pack(encoder);
 	if (bytes > KTR_BATCH_PAYLOAD_MAX)
 		return -EMSGSIZE;
 	draft->payload = encoder->payload;

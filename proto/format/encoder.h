@@ -3,7 +3,7 @@
 #ifndef KTR_FORMAT_ENCODER_H
 #define KTR_FORMAT_ENCODER_H
 
-#include "kernel/core/event.h"
+#include "kernel/core/record.h"
 #include "proto/format/batch.h"
 
 struct ktr_encoder;
@@ -33,6 +33,16 @@ void ktr_encoder_add_run(struct ktr_encoder *encoder,
  */
 void ktr_encoder_add_event(struct ktr_encoder *encoder,
 			   const struct ktr_event *event);
+
+/*
+ * The fast way on. Having just added the event of the record before walk->at,
+ * adds up to `most` of those that follow it, straight from the untrusted block,
+ * and returns how many. It stops at anything unusual, for the caller to add.
+ * The batch's records must all be of one image.
+ */
+uint32_t ktr_encoder_add_records(struct ktr_encoder *encoder,
+				 struct ktr_walk *walk,
+				 const uint64_t *previous, uint32_t most);
 
 /* Makes the batch and empties the encoder. `time_ns` dates one with no events.
  */

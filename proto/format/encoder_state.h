@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The inside of an encoder, for the files that fill it and pack it. */
+#ifndef KTR_FORMAT_ENCODER_STATE_H
+#define KTR_FORMAT_ENCODER_STATE_H
+
+#include <zstd.h>
+
+#include "proto/format/column.h"
+#include "proto/format/dictionary.h"
+#include "proto/format/encoder.h"
+#include "proto/format/payload.h"
+
+/*
+ * The encoder adds up what its content could take at worst, and is full early
+ * enough that any part of a batch can be encoded again as one batch.
+ */
+#define COST_FULL (680 * 1024)
+#define COST_MAX (2 * KTR_BATCH_PAYLOAD_MAX)
+#define COST_PER_VALUE 8
+#define COST_PER_EVENT 24 /* stamp, site and a span of its own */
+#define COST_PER_SITE (40 + KTR_ARGS_MAX * KTR_GROUP_HEADER_MAX)
+#define COST_PER_STRING 2
+#define EVENTS_FULL 16384
+#define SITES_FULL (KTR_PAYLOAD_SITES_MAX / 2)
+#define STRINGS_FULL (KTR_DICTIONARY_MAX / 2)
+#define SITE_SLOTS (2 * KTR_PAYLOAD_SITES_MAX)
+#define ALIAS_BITS 10
+#define PHRASE_BITS 9
+#define COMPRESSION_LEVEL 1
+#define COMPRESS_MIN_BYTES 256
+
+struct encoder_site {
+	const struct ktr_site_info *info;
+	uint32_t file, format; /* in the dictionary */
+	uint32_t slot;
+};
+
+/* A site as a ring's records name it. */
+struct encoder_alias {
+	uint32_t id;
+	uint32_t batch; /* the one that it holds for */
+	uint16_t site;
+	uint8_t nargs;
+	uint8_t texts; /* a bit for each argument */
+};
+
+/* A string of up to three words as a ring holds it, less the junk after it. */
+struct encoder_phrase {
+	uint64_t words[3];
+	uint32_t batch;
+	uint32_t string;
+};
+
+/* It is large, but memory is only touched as far as batches fill it. */
+struct ktr_encoder {
+	ZSTD_CCtx *zstd;
+	uint32_t run_count, event_count, site_count, span_count, value_count;
+	uint32_t batch; /* counts them, from 1 */
+	size_t cost;
+	bool overflowed;
+	int64_t first_ns, last_ns;
+	/* The open span. There is none at the start of a run. */
+	bool in_span;
+	uint32_t cpu;
+	uint64_t next_seq;
+	struct ktr_thread thread;
+	struct ktr_anchor anchor;
+
+	uint16_t site_slots[SITE_SLOTS]; /* 1 + an index into sites */
+	struct encoder_alias aliases[1 << ALIAS_BITS];
+	struct encoder_phrase phrases[1 << PHRASE_BITS];
+	struct encoder_site sites[KTR_PAYLOAD_SITES_MAX];
+	uint8_t site_nargs[KTR_PAYLOAD_SITES_MAX];
+	uint32_t site_events[KTR_PAYLOAD_SITES_MAX];
+	struct ktr_run runs[KTR_BATCH_RUNS_MAX];
+	uint16_t event_sites[KTR_BATCH_EVENTS_MAX];
+	uint32_t rows[KTR_BATCH_EVENTS_MAX]; /* by site: where its values are */
+	uint64_t stamps[KTR_BATCH_EVENTS_MAX];
+	uint64_t values[KTR_BATCH_EVENTS_MAX * KTR_ARGS_MAX];
+	uint64_t spans[KTR_SPAN_FIELDS][KTR_BATCH_EVENTS_MAX];
+	struct ktr_dictionary strings;
+	uint8_t payload[2 * COST_MAX];
+	uint8_t compressed[KTR_BATCH_PAYLOAD_MAX];
+};
+
+static inline size_t encoder_cost(const struct ktr_encoder *encoder)
+{
+	return encoder->cost + encoder->strings.bytes +
+	       (size_t)encoder->strings.count * COST_PER_STRING;
+}
+
+static inline void encoder_note_time(struct ktr_encoder *encoder,
+				     int64_t time_ns)
+{
+	if (time_ns < encoder->first_ns)
+		encoder->first_ns = time_ns;
+	if (time_ns > encoder->last_ns)
+		encoder->last_ns = time_ns;
+}
+
+static inline uint64_t encoder_text_value(uint32_t string, uint64_t bits)
+{
+	return (uint64_t)string << KTR_TEXT_FLAG_BITS |
+	       (uint16_t)bits >> KTR_TEXT_FLAG_SHIFT;
+}
+
+/* Writes the payload, and returns its length. */
+size_t ktr_encoder_pack(struct ktr_encoder *encoder);
+
+#endif
