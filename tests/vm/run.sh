@@ -28,7 +28,7 @@ verb_test() {
 	local release status=0
 	for release in "${releases[@]}"; do
 		echo "Linux $release"
-		prepare "$release" "${PROGRAMS[@]}" tests/tools/{audit,device_linux}
+		prepare "$release" "${PROGRAMS[@]}" tests/tools/{audit,device_linux,provoke_linux}
 		RELEASE=$release bash "$VM_DIR/scenarios.sh" "$@" || status=1
 	done
 	return "$status"

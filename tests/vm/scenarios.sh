@@ -34,6 +34,11 @@ test_a_known_workload_reaches_the_collector() {
 	equal 0 "$(grep -c 'id:"ktrd' events || true)"
 }
 
+test_each_provider_reports_known_work() {
+	boot "$RELEASE" providers.sh | sed -u 's/^/  /'
+	judge
+}
+
 # judged REGEX: the last guest fails, for this reason.
 judged() {
 	! (judge) 2>reason || fail "the guest passed"
