@@ -52,6 +52,7 @@ struct command {
 };
 
 extern const struct command dump_command;
+extern const struct command classes_command;
 extern const struct command export_command;
 extern const struct command log_command;
 extern const struct command pki_command;
