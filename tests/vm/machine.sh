@@ -60,7 +60,7 @@ boot() {
 	read -ra options <<<"${QEMU_OPTIONS:--accel tcg,thread=single -smp 2}"
 	printf '%s\n' "${@:2}" >arguments
 	cat "$KTR_BUILD/vm/$release/root.cpio" >initramfs
-	find . -path ./arguments -o -path './guest.tls*' | archive >>initramfs
+	find . -path ./arguments -o -path ./variant.ko -o -path './guest.tls*' | archive >>initramfs
 	if [[ -f collector.log ]]; then
 		address=$(address_of collector)
 		network+=",guestfwd=tcp:$GUEST_COLLECTOR:7871-cmd:busybox nc ${address/:/ }"

@@ -45,6 +45,19 @@ judged() {
 	matches "$1" "$(<reason)"
 }
 
+test_build_options_and_formats() {
+	local out=$KTR_BUILD/vm/$RELEASE
+	make -s -j"$(nproc)" -C "$SOURCE_DIR/kernel/linux" OUT="$out/variant" \
+		KDIR="$KERNEL_CACHE/$RELEASE/headers" CONFIG_DEBUG_INFO_BTF_MODULES= \
+		'KTR_COMPILE=(KTR_GEN|KTR_PROC)' KTR_MASK=gen KTR_CPUMASK=0x1 \
+		KTR_ENTRIES=77 KTR_ALQ=off
+	strip --strip-debug -o variant.ko "$out/variant/ktr.ko"
+	grep -qa KTRGRAPH "$out/ktr/ktr.ko"
+	equal 0 "$(grep -ca KTRGRAPH variant.ko || true)"
+	boot "$RELEASE" options.sh | sed -u 's/^/  /'
+	judge
+}
+
 test_a_guest_that_says_nothing_fails() {
 	boot "$RELEASE" verdict.sh silent
 	judged 'did not say'

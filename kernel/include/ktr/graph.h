@@ -17,6 +17,7 @@
 /* The attribute whose value is the id of another row. */
 #define KTR_ATTR_LINKED "linkedto:\"%s\""
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): literals are being joined */
 #define KTR_GRAPH_(group, type) \
 	"KTRGRAPH group:\"" group "\", id:\"%s\", " type ", attributes: "
 
@@ -34,6 +35,8 @@
 		   f3, v3)                                                    \
 	CTR6(classes, KTR_GRAPH_(group, type) f0 ", " f1 ", " f2 ", " f3, id, \
 	     datum, v0, v1, v2, v3)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The row is in this state, a string, until its next. */
 #define KTR_STATE0(classes, group, id, state) \
