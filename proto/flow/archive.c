@@ -419,7 +419,10 @@ static int archive_pass(const struct ktr_archive *archive,
 	while ((parcel = ktr_parcels_pop(&passed))) {
 		const struct ktr_batch *batch = parcel->batch;
 
+		/* A reader's indexes need to know which rings are ALQ's. */
 		if (!batch || archive->request->every_batch ||
+		    (archive->request->without_alq &&
+		     ktr_batch_has_alq(batch)) ||
 		    (ktr_batch_shows(batch) &&
 		     batch->last_ns >= archive->since_ns))
 			ktr_parcels_push(out, parcel);
