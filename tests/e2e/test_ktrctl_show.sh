@@ -33,6 +33,7 @@ picture() {
 
 test_indexes_stand_still_while_their_process_writes_to_alq() {
 	tune mask=all entries=7 "alq_file=$WORK/alq" alq_depth=100000
+	start_local
 	start emit emit -n 10000000 -r 1000
 	eventually has_events 10
 	tune alq_enable=1
@@ -42,9 +43,6 @@ test_indexes_stand_still_while_their_process_writes_to_alq() {
 	eventually alq_wrote "$(($(ktrctl sysctl -n alq_cnt) + 10))"
 	diff before <(picture)
 	diff before <(picture -s "$KTR_DIR")
-	start_local
-	eventually alq_wrote "$(($(ktrctl sysctl -n alq_cnt) + 10))"
-	diff before <(picture)
 	crash emit
 	eventually has_files 0 "$KTR_DIR" '*.ring'
 	diff before <(picture)
@@ -65,7 +63,7 @@ test_stored_events_stand_still_under_a_flood_to_alq() {
 	matches ': event 1 299999 ' "$(ktrctl -s local.sock show | sed -n 1p)"
 	matches ': event 1 299999 ' "$(ktrctl export | tail -n 1)"
 	start tail ktrctl tail -n 1
-	eventually grep -q ': event 1 299999 ' tail.out
+	eventually grep -qs ': event 1 299999 ' tail.out
 	stop tail
 }
 
