@@ -22,4 +22,11 @@ test_a_store_prints_the_same() {
 	shows_the_expected lab.store
 }
 
+test_an_alq_file_prints_the_same() {
+	ktrctl sysctl mask=gen alq_file="$PWD/ktr.out" alq_enable=1 >/dev/null
+	formats >expected
+	ktrctl sysctl alq_enable=0 >/dev/null
+	shows_the_expected ktr.out
+}
+
 run_tests "$@"
