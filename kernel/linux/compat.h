@@ -14,6 +14,13 @@
 #define ktr_register_sysctl(path, table, count) register_sysctl(path, table)
 #endif
 
+/* The argument of a SysRq handler. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 6, 0)
+#define KTR_SYSRQ_KEY u8
+#else
+#define KTR_SYSRQ_KEY int
+#endif
+
 /* The qualifier of a sysctl handler's table. */
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 11, 0)
 #define KTR_SYSCTL_CONST const

@@ -3,12 +3,20 @@
 
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
+#include <linux/reboot.h>
 
 #include "kernel/core/mask.h"
 #include "kernel/core/tunable.h"
+#include "kernel/linux/alq_writer.h"
+#include "kernel/linux/dump.h"
 #include "kernel/linux/gate.h"
 #include "kernel/linux/provider.h"
 #include "kernel/linux/rings.h"
+#include "kernel/linux/verbose.h"
+
+#ifndef KTR_ALQ
+#define KTR_ALQ 1
+#endif
 
 struct setting {
 	bool present;
@@ -17,6 +25,7 @@ struct setting {
 	/* Optional: brings a default or suggestion within what `apply` accepts.
 	 */
 	void (*fit)(union ktr_value *value);
+	const uint64_t *counter; /* if set, reading gives this */
 };
 
 static DEFINE_MUTEX(control_lock);
@@ -40,6 +49,7 @@ static int apply_mask(const union ktr_value *value, struct ktr_text *why)
 	if (!error) {
 		ktr_gate_set_mask(value->number);
 		warn_of_mask(value->number);
+		ktr_dump_thaw();
 	}
 	ktr_providers_keep(ktr_gate_mask);
 	return error;
@@ -53,7 +63,40 @@ static int apply_cpumask(const union ktr_value *value, struct ktr_text *why)
 
 static int apply_entries(const union ktr_value *value, struct ktr_text *why)
 {
-	return ktr_rings_resize(value->number, why);
+	return ktr_rings_resize(KTR_SET_TRACE, value->number, why);
+}
+
+static int apply_clear(const union ktr_value *value, struct ktr_text *why)
+{
+	if (value->number != 0)
+		ktr_rings_clear();
+	return 0;
+}
+
+static int apply_verbose(const union ktr_value *value, struct ktr_text *why)
+{
+	return ktr_verbose_set(value->number, why);
+}
+
+static int apply_alq_enable(const union ktr_value *value, struct ktr_text *why)
+{
+	if (value->number != 0)
+		return ktr_alq_start(values[KTR_TUNE_ALQ_FILE].path,
+				     values[KTR_TUNE_ALQ_DEPTH].number, why);
+	ktr_alq_stop();
+	return 0;
+}
+
+static int apply_alq_max(const union ktr_value *value, struct ktr_text *why)
+{
+	ktr_store(&ktr_alq_writer.max, value->number);
+	return 0;
+}
+
+/* The next enable makes the rings, but a size that cannot be is refused now. */
+static int apply_alq_depth(const union ktr_value *value, struct ktr_text *why)
+{
+	return ktr_rings_check(value->number, why);
 }
 
 static void fit_entries(union ktr_value *value)
@@ -69,6 +112,14 @@ static const struct setting settings[KTR_TUNABLES] = {
 	[KTR_TUNE_MASK] = { true, apply_mask },
 	[KTR_TUNE_CPUMASK] = { true, apply_cpumask },
 	[KTR_TUNE_ENTRIES] = { true, apply_entries, fit_entries },
+	[KTR_TUNE_CLEAR] = { true, apply_clear },
+	[KTR_TUNE_VERBOSE] = { true, apply_verbose },
+	[KTR_TUNE_ALQ_FILE] = { KTR_ALQ },
+	[KTR_TUNE_ALQ_ENABLE] = { KTR_ALQ, apply_alq_enable },
+	[KTR_TUNE_ALQ_MAX] = { KTR_ALQ, apply_alq_max },
+	[KTR_TUNE_ALQ_DEPTH] = { KTR_ALQ, apply_alq_depth, fit_entries },
+	[KTR_TUNE_ALQ_FAILED] = { KTR_ALQ, .counter = &ktr_alq_writer.failed },
+	[KTR_TUNE_ALQ_CNT] = { KTR_ALQ, .counter = &ktr_alq_writer.count },
 };
 
 static int report(enum ktr_tunable tunable, int error, struct ktr_text *why)
@@ -89,9 +140,12 @@ static int change(enum ktr_tunable tunable, union ktr_value *value,
 		return error;
 	if (suggested && setting->fit)
 		setting->fit(value);
-	if (started)
+	if (tunable == KTR_TUNE_ALQ_ENABLE)
+		value->number = value->number != 0;
+	if (started && setting->apply)
 		error = setting->apply(value, why);
-	if (error)
+	/* Clearing is an action, and always reads as 0. */
+	if (error || tunable == KTR_TUNE_CLEAR)
 		return error;
 	values[tunable] = *value;
 	chosen[tunable] = !suggested;
@@ -109,6 +163,8 @@ int ktr_control_get(uint32_t tunable, union ktr_value *value)
 		return -EOPNOTSUPP;
 	mutex_lock(&control_lock);
 	*value = values[tunable];
+	if (settings[tunable].counter)
+		value->number = ktr_load(settings[tunable].counter);
 	mutex_unlock(&control_lock);
 	return 0;
 }
@@ -121,7 +177,7 @@ int ktr_control_set(uint32_t tunable, union ktr_value *value, uint32_t flags)
 
 	if (!ktr_control_has(tunable))
 		return -EOPNOTSUPP;
-	if (!settings[tunable].apply)
+	if (!ktr_tunable_writable(tunable))
 		return -EPERM;
 	if (flags & ~KTR_TUNE_SUGGEST)
 		return -EINVAL;
@@ -160,38 +216,69 @@ static const struct kernel_param_ops parameter_ops = { .set = set_parameter };
 PARAMETER(mask, KTR_TUNE_MASK);
 PARAMETER(cpumask, KTR_TUNE_CPUMASK);
 PARAMETER(entries, KTR_TUNE_ENTRIES);
+PARAMETER(verbose, KTR_TUNE_VERBOSE);
+PARAMETER(alq_file, KTR_TUNE_ALQ_FILE);
+PARAMETER(alq_enable, KTR_TUNE_ALQ_ENABLE);
+PARAMETER(alq_max, KTR_TUNE_ALQ_MAX);
+PARAMETER(alq_depth, KTR_TUNE_ALQ_DEPTH);
+
+static int on_shutdown(struct notifier_block *block, unsigned long action,
+		       void *command)
+{
+	mutex_lock(&control_lock);
+	ktr_alq_stop();
+	values[KTR_TUNE_ALQ_ENABLE].number = 0;
+	mutex_unlock(&control_lock);
+	return NOTIFY_DONE;
+}
+
+/* Early, while the disks still work. */
+static struct notifier_block shutdown_block = { .notifier_call = on_shutdown,
+						.priority = INT_MAX };
+
+static void take_default(enum ktr_tunable tunable)
+{
+	ktr_tunable_default(tunable, &values[tunable]);
+	if (settings[tunable].fit)
+		settings[tunable].fit(&values[tunable]);
+}
 
 static int start_one(enum ktr_tunable tunable)
 {
 	char reason[KTR_WHY_BYTES];
 	struct ktr_text why = ktr_text_over(reason, sizeof(reason));
 
-	if (!chosen[tunable]) {
-		ktr_tunable_default(tunable, &values[tunable]);
-		if (settings[tunable].fit)
-			settings[tunable].fit(&values[tunable]);
-	}
-	if (!settings[tunable].apply)
-		return 0;
 	return report(tunable, settings[tunable].apply(&values[tunable], &why),
 		      &why);
 }
 
 int ktr_control_start(void)
 {
+	/* Everything is ready before the mask lets events in. */
+	static const enum ktr_tunable order[] = {
+		KTR_TUNE_ENTRIES,    KTR_TUNE_ALQ_DEPTH, KTR_TUNE_ALQ_MAX,
+		KTR_TUNE_ALQ_ENABLE, KTR_TUNE_VERBOSE,	 KTR_TUNE_CPUMASK,
+		KTR_TUNE_MASK,
+	};
 	int error = 0;
 
-	/* Backwards, so that the rings exist before the masks let events in. */
-	for (int tunable = KTR_TUNABLES - 1; tunable >= 0 && !error; tunable--)
-		error = start_one(tunable);
+	for (int tunable = 0; tunable < KTR_TUNABLES; tunable++)
+		if (!chosen[tunable])
+			take_default(tunable);
+	for (size_t i = 0; i < ARRAY_SIZE(order) && !error; i++)
+		error = start_one(order[i]);
 	started = true;
+	register_reboot_notifier(&shutdown_block);
 	return error;
 }
 
 void ktr_control_stop(void)
 {
+	unregister_reboot_notifier(&shutdown_block);
 	ktr_gate_set_mask(0);
 	ktr_providers_keep(0);
 	tracepoint_synchronize_unregister();
+	ktr_alq_stop();
+	ktr_verbose_set(0, NULL);
 	ktr_rings_destroy();
 }

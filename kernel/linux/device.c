@@ -125,6 +125,8 @@ static long device_ioctl(struct file *file, unsigned int request,
 	case KTR_IOC_ARM:
 		ktr_waiter_arm(&reader->waiter);
 		return 0;
+	case KTR_IOC_ARM_LAZILY:
+		return ktr_waiter_arm_lazily(&reader->waiter);
 	case KTR_IOC_QUIET:
 		return writable ? ktr_quiet_claim(&reader->quiet) : -EBADF;
 	default:

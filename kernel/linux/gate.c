@@ -2,6 +2,7 @@
 #include "kernel/linux/gate.h"
 
 #include <linux/export.h>
+#include <linux/smp.h>
 
 #include <ktr/gate_linux.h>
 
@@ -35,6 +36,24 @@ void ktr_gate_set_cpumask(const struct ktr_cpumask *mask)
 	unsigned int cpu;
 
 	for_each_possible_cpu(cpu)
-		WRITE_ONCE(per_cpu_ptr(&ktr_cpus, cpu)->enabled,
-			   ktr_cpumask_has(mask, cpu));
+		WRITE_ONCE(
+			per_cpu(ktr_cpus, cpu).detours.has[KTR_DETOUR_MASKED],
+			!ktr_cpumask_has(mask, cpu));
+}
+
+void ktr_gate_set_detour(enum ktr_detour detour, bool on)
+{
+	unsigned int cpu;
+
+	/* Pairs with the acquire in record_any: the detour's state is ready. */
+	smp_wmb();
+	for_each_possible_cpu(cpu)
+		WRITE_ONCE(per_cpu(ktr_cpus, cpu).detours.has[detour], on);
+}
+
+void ktr_gate_divert(enum ktr_detour detour, bool on)
+{
+	ktr_gate_set_detour(detour, on);
+	/* A call keeps interrupts off, so it ends before its CPU answers. */
+	kick_all_cpus_sync();
 }

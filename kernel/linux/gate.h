@@ -5,7 +5,14 @@
 
 #include <ktr/device.h>
 
+#include "kernel/linux/rings.h"
+
 void ktr_gate_set_mask(uint64_t mask);
 void ktr_gate_set_cpumask(const struct ktr_cpumask *mask);
+
+/* For every CPU. Any context, and without taking turns. */
+void ktr_gate_set_detour(enum ktr_detour detour, bool on);
+/* The same, and waits until no call that saw the old value is under way. */
+void ktr_gate_divert(enum ktr_detour detour, bool on);
 
 #endif

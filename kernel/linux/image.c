@@ -8,6 +8,8 @@
 #include <linux/uuid.h>
 #include <linux/vmalloc.h>
 
+#include "kernel/core/record.h"
+
 #define SITE_SLOTS (KTR_SITES_BYTES / 32)
 #define SNAPSHOT_WORDS 64
 
@@ -57,7 +59,6 @@ int ktr_image_create(uint32_t ring_count, enum ktr_clock_kind clock)
 	if (!memory)
 		return -ENOMEM;
 	ktr_image = memory;
-	ktr_image->ring_count = ring_count;
 	ktr_image->rings_offset = sizeof(*ktr_image);
 	ktr_image->sites_offset = sites_offset;
 	ktr_image->sites_bytes = KTR_SITES_BYTES;
@@ -86,11 +87,32 @@ void ktr_image_drop(enum ktr_drop_kind kind)
 	ktr_fetch_add(&drop->count, 1);
 }
 
+bool ktr_image_site(struct ktr_site_info *site, uint32_t id)
+{
+	const size_t at = (size_t)id * sizeof(uint64_t);
+
+	return at < KTR_SITES_BYTES &&
+	       ktr_site_parse(site, ktr_image_sites.data + at,
+			      KTR_SITES_BYTES - at);
+}
+
+bool ktr_image_decode(struct ktr_event *event, struct ktr_site_info *site,
+		      const uint64_t *record)
+{
+	*event = (struct ktr_event){ .site = site,
+				     .stamp = record[1],
+				     .cpu = KTR_RECORD_CPU(*record) };
+	return ktr_image_site(site, KTR_RECORD_SITE(*record)) &&
+	       ktr_record_parse(event->args, site, record,
+				KTR_RECORD_WORDS(*record));
+}
+
 uint64_t ktr_image_activity(void)
 {
+	const uint32_t rings = ktr_load(&ktr_image->ring_count);
 	uint64_t sum = 0;
 
-	for (uint32_t i = 0; i < ktr_image->ring_count; i++)
+	for (uint32_t i = 0; i < rings; i++)
 		sum += ktr_load(&ktr_image_ring(i)->head);
 	for (uint32_t i = 0; i < KTR_DROP_KINDS; i++)
 		sum += ktr_load(&ktr_image->drops[i].count);

@@ -10,6 +10,7 @@
 extern struct ktr_image *ktr_image;
 extern struct ktr_site_table ktr_image_sites;
 
+/* With room for so many rings. It shows none until they are made. */
 int ktr_image_create(uint32_t ring_count, enum ktr_clock_kind clock);
 void ktr_image_destroy(void);
 
@@ -20,6 +21,12 @@ static inline struct ktr_ring_state *ktr_image_ring(uint32_t index)
 
 /* Counts an event that reached no ring. Any context. */
 void ktr_image_drop(enum ktr_drop_kind kind);
+
+/* Points *site into the table. Any context. */
+bool ktr_image_site(struct ktr_site_info *site, uint32_t id);
+/* A record as an event without thread or time, which points into both. */
+bool ktr_image_decode(struct ktr_event *event, struct ktr_site_info *site,
+		      const uint64_t *record);
 
 /* A number that changes with every event recorded or dropped. Any context. */
 uint64_t ktr_image_activity(void);

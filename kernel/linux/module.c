@@ -4,6 +4,7 @@
 
 #include "kernel/linux/control.h"
 #include "kernel/linux/device.h"
+#include "kernel/linux/dump.h"
 #include "kernel/linux/image.h"
 #include "kernel/linux/provider.h"
 #include "kernel/linux/rings.h"
@@ -25,22 +26,25 @@ static int __init ktr_load_module(void)
 
 	if (clock < 0)
 		return clock;
-	if (ktr_rings_count() > KTR_RINGS_MAX) {
+	if (ktr_lanes_count() * KTR_SETS > KTR_RINGS_MAX) {
 		pr_err("at most %d CPUs are supported; boot with "
 		       "possible_cpus=\n",
-		       KTR_RINGS_MAX / KTR_LEVELS);
+		       KTR_RINGS_MAX / KTR_LEVELS / KTR_SETS);
 		return -E2BIG;
 	}
-	error = ktr_image_create(ktr_rings_count(), clock);
+	error = ktr_image_create(ktr_lanes_count() * KTR_SETS, clock);
 	if (error)
 		return error;
 	ktr_providers_init();
 	error = ktr_control_start();
 	if (error)
 		goto stop;
-	error = ktr_sysctl_register();
+	error = ktr_dump_register();
 	if (error)
 		goto stop;
+	error = ktr_sysctl_register();
+	if (error)
+		goto unhook;
 	error = ktr_device_register();
 	if (error)
 		goto unregister;
@@ -48,6 +52,8 @@ static int __init ktr_load_module(void)
 
 unregister:
 	ktr_sysctl_unregister();
+unhook:
+	ktr_dump_unregister();
 stop:
 	stop_recording();
 	return error;
@@ -57,6 +63,7 @@ static void __exit ktr_unload_module(void)
 {
 	ktr_device_unregister();
 	ktr_sysctl_unregister();
+	ktr_dump_unregister();
 	stop_recording();
 }
 

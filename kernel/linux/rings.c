@@ -10,7 +10,9 @@
 #include <linux/smp.h>
 #include <linux/uaccess.h>
 
+#include "kernel/core/alq.h"
 #include "kernel/linux/image.h"
+#include "kernel/linux/stamp.h"
 
 #define CAP_DEFAULT_MIB 256UL
 #define CAP_PER_CPU_MIB 4UL
@@ -27,32 +29,44 @@ static unsigned int max_mib;
 module_param(max_mib, uint, 0644);
 MODULE_PARM_DESC(max_mib, "the most memory that all rings together may take");
 
+static uint64_t cleared;
+
 struct handover {
 	struct ktr_lane *lane;
+	struct ktr_ring *ring;
 	struct ktr_ring_move move;
 };
 
-static unsigned int cpu_of(uint32_t index)
+static unsigned int cpu_of(uint32_t lane)
 {
-	return cpumask_nth(index / KTR_LEVELS, cpu_possible_mask);
+	return cpumask_nth(lane / KTR_LEVELS, cpu_possible_mask);
 }
 
-static struct ktr_lane *lane_of(uint32_t index)
+static struct ktr_lane *lane_of(uint32_t lane)
 {
-	return &per_cpu_ptr(&ktr_cpus, cpu_of(index))
-			->lanes[index % KTR_LEVELS];
+	return &per_cpu_ptr(&ktr_cpus, cpu_of(lane))->lanes[lane % KTR_LEVELS];
 }
 
-static uint32_t blocks_for(uint32_t entries, enum ktr_level level)
+struct ktr_ring *ktr_rings_get(enum ktr_set set, uint32_t lane)
 {
-	return ktr_ring_blocks_for(
-		level == KTR_LEVEL_MAIN ? entries
-					: DIV_ROUND_UP(entries, NESTED_SHARE));
+	return &lane_of(lane)->tracks[set].ring;
+}
+
+static uint32_t blocks_for(enum ktr_set set, uint32_t entries,
+			   enum ktr_level level)
+{
+	if (level != KTR_LEVEL_MAIN)
+		return ktr_ring_blocks_for(DIV_ROUND_UP(entries, NESTED_SHARE));
+	return set == KTR_SET_ALQ ? ktr_alq_blocks_for(entries)
+				  : ktr_ring_blocks_for(entries);
 }
 
 static uint64_t mib_for(uint32_t entries)
 {
-	const uint64_t blocks = blocks_for(entries, KTR_LEVEL_MAIN) +
+	const uint64_t blocks =
+		blocks_for(KTR_SET_TRACE, entries, KTR_LEVEL_MAIN) +
+		blocks_for(KTR_SET_TRACE, entries, KTR_LEVEL_NESTED);
+
 				blocks_for(entries, KTR_LEVEL_NESTED);
 
 	return DIV_ROUND_UP(blocks * KTR_BLOCK_BYTES * num_possible_cpus(),
@@ -85,24 +99,24 @@ uint32_t ktr_rings_entries_max(void)
 
 static void free_all(struct ktr_ring_storage *storages)
 {
-	for (uint32_t i = 0; i < ktr_rings_count(); i++)
+	for (uint32_t i = 0; i < ktr_lanes_count(); i++)
 		kvfree(storages[i].data);
 	kvfree(storages);
 }
 
-static struct ktr_ring_storage *allocate_all(uint32_t entries)
+static struct ktr_ring_storage *allocate_all(enum ktr_set set, uint32_t entries)
 {
 	const gfp_t flags = GFP_KERNEL | __GFP_NOWARN | __GFP_RETRY_MAYFAIL;
 	struct ktr_ring_storage *storages =
-		kvcalloc(ktr_rings_count(), sizeof(*storages), flags);
+		kvcalloc(ktr_lanes_count(), sizeof(*storages), flags);
 
 	if (!storages)
 		return NULL;
-	for (uint32_t i = 0; i < ktr_rings_count(); i++) {
+	for (uint32_t i = 0; i < ktr_lanes_count(); i++) {
 		struct ktr_ring_storage *storage = &storages[i];
 
-		storage->offset = (i + 1) * WINDOW_BYTES;
-		storage->blocks = blocks_for(entries, i % KTR_LEVELS);
+		storage->offset = (ktr_rings_index(set, i) + 1) * WINDOW_BYTES;
+		storage->blocks = blocks_for(set, entries, i % KTR_LEVELS);
 		storage->data =
 			kvzalloc_node((size_t)storage->blocks * KTR_BLOCK_BYTES,
 				      flags, cpu_to_node(cpu_of(i)));
@@ -120,16 +134,17 @@ static void finish_move(void *argument)
 	struct handover *handover = argument;
 
 	ktr_lane_enter(handover->lane);
-	ktr_ring_move_finish(&handover->move, &handover->lane->ring);
+	ktr_ring_move_finish(&handover->move, handover->ring);
 	ktr_lane_leave(handover->lane);
 }
 
-static void move_ring(uint32_t index, const struct ktr_ring_storage *to)
+static void move_ring(struct ktr_ring *ring, uint32_t lane,
+		      const struct ktr_ring_storage *to)
 {
-	struct handover handover = { .lane = lane_of(index) };
-	const unsigned int cpu = cpu_of(index);
+	struct handover handover = { .lane = lane_of(lane), .ring = ring };
+	const unsigned int cpu = cpu_of(lane);
 
-	ktr_ring_move_begin(&handover.move, &handover.lane->ring, to);
+	ktr_ring_move_begin(&handover.move, ring, to);
 	down_write(&storage_lock);
 	cpus_read_lock();
 	if (cpu_online(cpu))
@@ -141,54 +156,85 @@ static void move_ring(uint32_t index, const struct ktr_ring_storage *to)
 }
 
 /* Gives the ring this storage, and leaves its old memory there instead. */
-static void exchange(uint32_t index, struct ktr_ring_storage *storage)
+static void exchange(enum ktr_set set, uint32_t lane,
+		     struct ktr_ring_storage *storage)
 {
-	struct ktr_ring *ring = &lane_of(index)->ring;
+	struct ktr_ring *ring = ktr_rings_get(set, lane);
 	uint64_t *old = ring->storage.data;
 
 	if (old && ring->storage.blocks == storage->blocks)
 		return;
 	if (old) {
-		move_ring(index, storage);
+		move_ring(ring, lane, storage);
 	} else {
-		per_cpu(ktr_cpus, cpu_of(index)).number = cpu_of(index);
-		ktr_ring_init(ring, ktr_image_ring(index), storage, 0);
+		per_cpu(ktr_cpus, cpu_of(lane)).number = cpu_of(lane);
+		ktr_ring_init(ring, ktr_image_ring(ktr_rings_index(set, lane)),
+			      storage, set == KTR_SET_ALQ ? KTR_RING_ALQ : 0);
 	}
 	storage->data = old;
 }
 
-int ktr_rings_resize(uint32_t entries, struct ktr_text *why)
+int ktr_rings_check(uint32_t entries, struct ktr_text *why)
 {
+	if (mib_for(entries) <= cap_mib())
+		return 0;
+	why->length = scnprintf(
+		why->data, why->capacity,
+		"%u entries on %u CPUs need %llu MiB, above the cap of "
+		"%llu MiB; use at most %u, or raise "
+		"/sys/module/ktr/parameters/max_mib",
+		entries, num_possible_cpus(), mib_for(entries), cap_mib(),
+		ktr_rings_entries_max());
+	return -ERANGE;
+}
+
+int ktr_rings_resize(enum ktr_set set, uint32_t entries, struct ktr_text *why)
+{
+	const uint32_t end = ktr_rings_index(set, ktr_lanes_count());
+	const int error = ktr_rings_check(entries, why);
 	struct ktr_ring_storage *storages;
 
-	if (mib_for(entries) > cap_mib()) {
-		why->length = scnprintf(
-			why->data, why->capacity,
-			"%u entries on %u CPUs need %llu MiB, above the cap of "
-			"%llu MiB; use at most %u, or raise "
-			"/sys/module/ktr/parameters/max_mib",
-			entries, num_possible_cpus(), mib_for(entries),
-			cap_mib(), ktr_rings_entries_max());
-		return -ERANGE;
-	}
-	storages = allocate_all(entries);
+	if (error)
+		return error;
+	storages = allocate_all(set, entries);
 	if (!storages) {
 		ktr_text_add_string(why, "out of memory; use fewer entries");
 		return -ENOMEM;
 	}
-	for (uint32_t i = 0; i < ktr_rings_count(); i++) {
-		exchange(i, &storages[i]);
+	for (uint32_t i = 0; i < ktr_lanes_count(); i++) {
+		exchange(set, i, &storages[i]);
 		cond_resched();
 	}
-	ktr_store(&ktr_image->entries, entries);
+	if (set == KTR_SET_TRACE)
+		ktr_store(&ktr_image->entries, entries);
+	/* Pairs with the acquire in ktr_rings_read. */
+	if (end > ktr_image->ring_count)
+		ktr_store_release(&ktr_image->ring_count, end);
 	free_all(storages);
 	return 0;
 }
 
+void ktr_rings_clear(void)
+{
+	uint64_t events = 0;
+
+	ktr_store(&ktr_image->clear_stamp, ktr_stamp());
+	for (uint32_t i = 0; i < ktr_lanes_count(); i++)
+		events += data_race(
+			ktr_ring_seq(ktr_rings_get(KTR_SET_TRACE, i)));
+	ktr_store(&cleared, events);
+}
+
+uint64_t ktr_rings_cleared(void)
+{
+	return ktr_load(&cleared);
+}
+
 void ktr_rings_destroy(void)
 {
-	for (uint32_t i = 0; i < ktr_rings_count(); i++)
-		kvfree(lane_of(i)->ring.storage.data);
+	for (int set = 0; set < KTR_SETS; set++)
+		for (uint32_t i = 0; i < ktr_lanes_count(); i++)
+			kvfree(ktr_rings_get(set, i)->storage.data);
 }
 
 /*
@@ -212,15 +258,17 @@ static ssize_t read_window(const struct ktr_ring_storage *storage,
 ssize_t ktr_rings_read(char __user *to, size_t bytes, uint64_t offset)
 {
 	const uint64_t index = offset / WINDOW_BYTES - 1;
+	const struct ktr_ring *ring;
 	ssize_t copied;
 
-	if (index >= ktr_rings_count())
+	if (index >= ktr_load_acquire(&ktr_image->ring_count))
 		return 0;
+	ring = ktr_rings_get(index / ktr_lanes_count(),
+			     index % ktr_lanes_count());
 	if (down_read_killable(&storage_lock))
 		return -EINTR;
-	copied =
-		read_window(&lane_of(index)->ring.storage, to,
-			    min_t(size_t, bytes, SZ_1M), offset % WINDOW_BYTES);
+	copied = read_window(&ring->storage, to, min_t(size_t, bytes, SZ_1M),
+			     offset % WINDOW_BYTES);
 	up_read(&storage_lock);
 	return copied;
 }

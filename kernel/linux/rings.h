@@ -17,18 +17,46 @@ enum ktr_level {
 	KTR_LEVELS,
 };
 
-/* Only its own CPU writes a lane, with interrupts off and `busy` set. */
-struct ktr_lane {
-	struct ktr_ring ring;
-	uint64_t anchor_ticks;	     /* how long the ring's anchor holds */
-	struct task_struct *subject; /* stands in for current, unless NULL */
-	bool busy;
+/* Every lane has a ring of each set. The image lists one set after another. */
+enum ktr_set {
+	KTR_SET_TRACE,
+	KTR_SET_ALQ, /* made when ALQ is first enabled */
+	KTR_SETS,
 };
 
+struct ktr_track {
+	struct ktr_ring ring;
+	uint64_t anchor_ticks; /* how long the ring's anchor holds */
+};
+
+/* Only its own CPU writes a lane, with interrupts off and `busy` set. */
+struct ktr_lane {
+	struct task_struct *subject; /* stands in for current, unless NULL */
+	bool busy;
+	struct ktr_track tracks[KTR_SETS];
+};
+
+/* Why an event does not simply go into the ring. */
+enum ktr_detour {
+	KTR_DETOUR_MASKED, /* by debug.ktr.cpumask */
+	KTR_DETOUR_FROZEN,
+	KTR_DETOUR_VERBOSE,
+	KTR_DETOUR_ALQ,
+	KTR_DETOURS,
+};
+
+/* Each is set by itself, without a lock, and all are tested in one load. */
+union ktr_detours {
+	bool has[KTR_DETOURS];
+	uint32_t any;
+};
+
+static_assert(sizeof(union ktr_detours) == sizeof(uint32_t));
+
 struct ktr_cpu {
-	struct ktr_lane lanes[KTR_LEVELS];
+	union ktr_detours detours;
 	uint32_t number;
-	bool enabled; /* by debug.ktr.cpumask */
+	struct ktr_lane lanes[KTR_LEVELS];
 };
 
 DECLARE_PER_CPU(struct ktr_cpu, ktr_cpus);
@@ -45,19 +73,44 @@ static __always_inline void ktr_lane_leave(struct ktr_lane *lane)
 	WRITE_ONCE(lane->busy, false);
 }
 
-static inline uint32_t ktr_rings_count(void)
+static inline uint32_t ktr_lanes_count(void)
 {
 	return num_possible_cpus() * KTR_LEVELS;
+}
+
+/* A ring's number in the image. */
+static inline uint32_t ktr_rings_index(enum ktr_set set, uint32_t lane)
+{
+	return set * ktr_lanes_count() + lane;
+}
+
+struct ktr_ring *ktr_rings_get(enum ktr_set set, uint32_t lane);
+
+/* Where a block is, if the ring still holds it. */
+static inline const struct ktr_block *
+ktr_rings_block(const struct ktr_ring *ring, uint64_t number)
+{
+	const uint64_t index = (number - ring->base) % ring->storage.blocks;
+
+	return (const void *)(ring->storage.data + index * KTR_BLOCK_WORDS);
 }
 
 /* The largest `entries` that the memory cap allows; 0 if there is none. */
 uint32_t ktr_rings_entries_max(void);
 
+/* Refuses a size above the memory cap, and explains in *why. */
+int ktr_rings_check(uint32_t entries, struct ktr_text *why);
+
 /*
  * Makes the rings, or resizes them while writers and readers run. A failure
  * changes nothing and is explained in *why. Callers must take turns.
  */
-int ktr_rings_resize(uint32_t entries, struct ktr_text *why);
+int ktr_rings_resize(enum ktr_set set, uint32_t entries, struct ktr_text *why);
+
+/* Hides all that the trace rings hold from later readers. Writers go on. */
+void ktr_rings_clear(void);
+/* The events that they had taken by then. */
+uint64_t ktr_rings_cleared(void);
 
 /* Frees the rings, if any. No writer or reader may be left. */
 void ktr_rings_destroy(void);

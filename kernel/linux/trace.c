@@ -12,9 +12,11 @@
 #include <ktr/ktr.h>
 
 #include "kernel/core/record.h"
+#include "kernel/linux/alq_writer.h"
 #include "kernel/linux/image.h"
 #include "kernel/linux/rings.h"
 #include "kernel/linux/stamp.h"
+#include "kernel/linux/verbose.h"
 #include "kernel/linux/wake.h"
 
 static_assert(TASK_COMM_LEN == KTR_COMM_BYTES);
@@ -46,19 +48,19 @@ static void introduce(struct ktr_ring *ring, const struct task_struct *task)
 }
 
 /* False also before the anchor, as a suspend can reset the cycle counter. */
-static __always_inline bool is_anchored(const struct ktr_lane *lane,
+static __always_inline bool is_anchored(const struct ktr_track *track,
 					uint64_t stamp)
 {
-	return stamp - lane->ring.anchor.stamp < lane->anchor_ticks;
+	return stamp - track->ring.anchor.stamp < track->anchor_ticks;
 }
 
-static void renew_anchor(struct ktr_lane *lane, uint64_t stamp)
+static void renew_anchor(struct ktr_track *track, uint64_t stamp)
 {
 	struct ktr_clock_lease lease;
 
 	ktr_clock_lease(&ktr_stamp_clock, stamp, &lease);
-	ktr_ring_set_anchor(&lane->ring, &lease.anchor);
-	lane->anchor_ticks = lease.expiry - lease.anchor.stamp;
+	ktr_ring_set_anchor(&track->ring, &lease.anchor);
+	track->anchor_ticks = lease.expiry - lease.anchor.stamp;
 }
 
 static bool plan_site(struct ktr_site *site, struct ktr_site_plan *plan)
@@ -84,23 +86,55 @@ static bool plan_site(struct ktr_site *site, struct ktr_site_plan *plan)
 	return true;
 }
 
-static void write_event(struct ktr_lane *lane, struct ktr_record *record)
+static __always_inline void prepare(struct ktr_track *track,
+				    const struct task_struct *task,
+				    uint64_t stamp)
 {
-	const struct task_struct *task = lane->subject ?: current;
-	const uint32_t words = ktr_record_measure(record);
-	struct ktr_ring *ring = &lane->ring;
+	if (!is_thread(&track->ring.thread, task))
+		introduce(&track->ring, task);
+	if (unlikely(!is_anchored(track, stamp)))
+		renew_anchor(track, stamp);
+}
 
-	record->stamp = ktr_stamp();
-	if (!is_thread(&ring->thread, task))
-		introduce(ring, task);
-	if (unlikely(!is_anchored(lane, record->stamp)))
-		renew_anchor(lane, record->stamp);
+static __always_inline void
+append(struct ktr_ring *ring, const struct ktr_record *record, uint32_t words)
+{
 	ktr_record_write(ktr_ring_reserve(ring, words), record, words);
 	ktr_ring_commit(ring, words);
 }
 
-static void record_on(struct ktr_cpu *cpu, struct ktr_site *site,
-		      const uint64_t *args)
+static void write_to_alq(struct ktr_track *track,
+			 const struct task_struct *task,
+			 const struct ktr_record *record, uint32_t words)
+{
+	if (ktr_alq_ignores(task))
+		return;
+	prepare(track, task, record->stamp);
+	if (!ktr_alq_has_room(&track->ring, words))
+		return;
+	append(&track->ring, record, words);
+	ktr_alq_committed(&track->ring);
+}
+
+static void write_event(struct ktr_lane *lane, union ktr_detours detours,
+			struct ktr_record *record)
+{
+	const struct task_struct *task = lane->subject ?: current;
+	const uint32_t words = ktr_record_measure(record);
+
+	record->stamp = ktr_stamp();
+	if (unlikely(detours.has[KTR_DETOUR_VERBOSE]))
+		ktr_verbose_add(record, words, task);
+	if (unlikely(detours.has[KTR_DETOUR_ALQ])) {
+		write_to_alq(&lane->tracks[KTR_SET_ALQ], task, record, words);
+	} else if (likely(!detours.has[KTR_DETOUR_FROZEN])) {
+		prepare(&lane->tracks[KTR_SET_TRACE], task, record->stamp);
+		append(&lane->tracks[KTR_SET_TRACE].ring, record, words);
+	}
+}
+
+static void record_on(struct ktr_cpu *cpu, union ktr_detours detours,
+		      struct ktr_site *site, const uint64_t *args)
 {
 	struct ktr_record record = {
 		.args = args,
@@ -117,7 +151,7 @@ static void record_on(struct ktr_cpu *cpu, struct ktr_site *site,
 
 		if (likely(!READ_ONCE(lane->busy))) {
 			ktr_lane_enter(lane);
-			write_event(lane, &record);
+			write_event(lane, detours, &record);
 			ktr_lane_leave(lane);
 			return;
 		}
@@ -129,14 +163,17 @@ static noinline void record_any(struct ktr_site *site, uint64_t a, uint64_t b,
 				uint64_t c, uint64_t d, uint64_t e, uint64_t f)
 {
 	const uint64_t args[KTR_ARGS_MAX] = { a, b, c, d, e, f };
+	union ktr_detours detours;
 	struct ktr_cpu *cpu;
 	unsigned long flags;
 
 	raw_local_irq_save(flags);
 	cpu = this_cpu_ptr(&ktr_cpus);
-	if (likely(READ_ONCE(cpu->enabled))) {
-		record_on(cpu, site, args);
-		ktr_wake_readers();
+	/* Pairs with the fence in ktr_gate_set_detour. */
+	detours.any = ktr_load_acquire(&cpu->detours.any);
+	if (likely(!detours.has[KTR_DETOUR_MASKED])) {
+		record_on(cpu, detours, site, args);
+		ktr_wake_readers(site);
 	}
 	raw_local_irq_restore(flags);
 }
@@ -147,15 +184,16 @@ static __always_inline bool record_plain(uint64_t handle, const uint64_t *args,
 {
 	struct ktr_cpu *cpu = this_cpu_ptr(&ktr_cpus);
 	struct ktr_lane *lane = &cpu->lanes[KTR_LEVEL_MAIN];
-	struct ktr_ring *ring = &lane->ring;
+	struct ktr_track *track = &lane->tracks[KTR_SET_TRACE];
+	struct ktr_ring *ring = &track->ring;
 	uint64_t stamp;
 	bool usual;
 
-	if (unlikely(!READ_ONCE(cpu->enabled) || READ_ONCE(lane->busy)))
+	if (unlikely(READ_ONCE(cpu->detours.any) || READ_ONCE(lane->busy)))
 		return false;
 	ktr_lane_enter(lane);
 	stamp = ktr_stamp();
-	usual = likely(is_anchored(lane, stamp)) &&
+	usual = likely(is_anchored(track, stamp)) &&
 		likely(is_thread(&ring->thread, current)) &&
 		likely(ktr_ring_fits(ring, 2 + nargs));
 	if (usual) {
@@ -180,7 +218,7 @@ static __always_inline void trace(struct ktr_site *site, uint32_t nargs,
 		raw_local_irq_save(flags);
 		if (likely(record_plain(handle, args, nargs))) {
 			raw_local_irq_restore(flags);
-			ktr_wake_readers();
+			ktr_wake_readers(site);
 			return;
 		}
 		raw_local_irq_restore(flags);
@@ -244,7 +282,7 @@ bool ktr_trace_marker(uint64_t classes, const char *text)
 
 	preempt_disable();
 	recorded = KTR_ENABLED(classes & (KTR_COMPILE)) &&
-		   this_cpu_read(ktr_cpus.enabled);
+		   !this_cpu_read(ktr_cpus.detours.has[KTR_DETOUR_MASKED]);
 	CTR1(classes, "%s", text);
 	preempt_enable();
 	return recorded;

@@ -7,17 +7,39 @@
  * A writer has no fence between its commit and its test of the flag, so it can
  * miss the flag while the reader misses its event. The reader pays instead: it
  * looks once more, from a timer, when the commit has long been visible.
+ *
+ * Whatever a reader does with events causes interrupts, timers and work for
+ * kernel threads, which are events. A lazy reader sleeps through a little of
+ * that background, and is woken by anything else: a stir.
  */
 #include "kernel/linux/wake.h"
 
 #include <linux/irq_work.h>
+#include <linux/module.h>
 #include <linux/wait.h>
 
+#include <ktr/device.h>
+
 #include "kernel/linux/image.h"
+#include "kernel/linux/rings.h"
 
 #define RECHECK_NS NSEC_PER_MSEC
 
-unsigned int ktr_wake_wanted __read_mostly;
+enum want {
+	WANT_ANY = 1,
+	WANT_STIR = 2,
+};
+
+/* The events that a CPU has recorded since a reader last armed lazily. */
+struct background {
+	unsigned int arming;
+	unsigned int events;
+};
+
+atomic_t ktr_wake_wanted __read_mostly;
+
+static DEFINE_PER_CPU(struct background, backgrounds);
+static atomic_t armings, stirs;
 
 static DECLARE_WAIT_QUEUE_HEAD(sleepers);
 
@@ -28,10 +50,35 @@ static void wake_sleepers(struct irq_work *work)
 
 static DEFINE_IRQ_WORK(wake_work, wake_sleepers);
 
-void ktr_wake_request(void)
+/* A provider's event outside any process, while there have been few. */
+static bool is_background(const struct ktr_site *site)
 {
+	const struct task_struct *task =
+		this_cpu_read(ktr_cpus.lanes[KTR_LEVEL_MAIN].subject)
+			?: current;
+	const unsigned int arming = atomic_read(&armings);
+
+	if ((in_task() && !(task->flags & PF_KTHREAD)) ||
+	    !within_module_core((unsigned long)site, THIS_MODULE))
+		return false;
+	if (this_cpu_read(backgrounds.arming) != arming) {
+		this_cpu_write(backgrounds.arming, arming);
+		this_cpu_write(backgrounds.events, 0);
+	}
+	return this_cpu_inc_return(backgrounds.events) < KTR_BACKGROUND_MAX;
+}
+
+void ktr_wake_request(const struct ktr_site *site)
+{
+	int met = is_background(site) ? WANT_ANY : WANT_ANY | WANT_STIR;
+
+	if (!(atomic_read(&ktr_wake_wanted) & met))
+		return;
 	/* Orders the commit before the look that a woken reader takes. */
-	if (xchg(&ktr_wake_wanted, 0))
+	met &= atomic_fetch_andnot(met, &ktr_wake_wanted);
+	if (met & WANT_STIR)
+		atomic_inc(&stirs);
+	if (met)
 		irq_work_queue(&wake_work);
 }
 
@@ -42,6 +89,8 @@ void ktr_wake_stop(void)
 
 static bool has_news(const struct ktr_waiter *waiter)
 {
+	if (READ_ONCE(waiter->lazy))
+		return READ_ONCE(waiter->stirs) != atomic_read(&stirs);
 	return !READ_ONCE(waiter->armed) ||
 	       READ_ONCE(waiter->activity) != ktr_image_activity();
 }
@@ -69,6 +118,17 @@ void ktr_waiter_arm(struct ktr_waiter *waiter)
 {
 	WRITE_ONCE(waiter->activity, ktr_image_activity());
 	WRITE_ONCE(waiter->armed, true);
+	WRITE_ONCE(waiter->lazy, false);
+}
+
+bool ktr_waiter_arm_lazily(struct ktr_waiter *waiter)
+{
+	const unsigned int now = atomic_read(&stirs);
+
+	atomic_inc(&armings);
+	atomic_fetch_or(WANT_STIR, &ktr_wake_wanted);
+	WRITE_ONCE(waiter->lazy, true);
+	return xchg(&waiter->stirs, now) != now;
 }
 
 bool ktr_waiter_poll(struct ktr_waiter *waiter, struct file *file,
@@ -77,8 +137,10 @@ bool ktr_waiter_poll(struct ktr_waiter *waiter, struct file *file,
 	poll_wait(file, &sleepers, table);
 	if (has_news(waiter))
 		return true;
+	if (READ_ONCE(waiter->lazy))
+		return false;
 	/* Pairs with the exchange in ktr_wake_request. */
-	smp_store_mb(ktr_wake_wanted, 1);
+	atomic_fetch_or(WANT_ANY, &ktr_wake_wanted);
 	hrtimer_start_range_ns(&waiter->recheck, RECHECK_NS, RECHECK_NS,
 			       HRTIMER_MODE_REL);
 	return has_news(waiter);

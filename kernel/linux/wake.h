@@ -10,25 +10,31 @@
 struct ktr_waiter {
 	struct hrtimer recheck;
 	uint64_t activity; /* the image's, when it was armed */
+	unsigned int stirs; /* as last seen by ktr_waiter_arm_lazily */
 	bool armed;
+	bool lazy;
 };
 
 void ktr_waiter_init(struct ktr_waiter *waiter);
 void ktr_waiter_destroy(struct ktr_waiter *waiter);
 void ktr_waiter_arm(struct ktr_waiter *waiter);
+/* KTR_IOC_ARM_LAZILY. True if there was more than background since the last. */
+bool ktr_waiter_arm_lazily(struct ktr_waiter *waiter);
 
 /* True unless the waiter is armed and nothing has been recorded since. */
 bool ktr_waiter_poll(struct ktr_waiter *waiter, struct file *file,
 		     poll_table *table);
 
-extern unsigned int ktr_wake_wanted;
-void ktr_wake_request(void);
+struct ktr_site;
+
+extern atomic_t ktr_wake_wanted;
+void ktr_wake_request(const struct ktr_site *site);
 
 /* For a writer, after an event or a drop. Any context. */
-static __always_inline void ktr_wake_readers(void)
+static __always_inline void ktr_wake_readers(const struct ktr_site *site)
 {
-	if (unlikely(READ_ONCE(ktr_wake_wanted)))
-		ktr_wake_request();
+	if (unlikely(atomic_read(&ktr_wake_wanted)))
+		ktr_wake_request(site);
 }
 
 /* Waits out a wake-up in flight. No writer may be left. */

@@ -68,5 +68,13 @@ struct ktr_log_request {
 #define KTR_IOC_ARM _IO('k', 0xa3)
 /* The providers leave the calling process out until this descriptor closes. */
 #define KTR_IOC_QUIET _IO('k', 0xa4)
+/*
+ * As KTR_IOC_ARM, but poll(2) ignores the background that the reader's own work
+ * causes: the providers' events in interrupts and kernel threads, until a CPU
+ * has had KTR_BACKGROUND_MAX. Returns 0 if there has been nothing else since
+ * the descriptor last sent this, and otherwise 1.
+ */
+#define KTR_IOC_ARM_LAZILY _IO('k', 0xa5)
+#define KTR_BACKGROUND_MAX 512
 
 #endif

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The newest events on the console: at a panic, at an oops, and by SysRq. */
+#ifndef KTR_LINUX_DUMP_H
+#define KTR_LINUX_DUMP_H
+
+/* The rings must exist from here until ktr_dump_unregister returns. */
+int ktr_dump_register(void);
+void ktr_dump_unregister(void);
+
+/* Lets events into the rings again after an oops. */
+void ktr_dump_thaw(void);
+
+#endif
