@@ -232,9 +232,9 @@ static int on_shutdown(struct notifier_block *block, unsigned long action,
 	return NOTIFY_DONE;
 }
 
-/* Early, while the disks still work. */
+/* After the usual notifiers, which may trace. Devices stop only after all. */
 static struct notifier_block shutdown_block = { .notifier_call = on_shutdown,
-						.priority = INT_MAX };
+						.priority = -1 };
 
 static void take_default(enum ktr_tunable tunable)
 {

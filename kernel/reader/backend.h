@@ -19,6 +19,7 @@ struct ktr_backend {
 	int (*log)(struct ktr_source *source, uint64_t classes,
 		   const char *text, bool *recorded, struct ktr_error *error);
 	bool (*arm)(struct ktr_source *source, bool afresh);
+	bool (*arm_lazily)(struct ktr_source *source);
 	void (*wait)(struct ktr_source *source, uint32_t timeout_ms);
 	void (*wake)(struct ktr_source *source);
 	uint32_t streaming_entries;

@@ -109,6 +109,11 @@ static bool device_arm(struct ktr_source *source, bool afresh)
 	return ioctl(source->fd, KTR_IOC_ARM) == 0;
 }
 
+static bool device_arm_lazily(struct ktr_source *source)
+{
+	return ioctl(source->fd, KTR_IOC_ARM_LAZILY) == 0;
+}
+
 static void device_wait(struct ktr_source *source, uint32_t timeout_ms)
 {
 	struct pollfd watched[] = { { .fd = source->fd, .events = POLLIN },
@@ -136,6 +141,7 @@ const struct ktr_backend ktr_device_backend = {
 	.set = device_set,
 	.log = device_log,
 	.arm = device_arm,
+	.arm_lazily = device_arm_lazily,
 	.wait = device_wait,
 	.wake = device_wake,
 	.streaming_entries = STREAMING_ENTRIES,

@@ -301,6 +301,12 @@ bool ktr_watch_arm(struct ktr_source *source, bool afresh)
 	       source->backend->arm(source, afresh);
 }
 
+bool ktr_watch_arm_lazily(struct ktr_source *source)
+{
+	return source->backend->arm_lazily != NULL &&
+	       source->backend->arm_lazily(source);
+}
+
 void ktr_watch_wait(struct ktr_source *source, uint32_t timeout_ms)
 {
 	if (source->backend->wait != NULL)

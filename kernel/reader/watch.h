@@ -40,4 +40,11 @@ bool ktr_watch_arm(struct ktr_source *source, bool afresh);
 void ktr_watch_wait(struct ktr_source *source, uint32_t timeout_ms);
 void ktr_watch_wake(struct ktr_source *source);
 
+/*
+ * Arms a kernel so that its background, which reading it causes, ends no wait.
+ * True if it has recorded nothing else since the last call; always false for
+ * other sources. A later ktr_watch_arm replaces it.
+ */
+bool ktr_watch_arm_lazily(struct ktr_source *source);
+
 #endif

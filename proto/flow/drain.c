@@ -503,10 +503,11 @@ int ktr_drain_once(struct ktr_drain *drain, struct ktr_error *error)
 
 int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 {
-	int64_t active_ns = 0;
+	int64_t active_ns = 0, stirred_ns = 0;
 	bool afresh = true;
 
 	while (ktr_load_acquire(&drain->stopping) == 0) {
+		const bool calm = ktr_watch_arm_lazily(drain->source);
 		const bool idle = drain->now_ns - active_ns > IDLE_AFTER_NS;
 		const bool armed = idle && ktr_watch_arm(drain->source, afresh);
 		int result = drain_sweep(drain);
@@ -518,10 +519,16 @@ int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 		afresh = !armed || drain->active || drain->more;
 		if (drain->active || drain->more)
 			active_ns = drain->now_ns;
+		if (!calm)
+			stirred_ns = drain->now_ns;
 		if (drain->more || (drain->tools.behind && drain->active) ||
 		    ktr_load_acquire(&drain->stopping) != 0)
 			continue;
-		if (!afresh && ktr_load(&drain->stored) == NULL)
+		/* Sending a kernel's background at once would only make more.
+		 */
+		if ((!afresh && ktr_load(&drain->stored) == NULL) ||
+		    (drain->active &&
+		     drain->now_ns - stirred_ns > IDLE_AFTER_NS))
 			ktr_watch_wait(drain->source, IDLE_SWEEP_MS);
 		else
 			(void)usleep(idle && !drain->active ? UNARMED_PAUSE_US

@@ -95,4 +95,8 @@ build_modules() {
 	ln -sf "$SOURCE_DIR"/tests/vm/modules/* "$out/tests"
 	"${make[@]}" -C "$headers" M="$out/tests" KTR_ROOT="$SOURCE_DIR" \
 		KBUILD_EXTRA_SYMBOLS="$out/ktr/Module.symvers" modules
+	mkdir -p "$out/example"
+	ln -sf "$SOURCE_DIR"/tests/example/module/* "$out/example"
+	"${make[@]}" -C "$out/example" KDIR="$headers" KTR_ROOT="$SOURCE_DIR" \
+		KTR_OUT="$out/ktr"
 }

@@ -5,6 +5,7 @@
 
 # The guest's name for the collector, and the only address that it can reach.
 GUEST_COLLECTOR=10.0.2.100
+PATH=$PATH:/usr/sbin:/sbin
 KERNEL_WARNINGS='WARNING:|\bBUG[: ]|Oops|Call Trace:|Kernel panic|INFO: |UBSAN|cut here'
 
 # add_program ROOT FILE PLACE: with the libraries that it needs.
@@ -25,10 +26,11 @@ make_initramfs() {
 	mkdir -p "$root"/{build,dev,modules,proc,run,sys,tmp,src/tests/{e2e,vm}}
 	add_program "$root" "$(command -v busybox)" /bin/busybox
 	add_program "$root" "$BASH" /bin/bash
+	add_program "$root" "$(command -v sysctl)" /bin/sysctl
 	for program in "${@:2}"; do
 		add_program "$root" "$KTR_BUILD/$program" "/build/$program"
 	done
-	cp "$out"/{ktr,tests}/*.ko "$root/modules"
+	cp "$out"/{ktr,tests,example}/*.ko "$root/modules"
 	strip --strip-debug "$root"/modules/*.ko
 	cp -r "$KERNEL_CACHE/$1/drivers" "$root"
 	cp "$SOURCE_DIR/tests/e2e/lib.sh" "$root/src/tests/e2e"
@@ -51,13 +53,16 @@ start_guest_collector() {
 }
 
 # boot RELEASE SCRIPT [ARGUMENT...]: runs a script of guest/, with its output on
-# ours. The current directory gets console.log and verdict.
+# ours. The current directory gets console.log and verdict. A file named disk
+# in it is the guest's /dev/nvme0n1.
 boot() {
 	local release=$1 network=user,id=net,restrict=on address
 	local -a options
 	# With a thread for each CPU, QEMU can go on running the breakpoint that
 	# Linux plants for a moment while it patches a static branch, and Linux oopses.
 	read -ra options <<<"${QEMU_OPTIONS:--accel tcg,thread=single -smp 2}"
+	[[ ! -f disk ]] || options+=(-device 'nvme,serial=ktr,drive=disk'
+		-drive 'id=disk,file=disk,format=raw,if=none,cache=unsafe')
 	printf '%s\n' "${@:2}" >arguments
 	cat "$KTR_BUILD/vm/$release/root.cpio" >initramfs
 	find . -path ./arguments -o -path ./variant.ko -o -path './guest.tls*' | archive >>initramfs

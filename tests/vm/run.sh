@@ -15,7 +15,7 @@ PROGRAMS=(daemon/ktrd client/ktrctl)
 # prepare RELEASE PROGRAM...
 prepare() {
 	local tool
-	for tool in qemu-system-x86_64 busybox cpio make strip xz; do
+	for tool in qemu-system-x86_64 busybox cpio debugfs make strip sysctl xz; do
 		command -v "$tool" >/dev/null ||
 			fail "$tool is missing; install the packages in tests/vm/packages"
 	done
@@ -24,12 +24,22 @@ prepare() {
 	make_initramfs "$@"
 }
 
+# A guest uses one host thread, so the kernels are tested side by side.
 verb_test() {
 	local release status=0
+	local -A jobs
+	for release in "${releases[@]}"; do
+		prepare "$release" "${PROGRAMS[@]}" tests/tools/{audit,device_linux,provoke_linux}
+	done
+	for release in "${releases[@]}"; do
+		RELEASE=$release bash "$VM_DIR/scenarios.sh" "$@" \
+			>"$KTR_BUILD/vm/$release/test.log" 2>&1 &
+		jobs[$release]=$!
+	done
 	for release in "${releases[@]}"; do
 		echo "Linux $release"
-		prepare "$release" "${PROGRAMS[@]}" tests/tools/{audit,device_linux,provoke_linux}
-		RELEASE=$release bash "$VM_DIR/scenarios.sh" "$@" || status=1
+		tail -n +1 -f --pid="${jobs[$release]}" "$KTR_BUILD/vm/$release/test.log"
+		wait "${jobs[$release]}" || status=1
 	done
 	return "$status"
 }

@@ -39,6 +39,36 @@ test_each_provider_reports_known_work() {
 	judge
 }
 
+# from_disk NAME: copies a file out of the disk of a guest that has halted.
+from_disk() {
+	e2fsck -y -E journal_only disk >/dev/null 2>&1 || (($? == 1))
+	debugfs -R "dump $1 $1" disk 2>/dev/null
+	[[ -s $1 ]] || fail "the guest left no $1"
+}
+
+test_an_idle_guest_settles_and_its_shutdown_drains_alq() {
+	mke2fs -q -t ext4 -E lazy_itable_init=0 disk 64M >/dev/null
+	start_guest_collector
+	boot "$RELEASE" disk.sh | tee guest.log | sed -u 's/^/  /'
+	judge
+	from_disk ktr.out
+	ktrctl -s ktr.out verify >/dev/null
+	ktrctl -s ktr.out export --strict >events
+	equal "events $(sed -n 's/^emitted //p' guest.log) lost 0" "$(audit <events)"
+	matches ' guest .*: the machine is halting$' "$(tail -n 1 events)"
+}
+
+test_an_oops_and_a_panic_print_the_newest_events() {
+	local line='[0-9]+ \([0-9]+:cpu[01]\) [0-9]{19} [a-z/_]+\.c\.[0-9]+: '
+	boot "$RELEASE" crash.sh | sed -u 's/^/  /'
+	tr -d '\r' <console.log | sed -n 's/^\[[^]]*\] //; /Kernel panic/,$p' >panic
+	matches "newest 3 events:
+${line}thawed
+${line}about to oops
+${line}before
+--- End of trace buffer ---" "$(<panic)"
+}
+
 # judged REGEX: the last guest fails, for this reason.
 judged() {
 	! (judge) 2>reason || fail "the guest passed"

@@ -49,3 +49,40 @@ finish_sending() {
 	done
 	stop sender
 }
+
+messages() {
+	ktrctl export "$@" | cut -d ' ' -f 6-
+}
+
+# What ktr_emit recorded, once it is unloaded.
+emitted() {
+	dmesg | sed -n 's/.*emitted //p' | tail -n 1
+}
+
+# emitting 1|0: starts or pauses ktr_emit.
+emitting() {
+	echo "$1" >/sys/module/ktr_emit/parameters/running
+}
+
+# reaches NAME NUMBER: a tunable is at least that.
+reaches() {
+	(($(tunable "$1") >= $2))
+}
+
+# The kernel's log without its times.
+kernel_log() {
+	dmesg | sed 's/^\[[^]]*\] //'
+}
+
+# The lines of the last "show ktr /v" in the kernel's log.
+last_dump() {
+	kernel_log | awk '/show ktr .v, the newest/ { text = ""; on = 1; next }
+		on { text = text $0 "\n" } /^--- End of/ { on = 0 }
+		END { printf "%s", text }'
+}
+
+# idle_for SECONDS: without starting a process.
+idle_for() {
+	[[ -p /run/nothing ]] || mknod /run/nothing p
+	read -rt "$1" <>/run/nothing || true
+}

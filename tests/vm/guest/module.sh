@@ -3,10 +3,12 @@
 # The module by itself. Each scenario loads it, and must leave it unloadable.
 # shellcheck source=tests/vm/guest/lib.sh
 . "${BASH_SOURCE[0]%/*}/lib.sh"
-
-messages() {
-	ktrctl export "$@" | cut -d ' ' -f 6-
-}
+# shellcheck source=tests/vm/guest/alq.sh
+. "${BASH_SOURCE[0]%/*}/alq.sh"
+# shellcheck source=tests/vm/guest/console.sh
+. "${BASH_SOURCE[0]%/*}/console.sh"
+# shellcheck source=tests/vm/guest/tunables.sh
+. "${BASH_SOURCE[0]%/*}/tunables.sh"
 
 last_complaint() {
 	dmesg | grep ' ktr: ' | tail -n 1
@@ -88,6 +90,15 @@ test_events_outlive_the_module_that_made_them() {
 	equal 'evaluated 1' "$(messages | tail -n +12)"
 }
 
+test_the_example_module_stays_readable() {
+	load ktr mask=dev
+	load ktr_example name=kettle jobs=2
+	rmmod ktr_example
+	equal "$(printf '%s\n' 'kettle: attached, 2 jobs' \
+		'kettle: job 0, flags 1<BUSY>' 'kettle: job 1, flags 3<BUSY,LAST>' \
+		'kettle: detached')" "$(messages)"
+}
+
 test_both_clocks_tell_the_time() {
 	local clock before after time
 	for clock in monotonic cycles; do
@@ -162,10 +173,6 @@ resize_under_load() {
 	echo 0 >"$running"
 }
 
-emitted() {
-	dmesg | sed -n 's/.*emitted //p' | tail -n 1
-}
-
 test_readers_each_account_for_every_event_across_resizes() {
 	local entries total
 	load ktr mask=gen
@@ -213,14 +220,16 @@ test_rings_resize_while_a_cpu_is_offline() {
 	equal $'before\nafter' "$(messages --cpu 1)"
 }
 
-test_unloading_is_clean_while_providers_fire() {
+test_a_hundred_loads_with_every_class_on_under_load() {
 	local round
-	start load bash -c 'while :; do /bin/true; done'
-	for ((round = 0; round < 5; round++)); do
-		load ktr mask=all
+	start load bash -c 'while :; do /bin/true; sleep 0.01; done'
+	for ((round = 0; round < 100; round++)); do
+		load ktr mask=all entries=64 alq_enable=$((round % 10 == 0)) \
+			alq_file="$PWD/alq"
 		rmmod ktr
 	done
 	crash load
+	ktrctl -s alq verify >/dev/null
 	[[ ! -e /dev/ktr && ! -e /proc/sys/debug/ktr ]]
 }
 
