@@ -4,9 +4,9 @@
 #include <linux/cred.h>
 #include <linux/namei.h>
 
-#define OPEN_FLAGS                                                 \
-	(O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | \
-	 O_NOCTTY | O_LARGEFILE)
+#define OPEN_FLAGS                                                            \
+	(O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | \
+	 O_LARGEFILE)
 
 /* Why this file may not be written, or NULL. */
 static const char *objection(const struct path *path)

@@ -67,7 +67,6 @@ static uint64_t mib_for(uint32_t entries)
 		blocks_for(KTR_SET_TRACE, entries, KTR_LEVEL_MAIN) +
 		blocks_for(KTR_SET_TRACE, entries, KTR_LEVEL_NESTED);
 
-
 	return DIV_ROUND_UP(blocks * KTR_BLOCK_BYTES * num_possible_cpus(),
 			    SZ_1M);
 }

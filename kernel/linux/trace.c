@@ -86,9 +86,8 @@ static bool plan_site(struct ktr_site *site, struct ktr_site_plan *plan)
 	return true;
 }
 
-static __always_inline void prepare(struct ktr_track *track,
-				    const struct task_struct *task,
-				    uint64_t stamp)
+static __always_inline void
+prepare(struct ktr_track *track, const struct task_struct *task, uint64_t stamp)
 {
 	if (!is_thread(&track->ring.thread, task))
 		introduce(&track->ring, task);

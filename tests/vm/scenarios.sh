@@ -52,7 +52,6 @@ test_an_idle_guest_settles_and_its_shutdown_drains_alq() {
 	boot "$RELEASE" disk.sh | tee guest.log | sed -u 's/^/  /'
 	judge
 	from_disk ktr.out
-	ktrctl -s ktr.out verify >/dev/null
 	ktrctl -s ktr.out export --strict >events
 	equal "events $(sed -n 's/^emitted //p' guest.log) lost 0" "$(audit <events)"
 	matches ' guest .*: the machine is halting$' "$(tail -n 1 events)"

@@ -25,9 +25,8 @@ MODULE_PARM_DESC(jobs, "how many jobs it runs");
 
 static void run_job(int job, int flags)
 {
-	/* %b takes a number, then its base and the names of its bits. */
-	CTR4(KTR_DEV, "%s: job %d, flags %b", name, job, flags,
-	     "\20\1BUSY\2LAST");
+	/* While KTR_DEV is off, this is one no-op instruction. */
+	CTR3(KTR_DEV, "%s: job %d, flags %#x", name, job, flags);
 }
 
 static int __init attach(void)

@@ -43,7 +43,7 @@ test_alq_appends_stops_at_its_limit_and_drains_at_unload() {
 	tune alq_enable 1
 	ktrctl log gen last
 	rmmod ktr
-	equal '778 last' "$(messages -s alq | awk '/^(event|last)/ { n++ } END { print n, $0 }')"
+	equal '778 last' "$(messages -s alq | awk '/^(event |last)/ { n++ } END { print n, $0 }')"
 }
 
 # alq_refuses PATH REGEX
@@ -111,7 +111,7 @@ test_a_full_disk_shows_in_alq_failed() {
 	read -r written failed < <(counters)
 	equal "$(emitted)" $((written + failed))
 	dmesg | grep 'ALQ: cannot write.*ENOSPC' >/dev/null
-	ktrctl -s alq verify >/dev/null
+	equal 0 "$(ktrctl -s alq export 2>&1 | grep -c damaged || true)"
 	equal "$written" "$(ktrctl -s alq export | audit | cut -d ' ' -f 2)"
 }
 
