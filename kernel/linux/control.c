@@ -14,12 +14,7 @@
 #include "kernel/linux/rings.h"
 #include "kernel/linux/verbose.h"
 
-#ifndef KTR_ALQ
-#define KTR_ALQ 1
-#endif
-
 struct setting {
-	bool present;
 	/* Makes a checked value take effect, or changes nothing. */
 	int (*apply)(const union ktr_value *value, struct ktr_text *why);
 	/* Optional: brings a default or suggestion within what `apply` accepts.
@@ -107,19 +102,16 @@ static void fit_entries(union ktr_value *value)
 }
 
 static const struct setting settings[KTR_TUNABLES] = {
-	[KTR_TUNE_VERSION] = { true },
-	[KTR_TUNE_COMPILE] = { true },
-	[KTR_TUNE_MASK] = { true, apply_mask },
-	[KTR_TUNE_CPUMASK] = { true, apply_cpumask },
-	[KTR_TUNE_ENTRIES] = { true, apply_entries, fit_entries },
-	[KTR_TUNE_CLEAR] = { true, apply_clear },
-	[KTR_TUNE_VERBOSE] = { true, apply_verbose },
-	[KTR_TUNE_ALQ_FILE] = { KTR_ALQ },
-	[KTR_TUNE_ALQ_ENABLE] = { KTR_ALQ, apply_alq_enable },
-	[KTR_TUNE_ALQ_MAX] = { KTR_ALQ, apply_alq_max },
-	[KTR_TUNE_ALQ_DEPTH] = { KTR_ALQ, apply_alq_depth, fit_entries },
-	[KTR_TUNE_ALQ_FAILED] = { KTR_ALQ, .counter = &ktr_alq_writer.failed },
-	[KTR_TUNE_ALQ_CNT] = { KTR_ALQ, .counter = &ktr_alq_writer.count },
+	[KTR_TUNE_MASK] = { apply_mask },
+	[KTR_TUNE_CPUMASK] = { apply_cpumask },
+	[KTR_TUNE_ENTRIES] = { apply_entries, fit_entries },
+	[KTR_TUNE_CLEAR] = { apply_clear },
+	[KTR_TUNE_VERBOSE] = { apply_verbose },
+	[KTR_TUNE_ALQ_ENABLE] = { apply_alq_enable },
+	[KTR_TUNE_ALQ_MAX] = { apply_alq_max },
+	[KTR_TUNE_ALQ_DEPTH] = { apply_alq_depth, fit_entries },
+	[KTR_TUNE_ALQ_FAILED] = { .counter = &ktr_alq_writer.failed },
+	[KTR_TUNE_ALQ_CNT] = { .counter = &ktr_alq_writer.count },
 };
 
 static int report(enum ktr_tunable tunable, int error, struct ktr_text *why)
@@ -154,7 +146,7 @@ static int change(enum ktr_tunable tunable, union ktr_value *value,
 
 bool ktr_control_has(uint32_t tunable)
 {
-	return ktr_tunable_exists(tunable) && settings[tunable].present;
+	return ktr_tunable_exists(tunable);
 }
 
 int ktr_control_get(uint32_t tunable, union ktr_value *value)
