@@ -21,6 +21,8 @@
 #define IDLE_AFTER_NS (40 * MILLISECOND_NS)
 /* A writer that is killed wakes nobody. */
 #define IDLE_SWEEP_MS 250
+/* Sending a kernel's background at once would only make more of it. */
+#define BACKGROUND_SWEEP_MS 1000
 #define UNARMED_PAUSE_US 8000
 #define PULSE_NS (100 * MILLISECOND_NS)
 /* Rings take turns of this many blocks, so that none starves another. */
@@ -524,11 +526,9 @@ int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 		if (drain->more || (drain->tools.behind && drain->active) ||
 		    ktr_load_acquire(&drain->stopping) != 0)
 			continue;
-		/* Sending a kernel's background at once would only make more.
-		 */
-		if ((!afresh && ktr_load(&drain->stored) == NULL) ||
-		    (drain->active &&
-		     drain->now_ns - stirred_ns > IDLE_AFTER_NS))
+		if (drain->active && drain->now_ns - stirred_ns > IDLE_AFTER_NS)
+			ktr_watch_wait(drain->source, BACKGROUND_SWEEP_MS);
+		else if (!afresh && ktr_load(&drain->stored) == NULL)
 			ktr_watch_wait(drain->source, IDLE_SWEEP_MS);
 		else
 			(void)usleep(idle && !drain->active ? UNARMED_PAUSE_US
