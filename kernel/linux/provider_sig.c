@@ -33,7 +33,7 @@ static void on_signal_taken(void *unused, int signal,
 			    struct kernel_siginfo *info,
 			    struct k_sigaction *action)
 {
-	const __sighandler_t handler = action->sa.sa_handler;
+	__sighandler_t handler = action->sa.sa_handler;
 
 	if (ktr_is_quiet(current))
 		return;
