@@ -12,7 +12,6 @@
 
 #include "kernel/reader/error.h"
 
-#define KTR_SHARED_DIR "/run/ktr"
 
 struct ktr_source;
 

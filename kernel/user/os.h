@@ -62,4 +62,17 @@ static inline uint64_t ktr_os_stamp(enum ktr_clock_kind kind)
 	return (uint64_t)ktr_os_time_ns(CLOCK_MONOTONIC);
 }
 
+/* For when the kernel has no random bytes. Ids need not be secret. */
+static inline void ktr_os_improvise(void *data, size_t bytes, uint64_t tid)
+{
+	uint64_t state = (uint64_t)ktr_os_time_ns(CLOCK_REALTIME) ^ tid << 40 ^
+			 (uintptr_t)data;
+
+	for (size_t i = 0; i < bytes; i++) {
+		state = state * 6364136223846793005ULL +
+			ktr_os_stamp(KTR_CLOCK_CYCLES);
+		((uint8_t *)data)[i] = (uint8_t)(state >> 56);
+	}
+}
+
 #endif

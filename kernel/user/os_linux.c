@@ -86,18 +86,8 @@ void ktr_os_boot_id(uint8_t id[KTR_ID_BYTES])
 
 void ktr_os_random(void *data, size_t bytes)
 {
-	uint64_t state;
-
-	if (getrandom(data, bytes, GRND_NONBLOCK) == (ssize_t)bytes)
-		return;
-	/* Early in a boot. Ids must differ, but need not be secret. */
-	state = (uint64_t)ktr_os_time_ns(CLOCK_REALTIME) ^
-		(uint64_t)syscall(SYS_gettid) << 40 ^ (uintptr_t)data;
-	for (size_t i = 0; i < bytes; i++) {
-		state = state * 6364136223846793005ULL +
-			ktr_os_stamp(KTR_CLOCK_CYCLES);
-		((uint8_t *)data)[i] = (uint8_t)(state >> 56);
-	}
+	if (getrandom(data, bytes, GRND_NONBLOCK) != (ssize_t)bytes)
+		ktr_os_improvise(data, bytes, (uint64_t)syscall(SYS_gettid));
 }
 
 const uint32_t *ktr_os_cpu_word(void)
