@@ -255,6 +255,7 @@ static void daemon_reload(struct daemon *daemon)
 	if (status == 0)
 		status = daemon_swap(daemon, &next, &error);
 	setup_clear(&next);
+	setup_warn_of_tls(&daemon->setup);
 	if (status == 0)
 		log_info("reloaded");
 	else

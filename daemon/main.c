@@ -57,6 +57,21 @@ static int launch(struct setup *setup, char *const *arguments,
 	return status;
 }
 
+/* Some faults show only to the user that the daemon would become. */
+static int finish_check(const struct setup *setup, struct ktr_error *error)
+{
+	const struct config *config = setup->config;
+	int status = 0;
+
+	if (config->user != NULL)
+		status = process_become(config->user, error);
+	if (status != 0)
+		return status;
+	setup_warn_of_tls(setup);
+	log_info("the configuration is good");
+	return 0;
+}
+
 /* Takes the configuration. */
 static int obey(struct config *config, char *const *arguments,
 		struct ktr_error *error)
@@ -71,7 +86,7 @@ static int obey(struct config *config, char *const *arguments,
 	} else {
 		status = setup_make(&setup, config, NULL, error);
 		if (status == 0 && config->check)
-			log_info("the configuration is good");
+			status = finish_check(&setup, error);
 		else if (status == 0)
 			status = launch(&setup, arguments, error);
 	}

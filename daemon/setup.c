@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "daemon/door.h"
+#include "daemon/log.h"
+#include "daemon/option.h"
 #include "daemon/process.h"
 #include "kernel/reader/source.h"
 #include "proto/format/origin.h"
@@ -192,6 +194,18 @@ static int check_unchanged(const struct setup *setup,
 	return blame(now, id, -EINVAL, error);
 }
 
+/* The default depends on the user, and the daemon may have become another. */
+static int keep_default_store(struct config *config,
+			      const struct config *before,
+			      struct ktr_error *error)
+{
+	if (config_has(config, OPTION_STORE) ||
+	    config_has(before, OPTION_STORE))
+		return 0;
+	return option_set(config, OPTION_STORE, before->store, CONFIG_DEFAULT,
+			  error);
+}
+
 static int check_lists(const struct config *config, const struct config *before,
 		       struct ktr_error *error)
 {
@@ -218,15 +232,30 @@ static int check_lists(const struct config *config, const struct config *before,
 	return 0;
 }
 
-static int setup_load_tls(struct setup *setup, struct ktr_error *error)
+static bool is_denied_tls(const struct config *config)
+{
+	char key[PATH_MAX];
+
+	if (config->user == NULL || config->tls == NULL)
+		return false;
+	(void)snprintf(key, sizeof(key), "%s/key.pem", config->tls);
+	return access(key, R_OK) != 0 && errno == EACCES;
+}
+
+static int setup_load_tls(struct setup *setup, const struct setup *running,
+			  struct ktr_error *error)
 {
 	const struct config *config = setup->config;
 	struct ktr_tls *tls = NULL;
-	int status;
+	int status = 0;
 
 	if (config->tls == NULL)
 		return 0;
-	status = ktr_tls_load(&tls, config->tls, error);
+	if (running != NULL && text_equal(config->tls, running->config->tls) &&
+	    is_denied_tls(config))
+		tls = ktr_tls_ref(running->tls);
+	else
+		status = ktr_tls_load(&tls, config->tls, error);
 	if (status == 0)
 		setup->tls = tls;
 	if (status == 0 && config->listeners.count > 0)
@@ -312,12 +341,14 @@ int setup_make(struct setup *setup, struct config *config,
 		status = check_lists(config,
 				     running != NULL ? running->config : NULL,
 				     error);
+	if (status == 0 && running != NULL)
+		status = keep_default_store(config, running->config, error);
 	if (status == 0)
 		status = running != NULL
 				 ? check_unchanged(setup, running, error)
 				 : check_fixed(config, error);
 	if (status == 0)
-		status = setup_load_tls(setup, error);
+		status = setup_load_tls(setup, running, error);
 	if (status == 0)
 		status = setup_choose_name(setup, running, error);
 	if (status == 0)
@@ -325,6 +356,16 @@ int setup_make(struct setup *setup, struct config *config,
 	if (status != 0)
 		setup_clear(setup);
 	return status;
+}
+
+void setup_warn_of_tls(const struct setup *setup)
+{
+	const struct config *config = setup->config;
+
+	if (is_denied_tls(config))
+		log_warning("%s cannot read %s, so new certificates and "
+			    "revocations take a restart; give it to that user",
+			    config->user, config->tls);
 }
 
 void setup_clear(struct setup *setup)

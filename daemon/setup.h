@@ -24,6 +24,12 @@ int setup_make(struct setup *setup, struct config *config,
 	       const struct setup *running, struct ktr_error *error);
 void setup_clear(struct setup *setup);
 
+/*
+ * Called as the daemon's user. If that user may not read the key, a reload
+ * keeps the certificates in use, and this says so.
+ */
+void setup_warn_of_tls(const struct setup *setup);
+
 /* True if the forwards need an unfiltered store of their own. */
 bool setup_needs_spool(const struct setup *setup);
 
