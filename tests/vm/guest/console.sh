@@ -18,7 +18,7 @@ test_verbose_prints_from_every_context() {
 	tune verbose 0
 	ktrctl log gen three
 	kernel_log >log
-	grep -qE '^cpu1 one\\' log
+	grep -qE '^cpu1 one[\]' log
 	grep -qE $'^cpu0 kernel/linux/trace.c.[0-9]+\ttwo$' log
 	for context in task softirq interrupt NMI; do
 		grep -qE $'^cpu[01] .*ktr_contexts.c.[0-9]+\tin '"$context$" log

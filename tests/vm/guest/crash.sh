@@ -10,10 +10,12 @@ test_an_oops_freezes_the_ring_until_the_mask_is_set() {
 	ktrctl log gen before
 	! load ktr_oops 2>/dev/null || fail "there was no oops"
 	ktrctl log gen frozen
-	equal $'before\nabout to oops' "$(messages)"
+	equal $'before\nabout to oops' "$(messages --class gen)"
 	equal "$(ktrctl show /v)" "$(last_dump)"
 	tune mask gen
 	ktrctl log gen thawed
 }
 
-run_tests && echo c >/proc/sysrq-trigger
+run_tests "$@"
+failed=$?
+((failed)) || echo c >/proc/sysrq-trigger

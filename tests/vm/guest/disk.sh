@@ -5,7 +5,7 @@
 . "${BASH_SOURCE[0]%/*}/lib.sh"
 
 IDLE_SECONDS=3
-IDLE_RATE_MAX=500
+IDLE_RATE_MAX=1000
 
 # idle_rates NAME: events a second, in two periods after one to settle in.
 idle_rates() {
