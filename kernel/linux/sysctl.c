@@ -31,6 +31,9 @@ static int read_value(enum ktr_tunable tunable, void *buffer, size_t *bytes,
 		ktr_tunable_print(tunable, &reading->value, &text);
 		string.data = (void *)ktr_text_string(&text);
 		error = proc_dostring(&string, 0, buffer, bytes, position);
+		/* Or the next read would give the tail of a longer value. */
+		if (*position > (loff_t)text.length)
+			*position = sizeof(reading->text);
 	}
 	kfree(reading);
 	return error;

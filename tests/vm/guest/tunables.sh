@@ -68,6 +68,15 @@ test_every_tunable_is_set_in_every_way() {
 	stop daemon
 }
 
+test_a_value_that_grows_between_reads_gains_no_tail() {
+	load ktr alq_max=7
+	exec 3</proc/sys/debug/ktr/alq_max
+	equal 7 "$(cat <&3)"
+	tune alq_max 123456
+	equal '' "$(cat <&3)"
+	exec 3<&-
+}
+
 test_clearing_empties_the_ring_while_writers_run() {
 	local round
 	load ktr mask=gen entries=100000
