@@ -8,11 +8,9 @@
 #include "kernel/reader/error.h"
 
 const struct command *const commands[] = {
-	&show_command,	  &tail_command,
-	&dump_command,	  &export_command,
-	&sysctl_command,  &status_command,
-	&classes_command, &log_command,
-	&pki_command,	  NULL,
+	&show_command,	 &tail_command,	  &dump_command, &export_command,
+	&sysctl_command, &status_command, &list_command, &classes_command,
+	&log_command,	 &pki_command,	  NULL,
 };
 
 const char *invocation_value(const struct invocation *call, const char *name)

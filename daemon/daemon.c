@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <stdio.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -20,6 +22,7 @@
 #include "daemon/sources.h"
 #include "daemon/subscriber.h"
 #include "proto/flow/value.h"
+#include "proto/flow/place.h"
 
 static int out_of_memory(struct ktr_error *error)
 {
@@ -166,6 +169,22 @@ static int make_store_for_user(const struct config *config,
 		       : process_hand_over(config->user, config->store, error);
 }
 
+/* Without the link, "ktrctl list" cannot tell which streams still run. */
+static void link_socket_in_store(const struct config *config)
+{
+	char link[PATH_MAX], socket[PATH_MAX];
+
+	if (config->store == NULL ||
+	    snprintf(link, sizeof(link), "%s/" KTR_STORE_DAEMON,
+		     config->store) >= PATH_MAX)
+		return;
+	(void)unlink(link);
+	if (config->socket != NULL &&
+	    realpath(config->socket, socket) != NULL &&
+	    symlink(socket, link) != 0)
+		log_warning("cannot make %s: %s", link, strerror(errno));
+}
+
 /*
  * Devices, ports and the socket may need root. The store and ring directories
  * are opened as the user who will write in them.
@@ -191,6 +210,8 @@ static int daemon_open_all(struct daemon *daemon, struct ktr_error *error)
 		status = daemon_open_store(daemon, error);
 	if (status == 0)
 		status = sources_prepare(daemon->sources, config, false, error);
+	if (status == 0)
+		link_socket_in_store(config);
 	return status;
 }
 

@@ -503,6 +503,22 @@ int ktr_drain_once(struct ktr_drain *drain, struct ktr_error *error)
 	return drain_fail(drain, result, error);
 }
 
+/* Without this, a store could not tell an orderly stop from a panic. */
+static int drain_leave(struct ktr_drain *drain, struct ktr_error *error)
+{
+	int result = ktr_drain_once(drain, error);
+	struct watched *watched;
+
+	TAILQ_FOREACH(watched, &drain->images, link)
+		if (result == 0 && drain->tools.keeper &&
+		    watched->state == WATCHED_READING)
+			result = drain_fail(
+				drain,
+				ktr_scan_detach(&watched->scan, &drain->tools),
+				error);
+	return result;
+}
+
 int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 {
 	int64_t active_ns = 0, stirred_ns = 0;
@@ -534,7 +550,7 @@ int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 			(void)usleep(idle && !drain->active ? UNARMED_PAUSE_US
 							    : PAUSE_US);
 	}
-	return ktr_drain_once(drain, error);
+	return drain_leave(drain, error);
 }
 
 void ktr_drain_stop(struct ktr_drain *drain)

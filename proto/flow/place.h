@@ -16,6 +16,8 @@ extern const char ktr_system_store[];
 
 /* A daemon given a store but no socket listens here, inside the store. */
 #define KTR_STORE_SOCKET ".socket"
+/* A link in a store to the socket of the daemon that last served it. */
+#define KTR_STORE_DAEMON ".daemon"
 
 /*
  * Those of the calling user: root's as above, and anyone else's in

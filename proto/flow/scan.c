@@ -433,40 +433,58 @@ bool ktr_scan_awaits_alq(const struct ktr_scan *scan)
 	return false;
 }
 
-int ktr_scan_end(struct ktr_scan *scan, struct ktr_scan_tools *tools)
+/* Delivers a batch that states how far every ring has come. */
+static int scan_conclude(struct ktr_scan *scan, struct ktr_scan_tools *tools,
+			 enum ktr_end end)
 {
 	struct ktr_run *runs =
 		calloc(scan->cursor_count + KTR_DROP_KINDS, sizeof(*runs));
+	struct ktr_batch draft = { .stream = scan->stream,
+				   .runs = runs,
+				   .end = end,
+				   .detached = end == KTR_END_NONE,
+				   .first_ns = scan->last_ns,
+				   .last_ns = scan->last_ns };
 	struct ktr_batch *batch;
-	uint32_t count = 0;
 	int result;
 
 	if (runs == NULL)
 		return -ENOMEM;
-	for (uint32_t i = 0; i < scan->cursor_count; i++) {
-		const struct ktr_ring_cursor *cursor = &scan->cursors[i];
-
-		scan->unreadable = scan->unreadable ||
-				   cursor->head != scan->image.states[i].head;
-		runs[count++] = (struct ktr_run){ .first_seq = cursor->seq,
-						  .end_seq = cursor->seq,
-						  .ring = i };
-	}
+	for (uint32_t i = 0; i < scan->cursor_count; i++)
+		runs[draft.run_count++] =
+			(struct ktr_run){ .first_seq = scan->cursors[i].seq,
+					  .end_seq = scan->cursors[i].seq,
+					  .ring = i };
 	for (uint32_t i = 0; i < KTR_DROP_KINDS; i++)
 		if (scan->drops[i] > 0 && drop_losses[i] != KTR_LOSS_NONE)
-			runs[count++] =
+			runs[draft.run_count++] =
 				(struct ktr_run){ .first_seq = scan->drops[i],
 						  .end_seq = scan->drops[i],
 						  .ring = KTR_RINGS_MAX + i };
-	if (scan->unreadable)
-		runs[count++] = (struct ktr_run){ .end_seq = 1,
-						  .loss_ns = scan->last_ns,
-						  .ring = KTR_RING_UNREADABLE,
-						  .loss = KTR_LOSS_UNREADABLE };
-	result = ktr_batch_from_runs(
-		&batch, &scan->stream, runs, count,
-		scan->image.header.ended != 0 ? KTR_END_CLEAN : KTR_END_DIED,
-		scan->last_ns);
+	if (scan->unreadable && end != KTR_END_NONE)
+		runs[draft.run_count++] =
+			(struct ktr_run){ .end_seq = 1,
+					  .loss_ns = scan->last_ns,
+					  .ring = KTR_RING_UNREADABLE,
+					  .loss = KTR_LOSS_UNREADABLE };
+	result = ktr_batch_from_draft(&batch, &draft);
 	free(runs);
 	return result != 0 ? result : ktr_scan_deliver(tools, batch);
+}
+
+int ktr_scan_end(struct ktr_scan *scan, struct ktr_scan_tools *tools)
+{
+	for (uint32_t i = 0; i < scan->cursor_count; i++)
+		if (scan->cursors[i].head != scan->image.states[i].head)
+			scan->unreadable = true;
+	return scan_conclude(scan, tools,
+			     scan->image.header.ended != 0 ? KTR_END_CLEAN
+							   : KTR_END_DIED);
+}
+
+int ktr_scan_detach(struct ktr_scan *scan, struct ktr_scan_tools *tools)
+{
+	return ktr_scan_total(scan) > 0
+		       ? scan_conclude(scan, tools, KTR_END_NONE)
+		       : 0;
 }

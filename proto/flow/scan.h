@@ -55,6 +55,8 @@ bool ktr_scan_awaits_alq(const struct ktr_scan *scan);
 
 /* Ends the stream of a writer that has gone, once all has been read. */
 int ktr_scan_end(struct ktr_scan *scan, struct ktr_scan_tools *tools);
+/* Says that the reader is leaving, while the writer goes on. */
+int ktr_scan_detach(struct ktr_scan *scan, struct ktr_scan_tools *tools);
 
 /* Hands a new batch to the sink, and lets go of it. */
 int ktr_scan_deliver(struct ktr_scan_tools *tools, struct ktr_batch *batch);

@@ -157,6 +157,7 @@ static bool batch_from_message(struct ktr_batch *batch, struct ktr_run *runs,
 	const uint8_t *end = batch->frame + batch->frame_bytes;
 
 	batch->end = (enum ktr_end)message->end;
+	batch->detached = message->detached != 0;
 	batch->first_ns = message->first_ns;
 	batch->last_ns =
 		(int64_t)((uint64_t)message->first_ns + message->span_ns);
@@ -308,6 +309,7 @@ int ktr_batch_from_draft(struct ktr_batch **batch,
 		message.runs[i] = &runs[i];
 	}
 	message.end = draft->end;
+	message.detached = draft->detached;
 	message.codec = draft->codec;
 	message.payload_bytes = draft->payload_bytes;
 	message.payload = (ProtobufCBinaryData){ draft->stored_bytes,

@@ -104,6 +104,7 @@ struct ktr_batch {
 	const struct ktr_run *runs;
 	uint32_t run_count;
 	enum ktr_end end;
+	bool detached; /* its ktrd stopped here in good order; it may go on */
 	int64_t first_ns;
 	int64_t last_ns;
 	struct ktr_tally tally;

@@ -253,6 +253,16 @@ static struct entry *ledger_reserve_for(struct ktr_ledger *ledger,
 	return ledger_reserve(ledger, &batch->stream, more);
 }
 
+static bool account_detaches(const struct ktr_account *account,
+			     const struct ktr_batch *batch)
+{
+	for (uint32_t i = 0; i < batch->run_count && batch->detached; i++)
+		if (batch->runs[i].end_seq <
+		    ktr_account_seq(account, batch->runs[i].ring))
+			return false;
+	return batch->detached;
+}
+
 /* The cursor has room. A ring is entered once it is past 0. */
 static void account_note(struct ktr_account *account,
 			 const struct ktr_batch *batch)
@@ -264,6 +274,7 @@ static void account_note(struct ktr_account *account,
 
 		if (run->end_seq <= seq)
 			continue;
+		account->detached = false;
 		if (seq == 0)
 			memmove(&account->cursor[place + 1],
 				&account->cursor[place],
@@ -272,6 +283,8 @@ static void account_note(struct ktr_account *account,
 		account->cursor[place] =
 			(struct ktr_position){ run->end_seq, run->ring };
 	}
+	account->detached =
+		account->detached || account_detaches(account, batch);
 	account->stream = batch->stream;
 	if (batch->end != KTR_END_NONE)
 		account->end = batch->end;
@@ -296,7 +309,8 @@ static bool account_lacks(const struct ktr_account *account,
 			  const struct ktr_batch *batch)
 {
 	if (account == NULL ||
-	    (batch->end != KTR_END_NONE && account->end == KTR_END_NONE))
+	    (batch->end != KTR_END_NONE && account->end == KTR_END_NONE) ||
+	    (!account->detached && account_detaches(account, batch)))
 		return true;
 	for (uint32_t i = 0; i < batch->run_count; i++)
 		if (batch->runs[i].end_seq >
@@ -381,6 +395,7 @@ int ktr_account_as_batch(struct ktr_batch **batch,
 					 .runs = runs,
 					 .run_count = account->ring_count,
 					 .end = account->end,
+					 .detached = account->detached,
 					 .first_ns = account->first_ns,
 					 .last_ns = account->last_ns };
 	int result;

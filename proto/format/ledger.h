@@ -20,6 +20,7 @@ struct ktr_position {
 struct ktr_account {
 	struct ktr_stream stream;
 	enum ktr_end end;
+	bool detached; /* nothing has come since a batch that said so */
 	int64_t first_ns;
 	int64_t last_ns;
 	struct ktr_tally tally;	     /* of what was admitted or noted */
