@@ -1,5 +1,9 @@
 # Each test_NAME.sh is one test to CTest, and holds several scenarios.
 file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)
+# These compile programs of their own, which a sanitizer would not look into.
+if(KTR_SANITIZE)
+  list(FILTER scripts EXCLUDE REGEX "/test_(macros|manual|options)\\.sh$")
+endif()
 foreach(script ${scripts})
   get_filename_component(name "${script}" NAME_WE)
   string(REGEX REPLACE "^test_" "e2e." test "${name}")
