@@ -12,7 +12,6 @@
 
 #include "kernel/reader/error.h"
 
-
 struct ktr_source;
 
 enum ktr_source_kind {
