@@ -14,17 +14,30 @@
 #include "kernel/user/os.h"
 
 #define LOCK_NAME "alq.lock"
+#define LOCK_FLAGS (O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+#define LOCK_MODE 0644
 #define DRAIN_MS 10000
 #define CATCH_UP_MS 2000
 #define HANDED_DESCRIPTORS (KTR_ALQ_FD_END - KTR_ALQ_FD_FILE)
+
+/* Whatever its maker's umask, the next user to enable ALQ can open it. */
+static int lock_open(const struct ktr_source *source)
+{
+	const int fd = openat(source->fd, LOCK_NAME,
+			      LOCK_FLAGS | O_CREAT | O_EXCL, LOCK_MODE);
+
+	if (fd >= 0)
+		(void)fchmod(fd, LOCK_MODE);
+	return fd < 0 && errno == EEXIST
+		       ? openat(source->fd, LOCK_NAME, LOCK_FLAGS)
+		       : fd;
+}
 
 /* The lock's descriptor, once no writer holds it; or -EBUSY, or another errno.
  */
 static int lock_take(const struct ktr_source *source, int patience_ms)
 {
-	const int fd = openat(
-		source->fd, LOCK_NAME,
-		O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0644);
+	const int fd = lock_open(source);
 
 	if (fd < 0)
 		return -errno;
@@ -64,26 +77,25 @@ static const char *file_fault(const struct stat *file)
 	return file->st_nlink > 1 ? "has another name, a hard link" : NULL;
 }
 
-static int file_open(const struct ktr_edit *edit, struct ktr_error *error)
+static int file_open(const struct ktr_edit *edit, const char *path,
+		     struct ktr_error *error)
 {
 	const char *fault = NULL;
-	union ktr_value name;
 	struct stat file;
 	int fd = -1;
 
-	ktr_control_value(&edit->control, KTR_TUNE_ALQ_FILE, &name);
 	/* Merely opening a device can have effects. */
-	if (lstat(name.path, &file) == 0)
+	if (lstat(path, &file) == 0)
 		fault = file_fault(&file);
 	if (fault == NULL) {
-		fd = open(name.path,
+		fd = open(path,
 			  O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW |
 				  O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
 			  0600);
 		if (fd < 0)
 			return ktr_fail_errno(
 				error, "cannot open debug.ktr.alq_file %s",
-				name.path);
+				path);
 		fault = fstat(fd, &file) == 0 ? file_fault(&file)
 					      : "cannot be examined";
 	}
@@ -96,7 +108,7 @@ static int file_open(const struct ktr_edit *edit, struct ktr_error *error)
 	return ktr_fail(
 		error, -EPERM,
 		"debug.ktr.alq_file %s %s; name a new file, or one of your own",
-		name.path, fault);
+		path, fault);
 }
 
 /* Returns 0 or a positive errno. The child forks the writer and exits. */
@@ -145,13 +157,26 @@ static bool edit_is_enabled(const struct ktr_edit *edit)
 	return edit->control.numbers[KTR_TUNE_ALQ_ENABLE] != 0;
 }
 
-static void edit_switch_on(struct ktr_edit *edit)
+/* While ALQ is on, a change of alq_file waits for the next enable. */
+static void edit_file_name(const struct ktr_edit *edit, union ktr_value *name)
+{
+	ktr_control_value(&edit->control, KTR_TUNE_ALQ_FILE, name);
+	if (edit_is_enabled(edit)) {
+		memcpy(name->path, edit->control.alq_open_file,
+		       sizeof(name->path));
+		name->path[sizeof(name->path) - 1] = '\0';
+	}
+}
+
+static void edit_switch_on(struct ktr_edit *edit, const union ktr_value *name)
 {
 	union ktr_value depth;
 
 	ktr_control_value(&edit->control, KTR_TUNE_ALQ_DEPTH, &depth);
 	edit->control.alq_depth = (uint32_t)depth.number;
 	KTR_EDIT_SAVE(edit, alq_depth);
+	memcpy(edit->control.alq_open_file, name->path, sizeof(name->path));
+	KTR_EDIT_SAVE(edit, alq_open_file);
 	edit_number(edit, KTR_TUNE_ALQ_CNT, 0);
 	edit_number(edit, KTR_TUNE_ALQ_FAILED, 0);
 	edit_number(edit, KTR_TUNE_ALQ_ENABLE, 1);
@@ -163,17 +188,19 @@ static int writer_start(struct ktr_edit *edit, struct ktr_source *source,
 {
 	const bool was_on = edit_is_enabled(edit);
 	const int lock = lock_take(source, was_on ? 0 : DRAIN_MS);
+	union ktr_value name;
 	int file, failure;
 
 	if (lock < 0)
 		return was_on && lock == -EBUSY
 			       ? 0
 			       : ktr_directory_fail(source, lock, error);
-	file = file_open(edit, error);
+	edit_file_name(edit, &name);
+	file = file_open(edit, name.path, error);
 	failure = file < 0 ? file : 0;
 	if (file >= 0) {
 		if (!was_on)
-			edit_switch_on(edit);
+			edit_switch_on(edit, &name);
 		errno = writer_spawn((const int[]){ file, lock, source->fd });
 		if (errno != 0) {
 			failure = ktr_fail_errno(error,
@@ -224,6 +251,23 @@ int ktr_alq_disable(struct ktr_source *source, struct ktr_error *error)
 			DRAIN_MS / 1000);
 	return status >= 0 ? close(status)
 			   : ktr_directory_fail(source, status, error);
+}
+
+bool ktr_alq_is_at_work(struct ktr_source *source)
+{
+	struct ktr_control control;
+	bool held;
+	int fd;
+
+	ktr_watch_control(source, &control);
+	if (control.numbers[KTR_TUNE_ALQ_ENABLE] != 0)
+		return true;
+	fd = openat(source->fd, LOCK_NAME, LOCK_FLAGS);
+	if (fd < 0)
+		return false;
+	held = flock(fd, LOCK_SH | LOCK_NB) != 0;
+	(void)close(fd);
+	return held;
 }
 
 void ktr_alq_catch_up(struct ktr_source *source)

@@ -62,7 +62,7 @@ struct ktr_control {
 	 */
 	uint64_t mask_watches[KTR_MASK_WATCHES];
 	char alq_file[KTR_PATH_BYTES];
-	uint8_t reserved[1024];
+	char alq_open_file[KTR_PATH_BYTES]; /* as it was at the last enable */
 };
 
 _Static_assert(sizeof(struct ktr_control) == 4096, "control layout");

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "kernel/reader/alq.h"
 #include "kernel/reader/watch.h"
 #include "kernel/user/os.h"
 #include "kernel/user/reap.h"
@@ -329,10 +330,8 @@ static uint32_t watched_entries(const struct ktr_drain *drain,
 static bool watched_awaits_alq(struct ktr_drain *drain,
 			       const struct watched *watched)
 {
-	if (!drain->tools.keeper || !ktr_scan_awaits_alq(&watched->scan))
-		return false;
-	ktr_watch_control(drain->source, &drain->control);
-	return drain->control.numbers[KTR_TUNE_ALQ_ENABLE] != 0;
+	return drain->tools.keeper && ktr_scan_awaits_alq(&watched->scan) &&
+	       ktr_alq_is_at_work(drain->source);
 }
 
 static int watched_read(struct ktr_drain *drain, struct watched *watched)

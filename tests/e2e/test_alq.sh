@@ -16,6 +16,14 @@ enable_alq() {
 	tune mask=all "alq_file=$WORK/alq" "$@" alq_enable=1
 }
 
+is_off() {
+	[[ $(ktrctl -s "$KTR_DIR" sysctl -n alq_enable) == 0 ]]
+}
+
+writer_pid() {
+	find /proc/[0-9]*/fd -lname "$WORK/alq" 2>/dev/null | cut -d/ -f3 || true
+}
+
 in_file() {
 	ktrctl -s "${1:-alq}" export | audit
 }
@@ -135,17 +143,58 @@ test_a_daemon_can_switch_it_and_a_tail_can_follow_the_file() {
 }
 
 test_a_killed_writer_is_replaced() {
-	local writer
 	enable_alq
 	emit -n 5
 	equal '5 0' "$(counters)"
-	writer=$(find /proc/[0-9]*/fd -lname "$WORK/alq" 2>/dev/null | cut -d/ -f3 || true)
-	kill -KILL "$writer"
+	kill -KILL "$(writer_pid)"
 	eventually flock -n "$KTR_DIR/alq.lock" true
 	emit -n 5 -f 1
 	tune alq_enable=0
 	equal '10 0' "$(counters)"
 	equal 'events 10 lost 0' "$(in_file)"
+}
+
+test_a_new_writer_keeps_to_the_file_of_the_last_enable() {
+	enable_alq
+	tune "alq_file=$WORK/other"
+	kill -KILL "$(writer_pid)"
+	eventually flock -n "$KTR_DIR/alq.lock" true
+	emit -n 5
+	tune alq_enable=0
+	equal 'events 5 lost 0' "$(in_file)"
+	[[ ! -e other ]]
+}
+
+test_a_daemon_leaves_dead_programs_to_a_slow_writer() {
+	start_ktrd agent --source "$KTR_DIR"
+	enable_alq
+	pids[writer]=$(writer_pid)
+	kill -STOP "${pids[writer]}"
+	emit -n 5
+	start off ktrctl -s "$KTR_DIR" sysctl alq_enable=0
+	eventually is_off
+	# Once this later file has gone, ktrd has had its chance at the first.
+	start later emit -n 1 -f 1
+	local later=${pids[later]}
+	finish later
+	eventually has_files 0 "$KTR_DIR" "$later-*.ring"
+	kill -CONT "${pids[writer]}"
+	unset 'pids[writer]'
+	finish off
+	equal '5 0' "$(counters)"
+	equal 'events 5 lost 0' "$(in_file)"
+	eventually has_files 0 "$KTR_DIR" '*.ring'
+	stop agent
+}
+
+test_a_strict_umask_locks_nobody_out() {
+	tune mask=all
+	(
+		umask 077
+		enable_alq
+	)
+	tune alq_enable=0
+	equal 644 "$(stat -c %a "$KTR_DIR/alq.lock")"
 }
 
 test_a_link_a_device_or_a_foreign_file_is_refused() {
