@@ -119,10 +119,11 @@ static int sources_refuse(const char *path, struct ktr_error *error)
 {
 	if (access(path, R_OK))
 		return ktr_fail_errno(error, "cannot read %s", path);
-	return ktr_fail(error, -EILSEQ,
-			"%s holds no trace; name /dev/ktr, a ring directory, a "
-			"store, a .ktr file, a ktrd's socket or tls://ADDRESS",
-			path);
+	return ktr_fail(
+		error, -EILSEQ,
+		"%s holds no trace; name /dev/ktr, a ring directory, a "
+		"store, a .ktr or ALQ file, a ktrd's socket or tls://ADDRESS",
+		path);
 }
 
 static int sources_open_one(struct ktr_sources *sources, const char *source,
@@ -156,6 +157,8 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 		status = ktr_supply_alq(&supply, source, error);
 	else if (ktr_layout_probe(source, NULL) != KTR_LAYOUT_OTHER)
 		status = ktr_supply_files(&supply, source);
+	else if (ktr_ends_in_alq_page(source))
+		status = ktr_supply_alq(&supply, source, error);
 	else
 		return sources_refuse(source, error);
 	if (!status)

@@ -57,6 +57,8 @@ int ktr_supply_rings(struct ktr_supply **supply, const char *path,
 		     unsigned int flags, const char *origin,
 		     struct ktr_error *error);
 bool ktr_is_alq_file(const char *path);
+/* For a file of no known kind: ALQ may have appended to it. */
+bool ktr_ends_in_alq_page(const char *path);
 int ktr_supply_alq(struct ktr_supply **supply, const char *path,
 		   struct ktr_error *error);
 int ktr_supply_files(struct ktr_supply **supply, const char *path);

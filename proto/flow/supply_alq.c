@@ -38,6 +38,21 @@ bool ktr_is_alq_file(const char *path)
 	       memcmp(magic, KTR_ALQ_MAGIC, sizeof(magic)) == 0;
 }
 
+bool ktr_ends_in_alq_page(const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const off_t size = fd >= 0 ? lseek(fd, 0, SEEK_END) : -1;
+	char end[KTR_ALQ_PAGE_MAX];
+	const off_t from =
+		size > KTR_ALQ_PAGE_MAX ? size - KTR_ALQ_PAGE_MAX : 0;
+	const ssize_t bytes = size > 0 ? pread(fd, end, sizeof(end), from) : 0;
+
+	if (fd >= 0)
+		(void)close(fd);
+	return bytes > 0 && memmem(end, (size_t)bytes, KTR_ALQ_MAGIC,
+				   sizeof(KTR_ALQ_MAGIC) - 1) != NULL;
+}
+
 /* A ring's earlier events went to another file, but later holes are losses. */
 static int alq_take(struct alq_file *file, const struct ktr_alq_page *page,
 		    bool history, struct ktr_parcels *out,

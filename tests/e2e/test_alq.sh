@@ -197,6 +197,16 @@ test_a_strict_umask_locks_nobody_out() {
 	equal 644 "$(stat -c %a "$KTR_DIR/alq.lock")"
 }
 
+test_events_appended_to_other_text_are_read() {
+	seq 100 >alq
+	enable_alq
+	emit -n 5
+	tune alq_enable=0
+	equal "$(seq 100)" "$(head -n 100 alq)"
+	equal 'events 5 lost 0' "$(in_file 2>notice)"
+	matches 'alq: damaged at byte 0' "$(cat notice)"
+}
+
 test_a_link_a_device_or_a_foreign_file_is_refused() {
 	local -a enable=(ktrctl -s "$KTR_DIR" sysctl alq_enable=1)
 	touch mine
