@@ -98,3 +98,45 @@ test_clearing_empties_the_ring_while_writers_run() {
 	ktrctl sysctl clear=1 >/dev/null
 	equal '--- End of trace buffer ---' "$(ktrctl show 2>/dev/null)"
 }
+
+# ring_reads TEXT: the messages of show and of dump, newest first.
+ring_reads() {
+	equal "$1" "$(ktrctl show 2>/dev/null | sed -n 's/^[0-9]* ([^)]*): //p' | xargs)"
+	equal "$1" "$(ktrctl dump -q 2>/dev/null | awk '{ print $2 }' | xargs)"
+}
+
+is_stored() {
+	ktrctl -s local.store export 2>/dev/null | grep ": $1\$" >/dev/null
+}
+
+# log_and_store TEXT
+log_and_store() {
+	ktrctl log gen "$1"
+	eventually is_stored "$1"
+}
+
+test_show_is_the_ring_even_beside_a_local_daemon() {
+	local shown
+	unset KTR_SOURCE
+	load ktr mask=gen entries=100 alq_file="$PWD/alq" alq_depth=20000
+	start_ktrd local --source /dev/ktr
+	log_and_store cleared
+	ring_reads cleared
+	tune clear 1
+	ring_reads ''
+	log_and_store kept
+	ring_reads kept
+	shown=$(ktrctl show /v)
+	tune alq_enable 1
+	load ktr_emit running=1
+	eventually reaches alq_cnt 500
+	rmmod ktr_emit
+	log_and_store diverted
+	equal "$shown" "$(ktrctl show /v)"
+	tune alq_enable 0
+	log_and_store after
+	ring_reads 'after kept'
+	equal 'cleared kept diverted after' \
+		"$(messages | grep -xE 'cleared|kept|diverted|after' | xargs)"
+	stop local
+}
