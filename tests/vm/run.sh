@@ -32,6 +32,7 @@ verb_test() {
 		prepare "$release" "${PROGRAMS[@]}" tests/tools/{audit,device_linux,provoke_linux}
 	done
 	for release in "${releases[@]}"; do
+		: >"$KTR_BUILD/vm/$release/test.log" # before tail looks for it
 		RELEASE=$release bash "$VM_DIR/scenarios.sh" "$@" \
 			>"$KTR_BUILD/vm/$release/test.log" 2>&1 &
 		jobs[$release]=$!
