@@ -68,8 +68,7 @@ static const char *stock_literal(const struct ktr_stock *stock,
 	return to;
 }
 
-/* An entry does not say how many arguments it has. */
-static uint32_t count_args(const char *format)
+uint32_t ktr_stock_count_args(const char *format)
 {
 	struct ktr_spec_cursor cursor = { .at = format,
 					  .end = format + strlen(format),
@@ -128,7 +127,7 @@ static void stock_hold_place(struct ktr_stock *stock, enum ktr_record_site site,
 
 static int stock_find_site(struct ktr_stock *stock,
 			   const struct ktr_stock_entry *entry,
-			   struct ktr_record *record)
+			   struct ktr_site_plan *plan, uint32_t *nargs)
 {
 	struct ktr_site_key key = { .line = (uint32_t)entry->line };
 
@@ -142,24 +141,37 @@ static int stock_find_site(struct ktr_stock *stock,
 				 sizeof(stock->file));
 	if (key.file == NULL)
 		key.file = "(null)";
-	key.nargs = count_args(key.format);
-	record->nargs = key.nargs;
-	return ktr_site_intern(stock->sites, &key, &record->plan) ? 0 : -ENOSPC;
+	key.nargs = ktr_stock_count_args(key.format);
+	*nargs = key.nargs;
+	return ktr_site_intern(stock->sites, &key, plan) ? 0 : -ENOSPC;
+}
+
+void ktr_stock_append(struct ktr_stock *stock,
+		      const struct ktr_stock_entry *entry,
+		      const struct ktr_site_plan *plan, uint32_t nargs)
+{
+	uint64_t args[KTR_ARGS_MAX] = { 0 };
+	struct ktr_record record = { .plan = *plan,
+				     .args = args,
+				     .stamp = entry->stamp,
+				     .nargs = nargs,
+				     .cpu = (uint32_t)entry->cpu };
+	const uint32_t words = stock_resolve(stock, entry, &record, args);
+
+	ktr_record_write(ktr_ring_reserve(stock->ring, words), &record, words);
+	ktr_ring_commit(stock->ring, words);
 }
 
 int ktr_stock_record(struct ktr_stock *stock,
 		     const struct ktr_stock_entry *entry)
 {
-	uint64_t args[KTR_ARGS_MAX] = { 0 };
-	struct ktr_record record = { .args = args,
-				     .stamp = entry->stamp,
-				     .cpu = (uint32_t)entry->cpu };
-	uint32_t words;
+	struct ktr_site_plan plan;
+	uint32_t nargs;
 	int status;
 
 	if (entry->format == 0)
 		return -ENOENT;
-	status = stock_find_site(stock, entry, &record);
+	status = stock_find_site(stock, entry, &plan, &nargs);
 	if (status != 0) {
 		stock_hold_place(stock,
 				 status == -ENOSPC ? KTR_SITE_UNNAMED
@@ -167,14 +179,17 @@ int ktr_stock_record(struct ktr_stock *stock,
 				 entry->stamp);
 		return status;
 	}
-	words = stock_resolve(stock, entry, &record, args);
 	if (stock->ring->thread.tid != entry->thread)
 		ktr_ring_set_thread(
 			stock->ring,
 			&(struct ktr_thread){ .tid = entry->thread });
-	ktr_record_write(ktr_ring_reserve(stock->ring, words), &record, words);
-	ktr_ring_commit(stock->ring, words);
+	ktr_stock_append(stock, entry, &plan, nargs);
 	return 0;
+}
+
+void ktr_stock_skip(struct ktr_stock *stock, uint64_t stamp)
+{
+	stock_hold_place(stock, KTR_SITE_INVALID, stamp);
 }
 
 void ktr_stock_lapped(struct ktr_stock *stock, uint32_t slot, uint64_t stamp)

@@ -59,6 +59,19 @@ void ktr_stock_describe(struct ktr_image *image, uint32_t entries);
 int ktr_stock_record(struct ktr_stock *stock,
 		     const struct ktr_stock_entry *entry);
 
+/* Leaves a gap for an entry that its writer never finished. */
+void ktr_stock_skip(struct ktr_stock *stock, uint64_t stamp);
+
+/*
+ * The last steps of ktr_stock_record, for a caller that knows the entry's site
+ * and has set the ring's thread. FreeBSD's calls do not say how many arguments
+ * they have, so the format decides.
+ */
+uint32_t ktr_stock_count_args(const char *format);
+void ktr_stock_append(struct ktr_stock *stock,
+		      const struct ktr_stock_entry *entry,
+		      const struct ktr_site_plan *plan, uint32_t nargs);
+
 /*
  * Notes that an unknown number of entries were missed just before `stamp`, and
  * that the next one is from `slot`. The slots passed over are a gap as well.

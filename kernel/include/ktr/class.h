@@ -3,6 +3,11 @@
 #ifndef KTR_CLASS_H
 #define KTR_CLASS_H
 
+#ifdef _KERNEL
+/* FreeBSD's kernel has them already, but its KTR_ALL stops at bit 31. */
+#include <sys/ktr_class.h>
+#undef KTR_ALL
+#else
 #define KTR_GEN 0x00000001ULL
 #define KTR_NET 0x00000002ULL
 #define KTR_DEV 0x00000004ULL
@@ -35,6 +40,7 @@
 #define KTR_SCHED 0x20000000ULL
 #define KTR_BUF 0x40000000ULL
 #define KTR_PTRACE 0x80000000ULL
+#endif
 
 #define KTR_BIO 0x100000000ULL
 

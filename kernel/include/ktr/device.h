@@ -40,7 +40,10 @@ union ktr_value {
 };
 
 enum ktr_tune_flag {
-	/* Setting: a suggestion, ignored once a user has chosen a value. */
+	/*
+	 * Setting: a suggestion, ignored once a user has chosen a value. On
+	 * FreeBSD it can only enlarge the module's own rings.
+	 */
 	KTR_TUNE_SUGGEST = 1,
 };
 
@@ -66,7 +69,10 @@ struct ktr_log_request {
  * again once an event has been recorded after it.
  */
 #define KTR_IOC_ARM _IO('k', 0xa3)
-/* The providers leave the calling process out until this descriptor closes. */
+/*
+ * Until this descriptor closes, Linux's providers leave the calling process
+ * out. FreeBSD records it, but its events wake no reader that armed lazily.
+ */
 #define KTR_IOC_QUIET _IO('k', 0xa4)
 /*
  * As KTR_IOC_ARM, but poll(2) ignores the background that the reader's own work

@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The kernel's ring has an index and nothing else: writers claim a slot, fill
+ * it afterwards, and count no laps. So we remember the stamp last taken from
+ * each slot. A claimed slot that still has it is not filled yet. If the slots
+ * just behind our cursor no longer have theirs, the writers have lapped us or
+ * the ring was cleared.
+ *
+ * A resize frees the ring under us, so even the ring is read through ktr_peek.
+ */
+#include "kernel/freebsd/harvest.h"
+
+#include <sys/ktr.h>
+#include <sys/proc.h>
+#include <sys/time.h>
+
+#include "kernel/freebsd/image.h"
+#include "kernel/freebsd/peek.h"
+#include "kernel/freebsd/rings.h"
+#include "kernel/freebsd/stamp.h"
+
+/* How long a writer that was preempted within its call may hold us up. */
+#define PATIENCE (100 * SBT_1MS)
+/* After a lap we start this share of the ring clear of the writers. */
+#define HEADROOM_SHARE 8
+#define WITNESSES 2
+
+_Static_assert(sizeof(struct ktr_entry) == sizeof(struct ktr_stock_entry) &&
+		       KTR_VERSION == 2,
+	       "the kernel's entry");
+
+static struct {
+	const struct ktr_entry *slots;
+	uint32_t entries;
+	uint64_t *taken; /* each slot's stamp, as we last took it */
+	uint32_t cursor;
+	/* Slots to take before those behind the cursor can bear witness. */
+	uint32_t unwitnessed;
+	bool full;	     /* the cursor is a whole lap behind the index */
+	bool was_recording;  /* at the last harvest */
+	uint64_t origin_seq; /* of slot 0, after the last clear */
+	uint64_t newest_stamp;
+	sbintime_t stuck_since; /* or 0 */
+} source;
+
+static uint32_t kernel_index(void)
+{
+	return (uint32_t)ktr_load_acquire(&ktr_idx) % source.entries;
+}
+
+static bool is_replaced(void)
+{
+	ktr_load_fence();
+	return ktr_load(&ktr_buf) != source.slots ||
+	       (uint32_t)ktr_load(&ktr_entries) != source.entries;
+}
+
+static uint32_t behind(uint32_t slots)
+{
+	return (source.cursor + source.entries - slots % source.entries) %
+	       source.entries;
+}
+
+/* 0 for a slot that is unused, or gone. */
+static uint64_t stamp_in(uint32_t slot)
+{
+	uint64_t stamp = 0;
+
+	ktr_peek(NULL, (uintptr_t)&source.slots[slot].ktr_timestamp, &stamp,
+		 sizeof(stamp));
+	return stamp;
+}
+
+/* One changed slot may only be the work of a writer that was very late. */
+static bool is_overtaken(void)
+{
+	const uint32_t last = behind(1), before = behind(WITNESSES);
+
+	ktr_load_fence();
+	return source.unwitnessed == 0 &&
+	       stamp_in(last) != source.taken[last] &&
+	       (source.taken[before] == 0 ||
+		stamp_in(before) != source.taken[before]);
+}
+
+/* Our own ring keeps the older events for readers that are under way. */
+static void restart(bool missed)
+{
+	struct ktr_lane *lane = ktr_lanes;
+
+	memset(source.taken, 0, source.entries * sizeof(*source.taken));
+	source.cursor = 0;
+	source.unwitnessed = 0;
+	source.full = false;
+	source.stuck_since = 0;
+	source.origin_seq = ktr_ring_seq(&lane->ring);
+	ktr_store(&ktr_image->clear_stamp, source.newest_stamp);
+	if (missed)
+		ktr_image_drop(KTR_DROP_LAPPED, source.newest_stamp + 1);
+}
+
+/* Goes on from the oldest slot that the writers will leave us time to read. */
+static void rejoin(void)
+{
+	const uint32_t headroom =
+		ktr_mask != 0 ? source.entries / HEADROOM_SHARE : 0;
+	uint64_t stamp;
+
+	source.full = headroom < WITNESSES;
+	source.unwitnessed = source.full ? MIN(WITNESSES, source.entries) : 0;
+	source.cursor = (kernel_index() + (source.full ? 0 : headroom)) %
+			source.entries;
+	source.stuck_since = 0;
+	for (uint32_t i = 1; i <= WITNESSES && !source.full; i++)
+		source.taken[behind(i)] = stamp_in(behind(i));
+	stamp = stamp_in(source.cursor);
+	ktr_stock_lapped(&ktr_lanes->stock,
+			 (uint32_t)((source.origin_seq + source.cursor) %
+				    source.entries),
+			 stamp != 0 ? stamp : ktr_stamp());
+}
+
+/* The slot at the index is unused until the ring has wrapped. */
+static bool has_wrapped(void)
+{
+	return stamp_in(kernel_index()) != 0 &&
+	       stamp_in(source.entries - 1) != 0;
+}
+
+static bool adopt(bool missed)
+{
+	const int entries = ktr_load(&ktr_entries);
+
+	ktr_harvest_stop();
+	if (entries <= 0)
+		return false;
+	source.taken = mallocarray((size_t)entries, sizeof(*source.taken),
+				   M_KTRDEV, M_NOWAIT);
+	if (source.taken == NULL)
+		return false;
+	source.slots = ktr_load(&ktr_buf);
+	source.entries = (uint32_t)entries;
+	ktr_store(&ktr_image->entries, source.entries);
+	restart(missed);
+	if (has_wrapped())
+		rejoin();
+	return true;
+}
+
+/* The entry's thread may have ended, and its memory have another use. */
+static enum ktr_cause cause_of(uintptr_t thread)
+{
+	uintptr_t process = 0;
+	pid_t pid = 0;
+	int flags = 0;
+
+	ktr_peek(NULL, thread + offsetof(struct thread, td_proc), &process,
+		 sizeof(process));
+	ktr_peek(NULL, process + offsetof(struct proc, p_pid), &pid,
+		 sizeof(pid));
+	ktr_peek(NULL, process + offsetof(struct proc, p_flag), &flags,
+		 sizeof(flags));
+	return ktr_quiet_cause(pid, flags);
+}
+
+static bool is_young(uint64_t stamp)
+{
+	const int64_t age_ns =
+		ktr_stamp_time_ns(ktr_stamp()) - ktr_stamp_time_ns(stamp);
+
+	return age_ns < KTR_HARVEST_SETTLE_NS &&
+	       age_ns > -KTR_HARVEST_SETTLE_NS;
+}
+
+static bool has_waited_enough(void)
+{
+	if (source.stuck_since == 0)
+		source.stuck_since = sbinuptime();
+	return sbinuptime() - source.stuck_since >= PATIENCE;
+}
+
+/* True if two copies agree, and hold an event that we have not had. */
+static bool copy_filled(struct ktr_stock_entry *entry)
+{
+	const uintptr_t slot = (uintptr_t)&source.slots[source.cursor];
+	struct ktr_stock_entry again;
+
+	*entry = (struct ktr_stock_entry){ 0 };
+	ktr_peek(NULL, slot, entry, sizeof(*entry));
+	ktr_load_fence();
+	return ktr_peek(NULL, slot, &again, sizeof(again)) == sizeof(again) &&
+	       memcmp(entry, &again, sizeof(again)) == 0 &&
+	       entry->format != 0 &&
+	       entry->stamp != source.taken[source.cursor];
+}
+
+/* False if the slot at the cursor has to wait for another harvest. */
+static bool take(void)
+{
+	struct ktr_lane *lane = ktr_lanes;
+	struct ktr_stock_entry entry;
+	const bool filled = copy_filled(&entry);
+
+	if (is_replaced() || is_overtaken() ||
+	    (filled ? is_young(entry.stamp) : !has_waited_enough()))
+		return false;
+	if (filled) {
+		(void)ktr_stock_record(&lane->stock, &entry);
+		ktr_lane_count(lane, cause_of(entry.thread));
+		source.newest_stamp = MAX(source.newest_stamp, entry.stamp);
+		source.stuck_since = 0;
+	} else {
+		ktr_stock_skip(&lane->stock, source.newest_stamp);
+	}
+	source.taken[source.cursor] = entry.stamp;
+	source.cursor = (source.cursor + 1) % source.entries;
+	source.unwitnessed -= source.unwitnessed > 0;
+	source.full = false;
+	return true;
+}
+
+void ktr_harvest(void)
+{
+	/* What was recorded just before a clear or a resize is gone unseen. */
+	const bool missed =
+		source.slots != NULL && (source.was_recording || ktr_mask != 0);
+	uint32_t owed;
+
+	source.was_recording = ktr_mask != 0;
+	ktr_stamp_anchor(&ktr_lanes->ring);
+	if (is_replaced() && !adopt(missed))
+		return;
+	if (is_overtaken()) {
+		if (has_wrapped())
+			rejoin();
+		else
+			restart(missed);
+	}
+	owed = source.full ? source.entries
+			   : (kernel_index() + source.entries - source.cursor) %
+				     source.entries;
+	while (owed > 0 && take())
+		owed--;
+}
+
+void ktr_harvest_stop(void)
+{
+	free(source.taken, M_KTRDEV);
+	source.taken = NULL;
+	source.slots = NULL;
+}

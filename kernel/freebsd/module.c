@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Loading and unloading. An open /dev/ktr pins the module. */
+#include "port.h"
+
+#include <sys/kernel.h>
+#include <sys/module.h>
+#include <sys/smp.h>
+
+#include "kernel/freebsd/device.h"
+#include "kernel/freebsd/image.h"
+#include "kernel/freebsd/rings.h"
+#include "kernel/freebsd/stamp.h"
+#include "kernel/freebsd/trace.h"
+#include "kernel/freebsd/worker.h"
+
+_Static_assert(MAXCPU <= KTR_RINGS_MAX / KTR_LEVELS, "a ring for every lane");
+
+/* The kernel follows a load that failed with an unload. */
+static bool loaded;
+
+static int load(void)
+{
+	const bool hooked = ktr_trace_probe();
+	int error;
+
+	ktr_stamp_init();
+	if (hooked)
+		ktr_image_create((mp_maxid + 1) * KTR_LEVELS, KTR_PROMISE_ALL);
+	else
+		ktr_image_create(1, 0);
+	error = ktr_rings_create();
+	if (error != 0)
+		goto free_image;
+	error = ktr_worker_start(hooked);
+	if (error != 0)
+		goto free_rings;
+	error = ktr_device_register();
+	if (error != 0)
+		goto stop;
+	loaded = true;
+	return 0;
+
+stop:
+	ktr_worker_stop();
+free_rings:
+	ktr_rings_destroy();
+free_image:
+	ktr_image_destroy();
+	return error;
+}
+
+static int unload(void)
+{
+	const int error = ktr_device_unregister();
+
+	if (error != 0)
+		return error;
+	ktr_worker_stop();
+	ktr_rings_destroy();
+	ktr_image_destroy();
+	return 0;
+}
+
+static int handle_event(module_t module __unused, int event,
+			void *argument __unused)
+{
+	if (event == MOD_LOAD)
+		return -load();
+	if (event == MOD_UNLOAD)
+		return loaded ? -unload() : 0;
+	return EOPNOTSUPP;
+}
+
+static moduledata_t description = { "ktrdev", handle_event, NULL };
+
+/* If the loader brings it, it must still wait for the other CPUs. */
+DECLARE_MODULE(ktrdev, description, SI_SUB_LAST, SI_ORDER_ANY);
+MODULE_VERSION(ktrdev, 1);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "kernel/freebsd/quiet.h"
+
+#include <sys/proc.h>
+
+static pid_t places[KTR_QUIET_MAX]; /* 0 is free */
+
+int ktr_quiet_claim(pid_t **claim)
+{
+	const pid_t pid = curproc->p_pid;
+
+	for (size_t i = 0; i < KTR_QUIET_MAX && *claim == NULL; i++)
+		if (ktr_cas(&places[i], 0, pid) &&
+		    !ktr_cas(claim, NULL, &places[i]))
+			ktr_quiet_release(&places[i]);
+	if (*claim == NULL)
+		return -EUSERS;
+	ktr_store(*claim, pid);
+	return 0;
+}
+
+void ktr_quiet_release(pid_t *claim)
+{
+	if (claim != NULL)
+		ktr_store(claim, 0);
+}
+
+enum ktr_cause ktr_quiet_cause(pid_t pid, int flags)
+{
+	if ((flags & P_KPROC) != 0 || pid == 0)
+		return KTR_CAUSE_KERNEL;
+	for (size_t i = 0; i < KTR_QUIET_MAX; i++)
+		if (ktr_load(&places[i]) == pid)
+			return KTR_CAUSE_READER;
+	return KTR_CAUSE_PROCESS;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The module's rings: their memory, enlarging them, and copying them out. */
+#ifndef KTR_FREEBSD_RINGS_H
+#define KTR_FREEBSD_RINGS_H
+
+#include "kernel/core/stock.h"
+#include "kernel/freebsd/quiet.h"
+
+#include <sys/uio.h>
+
+/* Ring N's blocks are at (N + 1) << KTR_WINDOW_SHIFT, whatever its size. */
+#define KTR_WINDOW_SHIFT 36
+
+/*
+ * A stock kernel has one lane. In a hooked one each CPU has this many: its main
+ * lane, and a small one for an NMI that finds the main lane busy.
+ */
+#define KTR_LEVELS 2
+
+/* A ring, and what its one writer needs. */
+struct ktr_lane {
+	struct ktr_ring ring;
+	bool busy;
+	uint64_t caused[KTR_CAUSES]; /* events so far; others may ktr_load it */
+	struct ktr_stock stock;
+};
+
+extern struct ktr_lane *ktr_lanes;
+
+/* Makes a lane for each of the image's rings. Returns 0 or -ENOMEM. */
+int ktr_rings_create(void);
+/* No writer or reader may be left. */
+void ktr_rings_destroy(void);
+
+/*
+ * Makes room for so many events in each main ring, as far as memory allows, and
+ * keeps what they hold. Callers must take turns, with the harvest too.
+ */
+void ktr_rings_grow(uint32_t entries);
+
+/* Counts an event for ktr_rings_caused. Only the lane's writer may. */
+static inline void ktr_lane_count(struct ktr_lane *lane, enum ktr_cause cause)
+{
+	ktr_store(&lane->caused[cause], lane->caused[cause] + 1);
+}
+
+uint64_t ktr_rings_caused(enum ktr_cause cause);
+
+/* As ktr_image_read, for an offset in or beyond the first ring's window. */
+int ktr_rings_read(struct uio *uio);
+
+#endif

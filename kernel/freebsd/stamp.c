@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Some timecounters take a spin lock, which the event being recorded may be
+ * about. So writers never read the clock: the worker makes their anchors.
+ */
+#include "kernel/freebsd/stamp.h"
+
+#include <sys/lock.h>
+#include <sys/proc.h>
+#include <sys/time.h>
+
+#include <machine/cpu.h>
+
+#include "kernel/core/clock.h"
+#include "kernel/core/event.h"
+
+#define CALIBRATION (20 * SBT_1MS)
+
+static struct ktr_clock stream_clock;
+static struct ktr_anchor anchors[2];
+static uint32_t turn; /* anchors[turn % 2] is the newest */
+
+uint64_t ktr_stamp(void)
+{
+	return get_cyclecount();
+}
+
+static int64_t nanoseconds(const struct timespec *time)
+{
+	return (int64_t)time->tv_sec * 1000000000 + time->tv_nsec;
+}
+
+static void sample_clocks(struct ktr_clock_sample *sample)
+{
+	struct timespec uptime, wall;
+
+	spinlock_enter();
+	sample->stamp = ktr_stamp();
+	nanouptime(&uptime);
+	nanotime(&wall);
+	spinlock_exit();
+	sample->monotonic_ns = (uint64_t)nanoseconds(&uptime);
+	sample->wall_ns = nanoseconds(&wall);
+}
+
+void ktr_stamp_init(void)
+{
+	ktr_clock_init(&stream_clock, sample_clocks, 0);
+	pause_sbt("ktrclk", CALIBRATION, 0, 0);
+	ktr_stamp_renew();
+}
+
+void ktr_stamp_renew(void)
+{
+	struct ktr_clock_lease lease;
+
+	ktr_clock_lease(&stream_clock, ktr_stamp(), &lease);
+	if (lease.anchor.stamp == anchors[turn % 2].stamp)
+		return;
+	/* Both pair with newest_anchor: the fence, with its second load. */
+	ktr_store_fence();
+	anchors[(turn + 1) % 2] = lease.anchor;
+	ktr_store_release(&turn, turn + 1);
+}
+
+static struct ktr_anchor newest_anchor(void)
+{
+	struct ktr_anchor anchor;
+	uint32_t seen;
+
+	do {
+		seen = ktr_load_acquire(&turn);
+		anchor = anchors[seen % 2];
+		ktr_load_fence();
+	} while (ktr_load(&turn) != seen);
+	return anchor;
+}
+
+void ktr_stamp_anchor(struct ktr_ring *ring)
+{
+	const struct ktr_anchor anchor = newest_anchor();
+
+	if (anchor.stamp != ring->anchor.stamp)
+		ktr_ring_set_anchor(ring, &anchor);
+}
+
+int64_t ktr_stamp_time_ns(uint64_t stamp)
+{
+	const struct ktr_anchor anchor = newest_anchor();
+
+	return ktr_anchor_time(&anchor, stamp);
+}

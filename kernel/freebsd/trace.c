@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The hook runs with interrupts off, under any spin lock, and in NMIs. So it
+ * takes no lock, wakes nobody and calls nothing that traces. An unpatched
+ * kernel does not follow a %s, so a call may get away with a bad one there:
+ * strings are read through ktr_peek.
+ */
+#include "kernel/freebsd/trace.h"
+
+#include <sys/kernel.h>
+#include <sys/ktr.h>
+#include <sys/linker.h>
+#include <sys/pcpu.h>
+#include <sys/proc.h>
+#include <sys/smp.h>
+
+#include "kernel/core/record.h"
+#include "kernel/freebsd/image.h"
+#include "kernel/freebsd/rings.h"
+#include "kernel/freebsd/stamp.h"
+
+#define KNOWN_BITS 8
+
+/* As in ktr_hook.patch. It returns the event's stamp. */
+typedef uint64_t hook_function(uint64_t classes, const char *file, int line,
+			       const char *format, const u_long *args);
+
+/* A call that a lane has seen. The key's pointers are only compared. */
+struct known_site {
+	struct ktr_site_key key;
+	struct ktr_site_plan plan;
+	const char *format; /* the site table's copy */
+	uint32_t format_bytes;
+};
+
+static hook_function **kernel_hook;
+static const uint64_t *kernel_cleared;
+static struct known_site *known_sites; /* 1 << KNOWN_BITS for each lane */
+
+/* The text counts too: another module may since have come to that address. */
+static bool is_known(const struct known_site *known,
+		     const struct ktr_site_key *key)
+{
+	return known->key.format == key->format &&
+	       known->key.file == key->file && known->key.line == key->line &&
+	       known->key.classes == key->classes && known->format != NULL &&
+	       strnlen(key->format, KTR_FORMAT_MAX) == known->format_bytes &&
+	       memcmp(key->format, known->format, known->format_bytes) == 0;
+}
+
+static bool learn(struct known_site *known, const struct ktr_site_key *key)
+{
+	struct ktr_site_info site;
+	size_t at;
+
+	*known = (struct known_site){ .key = *key };
+	known->key.nargs = ktr_stock_count_args(key->format);
+	if (!ktr_site_intern(&ktr_image_sites, &known->key, &known->plan))
+		return false;
+	at = (uint32_t)known->plan.handle * sizeof(uint64_t);
+	if (!ktr_site_parse(&site, ktr_image_sites.data + at,
+			    ktr_image_sites.capacity - at))
+		return false;
+	known->format = site.format;
+	known->format_bytes = site.format_bytes;
+	return true;
+}
+
+static const struct known_site *find_site(uint32_t lane,
+					  const struct ktr_site_key *key)
+{
+	const uint64_t hash =
+		((uintptr_t)key->format + key->line) * 0x9e3779b97f4a7c15ULL;
+	struct known_site *known =
+		&known_sites[lane << KNOWN_BITS | hash >> (64 - KNOWN_BITS)];
+
+	return is_known(known, key) || learn(known, key) ? known : NULL;
+}
+
+static void introduce(struct ktr_ring *ring, const struct thread *td)
+{
+	struct ktr_thread thread = { .tid = (uintptr_t)td,
+				     .pid = (uint32_t)td->td_proc->p_pid };
+
+	memcpy(thread.comm, td->td_name,
+	       strnlen(td->td_name, sizeof(thread.comm)));
+	if (memcmp(&thread, &ring->thread, sizeof(thread)) != 0)
+		ktr_ring_set_thread(ring, &thread);
+}
+
+static void record(uint32_t index, const struct ktr_site_key *key,
+		   const struct ktr_stock_entry *entry)
+{
+	const struct known_site *known = find_site(index, key);
+	const struct proc *process = curproc;
+	struct ktr_lane *lane = &ktr_lanes[index];
+
+	ktr_lane_count(lane, ktr_quiet_cause(process->p_pid, process->p_flag));
+	if (known == NULL) {
+		ktr_image_drop(KTR_DROP_NO_SITE, entry->stamp);
+		return;
+	}
+	introduce(&lane->ring, curthread);
+	ktr_stamp_anchor(&lane->ring);
+	ktr_stock_append(&lane->stock, entry, &known->plan, known->key.nargs);
+}
+
+static uint64_t hook(uint64_t classes, const char *file, int line,
+		     const char *format, const u_long *args)
+{
+	const struct ktr_site_key key = {
+		.classes = classes,
+		.file = file,
+		.format = format != NULL ? format : "(null)",
+		.line = (uint32_t)line,
+	};
+	struct ktr_stock_entry entry = { .stamp = ktr_stamp(), .cpu = curcpu };
+
+	memcpy(entry.args, args, sizeof(entry.args));
+	for (uint32_t level = 0; level < KTR_LEVELS; level++) {
+		const uint32_t index = (uint32_t)entry.cpu * KTR_LEVELS + level;
+		bool *busy = &ktr_lanes[index].busy;
+
+		if (ktr_load(busy))
+			continue;
+		ktr_store(busy, true);
+		atomic_interrupt_fence();
+		record(index, &key, &entry);
+		atomic_interrupt_fence();
+		ktr_store(busy, false);
+		return entry.stamp;
+	}
+	ktr_image_drop(KTR_DROP_NESTED, entry.stamp);
+	return entry.stamp;
+}
+
+static void *kernel_symbol(const char *name)
+{
+	return linker_file_lookup_symbol(linker_kernel_file, name, 0);
+}
+
+bool ktr_trace_probe(void)
+{
+	kernel_hook = kernel_symbol("ktr_hook");
+	kernel_cleared = kernel_symbol("ktr_hook_cleared");
+	return kernel_hook != NULL && kernel_cleared != NULL;
+}
+
+void ktr_trace_start(void)
+{
+	known_sites =
+		mallocarray((size_t)ktr_image->ring_count << KNOWN_BITS,
+			    sizeof(*known_sites), M_KTRDEV, M_WAITOK | M_ZERO);
+	/* Pairs with the patch's load. */
+	ktr_store_release(kernel_hook, hook);
+}
+
+void ktr_trace_stop(void)
+{
+	ktr_store_release(kernel_hook, NULL);
+	/* A CPU cannot answer between loading the hook and returning from it.
+	 */
+	smp_rendezvous(NULL, NULL, NULL, NULL);
+	free(known_sites, M_KTRDEV);
+}
+
+void ktr_trace_follow(void)
+{
+	const uint64_t cleared = ktr_load(kernel_cleared);
+
+	if (cleared != 0 && ktr_stamp_time_ns(cleared) > ktr_image->start_ns)
+		ktr_store(&ktr_image->clear_stamp, cleared);
+	ktr_store(&ktr_image->entries, (uint32_t)MAX(ktr_entries, 1));
+}
