@@ -153,12 +153,12 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 		 directory_is_empty(source))
 		return sources_add_rings(sources, source, 0, NULL, demand,
 					 error);
-	else if (ktr_is_alq_file(source))
+	else if (ktr_is_alq_file(source) ||
+		 (ktr_layout_probe(source, NULL) == KTR_LAYOUT_OTHER &&
+		  ktr_ends_in_alq_page(source)))
 		status = ktr_supply_alq(&supply, source, error);
 	else if (ktr_layout_probe(source, NULL) != KTR_LAYOUT_OTHER)
 		status = ktr_supply_files(&supply, source);
-	else if (ktr_ends_in_alq_page(source))
-		status = ktr_supply_alq(&supply, source, error);
 	else
 		return sources_refuse(source, error);
 	if (!status)
