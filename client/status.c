@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "client/control.h"
+#include "kernel/reader/source.h"
 #include "proto/flow/view.h"
 
 struct census {
@@ -43,6 +44,28 @@ void status_add_cpumask(struct report *report, const char *words)
 	while (length > 2 && memcmp(words + length - 2, ",0", 2) == 0)
 		length -= 2;
 	report_text(report, "cpumask", words, length);
+}
+
+void status_add_mode(struct report *report, const char *mode,
+		     const char *warning)
+{
+	if (*mode != '\0')
+		report_string(report, "mode", mode);
+	if (*warning != '\0')
+		report_string(report, "warning", warning);
+}
+
+static void add_device_mode(struct report *report, const char *path)
+{
+	struct ktr_source_mode mode;
+	struct ktr_source *device;
+	struct ktr_error ignored;
+
+	if (ktr_source_open(&device, path, 0, &ignored) != 0)
+		return;
+	mode = ktr_source_mode(device);
+	status_add_mode(report, mode.name, mode.warning);
+	ktr_source_close(device);
 }
 
 static int count_stream(void *context, const char *origin,
@@ -128,6 +151,8 @@ int status_of_streams(struct report *report, const char *source,
 		result = read_tunables(source, &settings, error);
 	if (result == 0) {
 		status_begin(report, source, kind);
+		if (kind == TARGET_DEVICE)
+			add_device_mode(report, source);
 		add_streams(report, view, &tally);
 		add_tunables(report, &settings);
 		report_object_end(report);

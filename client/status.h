@@ -21,6 +21,9 @@ void status_begin(struct report *report, const char *source,
  */
 void status_add_tally(struct report *report, const char *name,
 		      const struct ktr_tally *tally);
+/* Adds those of a source's mode and warning that are not empty. */
+void status_add_mode(struct report *report, const char *mode,
+		     const char *warning);
 /* Adds a CPU mask without its empty last words, or as "all". */
 void status_add_cpumask(struct report *report, const char *words);
 

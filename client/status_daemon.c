@@ -98,6 +98,7 @@ static void add_source(struct report *report,
 {
 	report_object(report, NULL);
 	report_string(report, "path", source->path);
+	status_add_mode(report, source->mode, source->warning);
 	report_mask(report, "mask", source->mask);
 	status_add_cpumask(report, source->cpumask);
 	report_count(report, "entries", source->entries);

@@ -63,6 +63,7 @@ static uint64_t source_number(struct ktr_source *source,
 static void report_source(struct source_report *report,
 			  const struct source_facts *facts)
 {
+	const struct ktr_source_mode mode = ktr_source_mode(facts->handle);
 	Ktr__Pb__SourceStatus *message = &report->message;
 	struct ktr_text cpumask =
 		ktr_text_over(report->cpumask, sizeof(report->cpumask));
@@ -80,6 +81,8 @@ static void report_source(struct source_report *report,
 	message->cpumask = (char *)ktr_text_string(&cpumask);
 	message->tally = tally_message(&report->tally, &facts->tally);
 	message->streams = facts->streams;
+	message->mode = (char *)mode.name;
+	message->warning = (char *)mode.warning;
 	message->error = ktr_message_text(facts->failure.text);
 }
 

@@ -49,16 +49,29 @@ static void device_close(struct ktr_source *source)
 			(void)close(source->wake_pipe[i]);
 }
 
+static int device_lacks(const struct ktr_source *source,
+			enum ktr_tunable tunable, struct ktr_error *error)
+{
+	return ktr_fail(error, -EOPNOTSUPP,
+			"%s: this kernel has no debug.ktr.%s; build it with %s",
+			source->path, ktr_tunable_name(tunable),
+			tunable == KTR_TUNE_VERBOSE ? "KTR_VERBOSE"
+						    : "KTR_ALQ");
+}
+
 static int device_get(struct ktr_source *source, enum ktr_tunable tunable,
 		      union ktr_value *value, struct ktr_error *error)
 {
 	struct ktr_tune_request request = { .tunable = tunable };
 
-	if (ioctl(source->fd, KTR_IOC_GET, &request) != 0)
-		return ktr_fail_errno(error, "%s: cannot read debug.ktr.%s",
-				      source->path, ktr_tunable_name(tunable));
-	*value = request.value;
-	return 0;
+	if (ioctl(source->fd, KTR_IOC_GET, &request) == 0) {
+		*value = request.value;
+		return 0;
+	}
+	if (errno == EOPNOTSUPP)
+		return device_lacks(source, tunable, error);
+	return ktr_fail_errno(error, "%s: cannot read debug.ktr.%s",
+			      source->path, ktr_tunable_name(tunable));
 }
 
 static int device_need_writing(const struct ktr_source *source,
@@ -82,6 +95,8 @@ static int device_set(struct ktr_source *source, enum ktr_tunable tunable,
 
 	if (status != 0 || ioctl(source->fd, KTR_IOC_SET, &request) == 0)
 		return status;
+	if (errno == EOPNOTSUPP)
+		return device_lacks(source, tunable, error);
 	return ktr_fail_errno(
 		error, "%s: the kernel refused debug.ktr.%s (dmesg says why)",
 		source->path, ktr_tunable_name(tunable));
@@ -131,6 +146,27 @@ static void device_wake(struct ktr_source *source)
 	/* If the pipe is full, the sleeper has been woken already. */
 	while (write(source->wake_pipe[1], "", 1) < 0 && errno == EINTR)
 		continue;
+}
+
+struct ktr_source_mode ktr_source_mode(struct ktr_source *source)
+{
+	struct ktr_source_mode mode = { "", "" };
+	struct ktr_error ignored;
+	union ktr_value alq = { 0 };
+	struct ktr_image image;
+
+	if (source->backend != &ktr_device_backend ||
+	    pread(source->fd, &image, sizeof(image), 0) != sizeof(image) ||
+	    image.writer != KTR_WRITER_FREEBSD)
+		return mode;
+	mode.name = image.promises == KTR_PROMISE_ALL ? "hooked" : "stock";
+	if (image.promises != KTR_PROMISE_ALL &&
+	    device_get(source, KTR_TUNE_ALQ_ENABLE, &alq, &ignored) == 0 &&
+	    alq.number != 0)
+		mode.warning = "the kernel's ALQ is on and starves this ring; "
+			       "set debug.ktr.alq_enable=0, or read its file "
+			       "with 'ktrctl dump -i'";
+	return mode;
 }
 
 const struct ktr_backend ktr_device_backend = {

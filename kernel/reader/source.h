@@ -55,6 +55,14 @@ int ktr_source_set(struct ktr_source *source, enum ktr_tunable tunable,
 int ktr_source_fit_streaming(struct ktr_source *source,
 			     struct ktr_error *error);
 
+/* How a FreeBSD kernel feeds its device. The strings are static, or empty. */
+struct ktr_source_mode {
+	const char *name;    /* "stock" or "hooked" */
+	const char *warning; /* why no events can come */
+};
+
+struct ktr_source_mode ktr_source_mode(struct ktr_source *source);
+
 /* Keeps the kernel's providers from tracing this process while it is open. */
 int ktr_source_quiet(struct ktr_source *source, struct ktr_error *error);
 

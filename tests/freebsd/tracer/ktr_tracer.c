@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A module that traces, in the class spare4. Writing N to
+ * debug.ktr_tracer.emit records N numbered events under a spin lock. Writing to
+ * debug.ktr_tracer.odd records strings that cannot be read, or soon change.
+ */
+#include <sys/param.h>
+#include <sys/systm.h>
+
+#include <sys/kernel.h>
+#include <sys/ktr.h>
+#include <sys/lock.h>
+#include <sys/module.h>
+#include <sys/mutex.h>
+#include <sys/sysctl.h>
+
+#define UNMAPPED 0xffffc00000000000UL
+#define NOT_CANONICAL 0xdeadc0dedeadc0deUL
+#define IN_USER_SPACE 0x200000UL
+
+static struct mtx spin_lock;
+MTX_SYSINIT(ktr_tracer, &spin_lock, "ktr_tracer", MTX_SPIN | MTX_NOWITNESS);
+
+static int emit(SYSCTL_HANDLER_ARGS)
+{
+	int count = 0;
+	const int error = sysctl_handle_int(oidp, &count, 0, req);
+
+	for (int i = 0; error == 0 && i < count; i++) {
+		mtx_lock_spin(&spin_lock);
+		CTR3(KTR_SPARE4, "tracer %s %d of %d", __func__, i + 1, count);
+		mtx_unlock_spin(&spin_lock);
+	}
+	return error;
+}
+
+static int odd(SYSCTL_HANDLER_ARGS)
+{
+	static char changing[8];
+	int wanted = 0;
+	const int error = sysctl_handle_int(oidp, &wanted, 0, req);
+
+	if (error != 0 || wanted == 0)
+		return error;
+	CTR3(KTR_SPARE4, "wild %s %s %s", UNMAPPED, NOT_CANONICAL,
+	     IN_USER_SPACE);
+	strlcpy(changing, "before", sizeof(changing));
+	CTR1(KTR_SPARE4, "changing %s", changing);
+	strlcpy(changing, "after", sizeof(changing));
+	return 0;
+}
+
+static SYSCTL_NODE(_debug, OID_AUTO, ktr_tracer, CTLFLAG_RD | CTLFLAG_MPSAFE,
+		   NULL, "Events for ktr's tests");
+SYSCTL_PROC(_debug_ktr_tracer, OID_AUTO, emit,
+	    CTLTYPE_INT | CTLFLAG_RW | CTLFLAG_MPSAFE, NULL, 0, emit, "I",
+	    "Record so many events");
+SYSCTL_PROC(_debug_ktr_tracer, OID_AUTO, odd,
+	    CTLTYPE_INT | CTLFLAG_RW | CTLFLAG_MPSAFE, NULL, 0, odd, "I",
+	    "Record awkward strings");
+
+static moduledata_t description = { "ktr_tracer", NULL, NULL };
+DECLARE_MODULE(ktr_tracer, description, SI_SUB_DRIVERS, SI_ORDER_ANY);
