@@ -3,6 +3,7 @@
 
 #include "client/columns.h"
 #include "client/ending.h"
+#include "client/ktrdump.h"
 #include "client/reading.h"
 #include "proto/format/origin.h"
 
@@ -83,6 +84,8 @@ static enum command_status dump_run(const struct invocation *call)
 					    "give one of them");
 	if (input != NULL && *input == '\0')
 		return command_misuse(call, "-i: the file's name is empty");
+	if (ktrdump_is_needed(call))
+		return ktrdump_run(call);
 	if (input != NULL)
 		sourced.source = input;
 	if (follow)
@@ -106,19 +109,22 @@ static const struct command_option dump_options[] = {
 	{ "timestamp", 't', NULL, "add the time stamp" },
 	{ "thread", 'H', NULL, "add the thread" },
 	{ "input", 'i', "FILE", "print all of this file, oldest first" },
+	{ "core", 'M', "CORE", "on FreeBSD, read this crash dump" },
+	{ "kernel", 'N', "KERNEL", "the kernel that made it, if not this one" },
 	{ "output", 'o', "FILE", "write there, and not to standard output" },
 	{ 0 },
 };
 
 const struct command dump_command = {
 	.name = "dump",
-	.usage = "[-cflqrtH] [-i FILE] [-o FILE]",
+	.usage = "[-cflqrtH] [-i FILE] [-M CORE] [-N KERNEL] [-o FILE]",
 	.summary = "print the newest events as ktrdump(8) does",
 	.details = "Prints the newest debug.ktr.entries events, newest first,\n"
 		   "in the columns of FreeBSD's ktrdump(8).\n",
 	.examples = "ktrctl dump -cftH\n"
 		    "ktrctl dump -ct --class sched -o sched.txt\n"
-		    "ktrctl dump -tr -i /tmp/ktr.out\n",
+		    "ktrctl dump -tr -i /tmp/ktr.out\n"
+		    "ktrctl dump -ct -M /var/crash/vmcore.0\n",
 	.options = dump_options,
 	.reads = true,
 	.run = dump_run,

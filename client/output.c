@@ -5,7 +5,20 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+enum command_status output_check_apart(const char *path, const char *source)
+{
+	struct stat a, b;
+
+	if (path != NULL && source != NULL && stat(path, &a) == 0 &&
+	    stat(source, &b) == 0 && a.st_dev == b.st_dev &&
+	    a.st_ino == b.st_ino)
+		return command_fail("%s is the source; write to another file",
+				    path);
+	return COMMAND_OK;
+}
 
 enum command_status output_open(struct output *output, const char *path)
 {

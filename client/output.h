@@ -17,6 +17,9 @@ struct output {
 	int failure; /* the errno of the first failed write */
 };
 
+/* Refuses, and reports, a path that is the source. Either may be NULL. */
+enum command_status output_check_apart(const char *path, const char *source);
+
 /* A path of NULL or "-" is standard output. Reports failure. */
 enum command_status output_open(struct output *output, const char *path);
 /* Reports a failed write, unless the reader of a pipe has merely left. */

@@ -2,7 +2,6 @@
 #include "client/reading.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "client/explain.h"
 #include "proto/flow/filter.h"
@@ -53,15 +52,6 @@ static void on_notice(void *context, const char *line)
 	command_warn("%s", line);
 }
 
-static bool same_file(const char *one, const char *other)
-{
-	struct stat a, b;
-
-	return one != NULL && other != NULL && stat(one, &a) == 0 &&
-	       stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
 enum command_status reading_open(struct reading *reading,
 				 const struct invocation *call,
 				 const struct reading_plan *plan)
@@ -69,9 +59,8 @@ enum command_status reading_open(struct reading *reading,
 	enum command_status status;
 
 	*reading = (struct reading){ .call = call };
-	if (same_file(call->source, plan->output_path))
-		return command_fail("%s is the source; write to another file",
-				    plan->output_path);
+	if (output_check_apart(plan->output_path, call->source) != COMMAND_OK)
+		return COMMAND_FAILED;
 	status = make_filter(reading);
 	reading->options = (struct ktr_view_options){
 		.source = call->source,

@@ -117,4 +117,18 @@ test_mistakes_are_refused_and_destroy_nothing() {
 	equal $'index  trace\n------ ----- ' "$(cat kept)"
 }
 
+test_what_only_freebsd_can_read_is_refused() {
+	local pointer='\x10\x32\x54\x80\xff\xff\xff\xff'
+	# A stamp, CPU 1, line 7, three pointers and six arguments.
+	{
+		printf '%b' 'stamp...\x01\0\0\0\x07\0\0\0' "$pointer$pointer$pointer"
+		head -c 48 /dev/zero
+	} >ktr.out
+	echo kept >table
+	refused 1 "ktr.out is a FreeBSD kernel's own ALQ file" ktrctl dump -i ktr.out -o table
+	refused 1 'crash dump; run this on FreeBSD' ktrctl dump -M vmcore.0 -N kernel -o table
+	refused 2 '--class does not apply' ktrctl dump -M vmcore.0 --class sched
+	equal kept "$(<table)"
+}
+
 run_tests "$@"
