@@ -19,7 +19,13 @@ install(FILES "${CMAKE_CURRENT_LIST_DIR}/ktr-config.cmake"
   "${PROJECT_BINARY_DIR}/ktr-config-version.cmake"
   DESTINATION "${package_dir}")
 
+if(ktr_system STREQUAL freebsd)
+  set(pkgconfig_dir libdata/pkgconfig)
+else()
+  set(pkgconfig_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endif()
 install(CODE "
+  set(ktr_pc_dir [[${pkgconfig_dir}]])
   set(ktr_libdir [[${CMAKE_INSTALL_LIBDIR}]])
   set(ktr_includedir [[${CMAKE_INSTALL_INCLUDEDIR}]])
   set(ktr_version [[${PROJECT_VERSION}]])

@@ -144,4 +144,22 @@ test_becoming_another_user() {
 	stop lab
 }
 
+test_a_reload_keeps_certificates_that_the_new_user_may_not_read() {
+	((EUID == 0)) || return 0
+	chmod 777 .
+	certify lab server
+	configure lab 'user = nobody' 'source = rings' 'mask = gen'
+	local refused_tls='nobody cannot read lab.tls.*restart'
+	matches "$refused_tls" "$("${KTRD[@]}" --config lab.conf --tls lab.tls --check 2>&1)"
+	start_ktrd lab --config lab.conf --tls lab.tls --listen 127.0.0.1:0
+	configure lab 'user = nobody' 'source = rings' 'mask = net'
+	reload lab
+	equal 2 "$(ktrctl -s lab.sock sysctl -n mask)"
+	chown -R nobody lab.tls
+	reload lab
+	equal 1 "$(grep -c "$refused_tls" lab.log)"
+	equal 2 "$(grep -c 'reloaded$' lab.log)"
+	stop lab
+}
+
 run_tests "$@"

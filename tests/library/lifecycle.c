@@ -96,7 +96,7 @@ static void scene_signals(void)
 	require(sigaddset(&action.sa_mask, SIGALRM) == 0 &&
 			pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL) == 0,
 		"mask");
-	(void)printf("%d\n", count + handled);
+	(void)printf("%d\n", count + (int)handled);
 }
 
 static sigjmp_buf escape;
