@@ -16,7 +16,7 @@ lint_format() {
 lint_shell() {
 	{
 		printf '%s\0' run
-		files -name '*.sh' -o -name run -o -name init
+		files -name '*.sh' -o -name run -o -name init -o -name ktrd.in
 	} | xargs -0 -P "$JOBS" -n 8 shellcheck -x
 }
 

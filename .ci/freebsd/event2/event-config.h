@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What libevent's headers ask about the system, answered for FreeBSD/amd64. */
+#ifndef KTR_CROSS_EVENT_CONFIG_H
+#define KTR_CROSS_EVENT_CONFIG_H
+
+#define EVENT__HAVE_NETDB_H 1
+#define EVENT__HAVE_NETINET_IN_H 1
+#define EVENT__HAVE_OPENSSL 1
+#define EVENT__HAVE_PTHREADS 1
+#define EVENT__HAVE_STDARG_H 1
+#define EVENT__HAVE_STDDEF_H 1
+#define EVENT__HAVE_STDINT_H 1
+#define EVENT__HAVE_STRUCT_ADDRINFO 1
+#define EVENT__HAVE_SYS_SOCKET_H 1
+#define EVENT__HAVE_SYS_TIME_H 1
+#define EVENT__HAVE_SYS_TYPES_H 1
+#define EVENT__HAVE_SYS_UIO_H 1
+#define EVENT__HAVE_TIMERADD 1
+#define EVENT__HAVE_TIMERCLEAR 1
+#define EVENT__HAVE_TIMERISSET 1
+#define EVENT__HAVE_UINT8_T 1
+#define EVENT__HAVE_UINT16_T 1
+#define EVENT__HAVE_UINT32_T 1
+#define EVENT__HAVE_UINT64_T 1
+#define EVENT__HAVE_UINTPTR_T 1
+#define EVENT__SIZEOF_OFF_T 8
+#define EVENT__SIZEOF_SIZE_T 8
+#define EVENT__SIZEOF_VOID_P 8
+
+#endif
