@@ -36,15 +36,18 @@ run_ctest() {
 	(cd "$1" && "${@:2}" ctest -j "$JOBS" --output-on-failure --no-tests=error)
 }
 
+# Older sanitizers cannot place their shadow in a fully random layout.
+unrandomized() {
+	if setarch -R true 2>/dev/null; then
+		set -- setarch -R "$@"
+	fi
+	"$@"
+}
+
 # sanitize DIRECTORY SANITIZERS
 sanitize() {
-	local -a wrapper=()
 	configure "$1" -DKTR_SANITIZE="$2" -DCMAKE_BUILD_TYPE=Debug \
 		-DCMAKE_C_FLAGS_DEBUG='-O1 -g1'
 	build "$1" all
-	# Older sanitizers cannot place their shadow in a fully random layout.
-	if setarch -R true 2>/dev/null; then
-		wrapper=(setarch -R)
-	fi
-	run_ctest "$1" "${wrapper[@]}"
+	run_ctest "$1" unrandomized
 }

@@ -384,6 +384,9 @@ int ktr_ledger_admit(struct ktr_ledger *ledger, struct ktr_batch *batch,
 	if (admission->gap != NULL)
 		account_note(&entry->account, admission->gap);
 	account_note(&entry->account, admission->batch);
+	/* Trimming does not keep the mark, and the batch must not count twice.
+	 */
+	entry->account.detached |= account_detaches(&entry->account, batch);
 	return 0;
 }
 

@@ -1,0 +1,20 @@
+# Each fuzz_NAME.c is a libFuzzer target; run.sh runs them. In any other build
+# they are only compiled, so that they are linted and keep up with the code.
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+add_library(ktr_fuzz STATIC harness.c)
+target_link_libraries(ktr_fuzz PUBLIC ktr_daemon ktr_client)
+add_executable(seeds seeds.c)
+target_link_libraries(seeds PRIVATE ktr_fuzz)
+add_custom_target(fuzzers DEPENDS seeds)
+
+foreach(target ${targets})
+  get_filename_component(name "${target}" NAME_WE)
+  if(KTR_SANITIZE MATCHES fuzzer-no-link)
+    add_executable(${name} "${target}")
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT "${target}")
+  endif()
+  target_link_libraries(${name} PRIVATE ktr_fuzz)
+  add_dependencies(fuzzers ${name})
+endforeach()

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What users type: masks and every other tunable, values, addresses, filters.
+ */
+#include "kernel/core/tunable.h"
+#include "proto/flow/filter.h"
+#include "proto/flow/value.h"
+#include "proto/net/address.h"
+#include "tests/fuzz/harness.h"
+
+/* What is read can be written back. */
+static void parse_tunable(enum ktr_tunable tunable, const char *text,
+			  size_t bytes)
+{
+	char line[256], printed[2][2 * KTR_PATH_BYTES];
+	struct ktr_text why = ktr_text_over(line, sizeof(line));
+	struct ktr_text once = ktr_text_over(printed[0], sizeof(printed[0]));
+	struct ktr_text twice = ktr_text_over(printed[1], sizeof(printed[1]));
+	union ktr_value value;
+
+	if (ktr_tunable_parse(tunable, text, bytes, &value, &why) != 0) {
+		fuzz_require(why.length > 0);
+		return;
+	}
+	ktr_tunable_print(tunable, &value, &once);
+	fuzz_require(ktr_tunable_parse(tunable, once.data, once.length, &value,
+				       &why) == 0);
+	ktr_tunable_print(tunable, &value, &twice);
+	fuzz_require(strcmp(ktr_text_string(&once), ktr_text_string(&twice)) ==
+		     0);
+}
+
+static void parse_filter(const char *key, const char *text)
+{
+	static const struct ktr_site_info site = {
+		1, "a/b.c", "%d %s", 5,
+		5, 1,	    2,	     { KTR_KIND_I32, KTR_KIND_STRING }
+	};
+	static const struct ktr_thread thread;
+	const struct ktr_event event = { .site = &site,
+					 .thread = &thread,
+					 .args = { { 7, NULL },
+						   { 3, "abc" } } };
+	struct ktr_filter *filter = NULL;
+	struct ktr_error error;
+
+	if (ktr_filter_add(&filter, key, text, &error) == 0) {
+		(void)ktr_filter_origin(filter, "host");
+		(void)ktr_filter_event(
+			filter,
+			&(struct ktr_stream){ .writer = KTR_WRITER_PROCESS },
+			&event);
+	}
+	ktr_filter_free(filter);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+	static const char *const keys[] = { "class", "cpu",   "host",
+					    "pid",   "site",  "grep",
+					    "where", "since", "around" };
+	char *text = fuzz_copy(data, bytes);
+	struct ktr_address address;
+	struct ktr_error error;
+	uint64_t size;
+	int64_t ns;
+
+	for (int tunable = 0; tunable < KTR_TUNABLES; tunable++)
+		parse_tunable((enum ktr_tunable)tunable, (const char *)data,
+			      bytes);
+	(void)ktr_size_parse(text, &size, &error);
+	(void)ktr_duration_parse(text, &ns, &error);
+	(void)ktr_address_parse(&address, text,
+				(enum ktr_address_use)(bytes % 2), &error);
+	for (size_t i = 0; i < sizeof(keys) / sizeof(keys[0]); i++)
+		parse_filter(keys[i], text);
+	free(text);
+	return 0;
+}

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "tests/fuzz/harness.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "client/lines.h"
+#include "client/output.h"
+#include "kernel/user/os.h"
+#include "proto/format/bytes.h"
+#include "proto/format/decoder.h"
+
+/* A few bytes can stand for thousands of equal events. */
+#define PRINTED_MAX 64
+#define VIEWED_MAX 2000
+
+void fuzz_check(bool holds, const char *condition)
+{
+	if (!holds) {
+		(void)fprintf(stderr, "not true: %s\n", condition);
+		abort();
+	}
+}
+
+void *fuzz_copy(const uint8_t *data, size_t bytes)
+{
+	uint8_t *copy = calloc(1, bytes + 1);
+
+	if (copy == NULL)
+		abort();
+	return bytes > 0 ? memcpy(copy, data, bytes) : copy;
+}
+
+static char file_path[PATH_MAX];
+
+static void file_remove(void)
+{
+	(void)unlink(file_path);
+}
+
+const char *fuzz_file(const uint8_t *data, size_t bytes)
+{
+	static int fd = -1;
+
+	if (fd < 0) {
+		(void)snprintf(file_path, sizeof(file_path),
+			       "%s/ktr-fuzz.XXXXXX", ktr_os_memory_dir());
+		fd = mkstemp(file_path);
+		fuzz_require(fd >= 0 && atexit(file_remove) == 0);
+	}
+	fuzz_require(pwrite(fd, data, bytes, 0) == (ssize_t)bytes &&
+		     ftruncate(fd, (off_t)bytes) == 0);
+	return file_path;
+}
+
+void fuzz_reseal(uint8_t *data, size_t bytes)
+{
+	for (size_t at = 0; (at += ktr_frame_find(data + at, bytes - at)) +
+				    KTR_FRAME_HEADER_BYTES <=
+			    bytes;) {
+		const uint64_t fields = ktr_get64(data + at + 4);
+		const size_t body = (size_t)(fields >> 32);
+
+		if (body > bytes - at - KTR_FRAME_HEADER_BYTES) {
+			at++;
+			continue;
+		}
+		ktr_frame_seal(data + at, (uint16_t)fields,
+			       (uint16_t)(fields >> 16), body);
+		at += KTR_FRAME_HEADER_BYTES + body;
+	}
+}
+
+static void require_one_line(struct ktr_text *text)
+{
+	bool plain = !text->truncated && text->length > 0 &&
+		     text->data[text->length - 1] == '\n';
+
+	for (size_t i = 0; plain && i + 1 < text->length; i++)
+		plain = (unsigned char)text->data[i] >= ' ';
+	fuzz_require(plain);
+	text->length = 0;
+}
+
+void fuzz_print(const struct ktr_view_item *item)
+{
+	static char line[OUTPUT_LINE_BYTES];
+	static struct labels labels;
+	struct ktr_text text = ktr_text_over(line, sizeof(line));
+
+	lines_add_show(&text, item, KTR_SHOW_SOURCE, true);
+	require_one_line(&text);
+	lines_add_text(&labels, &text, item);
+	require_one_line(&text);
+	lines_add_json(&labels, &text, item);
+	require_one_line(&text);
+}
+
+bool fuzz_print_batch(const struct ktr_batch *batch)
+{
+	static struct ktr_decoder *decoder;
+	static uint64_t epoch;
+	struct ktr_event event;
+	const struct ktr_view_item item = { .origin = "host",
+					    .stream = &batch->stream,
+					    .event = &event,
+					    .sites_epoch = ++epoch };
+
+	if (decoder == NULL)
+		decoder = ktr_decoder_new();
+	if (ktr_decoder_load(decoder, batch) != 0)
+		return false;
+	for (uint32_t i = 0; i < batch->tally.events;
+	     i += 1 + (uint32_t)batch->tally.events / PRINTED_MAX) {
+		ktr_decoder_event(decoder, i, &event);
+		fuzz_require(event.time_ns >= batch->first_ns &&
+			     event.time_ns <= batch->last_ns);
+		fuzz_print(&item);
+	}
+	return true;
+}
+
+void fuzz_view(const char *path)
+{
+	for (int backward = 0; backward < 2; backward++) {
+		const struct ktr_view_options options = {
+			.source = path,
+			.count = backward ? 5 : KTR_VIEW_ALL,
+			.newest_first = backward
+		};
+		const struct ktr_view_item *item;
+		struct ktr_error error;
+		struct ktr_view *view;
+
+		if (ktr_view_open(&view, &options, &error) != 0)
+			return;
+		for (int i = 0;
+		     i < VIEWED_MAX && ktr_view_next(view, &item, &error) > 0;
+		     i++)
+			if (i < PRINTED_MAX)
+				fuzz_print(item);
+		ktr_view_close(view);
+	}
+}

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Writes good inputs for the fuzzers to start from, under ./TARGET/. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "kernel/core/alq.h"
+#include "proto/flow/scan.h"
+#include "proto/net/message.h"
+#include "proto/store/segment.h"
+#include "tests/fuzz/harness.h"
+
+#define SITES_OFFSET 1024
+#define BLOCKS 4
+
+static uint64_t image_words[(1 + BLOCKS) * KTR_BLOCK_WORDS];
+static struct ktr_scan scan;
+
+static const char *const formats[] = {
+	"%d %u %p %s",	    "%5.2f %-*d %.*s", "%#llx %c %%%s %zu",
+	"%2$s %1$d %ls %m", "%b %6D %y",       "none",
+};
+
+static void seed(const char *target, const void *data, size_t bytes)
+{
+	static unsigned int count;
+	char path[64];
+	FILE *file;
+
+	(void)mkdir(target, 0777);
+	(void)snprintf(path, sizeof(path), "%s/seed-%u", target, count++);
+	file = fopen(path, "w");
+	fuzz_require(file != NULL && fwrite(data, 1, bytes, file) == bytes &&
+		     fclose(file) == 0);
+}
+
+/* A ring file, but with its parts close together. */
+static void image_make(uint32_t events)
+{
+	static const uint32_t text[64] = { 't' };
+	struct ktr_image *image = memset(image_words, 0, sizeof(image_words));
+	uint32_t slots[64] = { 0 };
+	struct ktr_site_table sites = { (uint8_t *)image + SITES_OFFSET,
+					&image->sites_used,
+					KTR_BLOCK_BYTES - SITES_OFFSET,
+					slots,
+					64,
+					KTR_DIALECT_LIBC,
+					NULL };
+	struct ktr_ring ring;
+
+	*image = (struct ktr_image){ .magic = KTR_IMAGE_MAGIC,
+				     .version = KTR_ABI_VERSION,
+				     .writer = KTR_WRITER_PROCESS,
+				     .word_bytes = 8,
+				     .promises = KTR_PROMISE_ALL,
+				     .id = { (uint8_t)events },
+				     .entries = 100,
+				     .rings_offset = sizeof(*image),
+				     .sites_offset = SITES_OFFSET,
+				     .sites_bytes = sites.capacity,
+				     .ring_count = 1,
+				     .drops = { { .count = events % 2 } } };
+	ktr_ring_init(&ring, (struct ktr_ring_state *)(image + 1),
+		      &(struct ktr_ring_storage){ image_words + KTR_BLOCK_WORDS,
+						  KTR_BLOCK_BYTES, BLOCKS },
+		      0);
+	ktr_ring_set_anchor(&ring,
+			    &(struct ktr_anchor){ 0, 1000000, 1ULL << 32 });
+	for (uint32_t i = 0; i < events; i++) {
+		const struct ktr_site_key key = { 1ULL << i % 3, "seed.c",
+						  formats[i % 3], 1,
+						  4 + i % 3 % 2 };
+		uint64_t args[KTR_ARGS_MAX] = { i, 3, 5, 7, 9 };
+		struct ktr_record record = { .args = args,
+					     .stamp = 10 + 7 * i,
+					     .nargs = key.nargs,
+					     .cpu = i / 50 };
+		uint32_t words;
+
+		fuzz_require(ktr_site_intern(&sites, &key, &record.plan));
+		for (uint32_t arg = 0; arg < key.nargs; arg++)
+			if ((record.plan.handle & KTR_HANDLE_TEXT(arg)) != 0)
+				args[arg] = (uintptr_t)text;
+		words = ktr_record_measure(&record);
+		ktr_record_write(ktr_ring_reserve(&ring, words), &record,
+				 words);
+		ktr_ring_commit(&ring, words);
+	}
+}
+
+static int seed_batch(void *segment, struct ktr_batch *batch)
+{
+	seed("frame", batch->frame, batch->frame_bytes);
+	seed("batch", batch->frame + KTR_FRAME_HEADER_BYTES,
+	     batch->frame_bytes - KTR_FRAME_HEADER_BYTES);
+	return ktr_segment_append(segment, batch, NULL);
+}
+
+static bool seed_page(struct ktr_alq *alq, const void *page, size_t bytes)
+{
+	(void)alq;
+	seed("alq", page, bytes);
+	return true;
+}
+
+static const struct ktr_site_info *page_site(struct ktr_alq *alq, uint32_t id)
+{
+	(void)alq;
+	return ktr_image_site(&scan.image, id);
+}
+
+static void seed_image(uint32_t events, struct ktr_segment_writer *segment)
+{
+	static struct ktr_alq alq = { .append = seed_page, .site = page_site };
+	static struct ktr_scan_tools tools;
+	const struct ktr_drain_sink sink = { .batch = seed_batch,
+					     .context = segment };
+
+	image_make(events);
+	seed("ring", image_words,
+	     events < 50 ? 2 * KTR_BLOCK_BYTES : sizeof(image_words));
+	scan = (struct ktr_scan){ 0 };
+	tools = (struct ktr_scan_tools){ .encoder = ktr_encoder_new(),
+					 .sink = &sink };
+	fuzz_require(ktr_image_open(&scan.image,
+				    open(fuzz_file((const uint8_t *)image_words,
+						   sizeof(image_words)),
+					 O_RDONLY),
+				    "seed", NULL) == 0);
+	ktr_scan_start(&scan, NULL);
+	fuzz_require(ktr_image_refresh(&scan.image) == 0 &&
+		     ktr_scan_read(&scan, &tools, BLOCKS) == 0 &&
+		     ktr_scan_end(&scan, &tools) == 0);
+	ktr_alq_select(&alq, &scan.image.header, "seed");
+	(void)ktr_alq_write_block(&alq, 0, image_words + KTR_BLOCK_WORDS,
+				  scan.image.states[0].head, 0);
+	(void)ktr_alq_write_refusals(&alq, &scan.image.header.drops[0], 0);
+	ktr_scan_stop(&scan);
+	ktr_encoder_free(tools.encoder);
+	tools.sink = NULL;
+}
+
+static void seed_texts(void)
+{
+	static const char *const values[] = { "lock,intr",
+					      "(KTR_LOCK|KTR_INTR)",
+					      "all,-sched",
+					      "0x1208",
+					      "3,0,f",
+					      "cpus:0-3,8",
+					      "64MiB",
+					      "1h30m",
+					      "2026-12-25T14:03:07.25+01:00",
+					      "14:03,5s",
+					      "[::1]:7871",
+					      "arg0>5 && arg1==\"a\"",
+					      "^a(b|c)+[0-9]{2}",
+					      "/a/b.c:12" };
+	static const char config[] =
+		"\xef\xbb\xbfsource = none\r\nMask = \"lock, intr\" ; "
+		"why\nmax-size=4G\ntls = t\nlisten = *:1\n"
+		"[store]\nclass = all\n[forward a.example:7900]\nwhere = "
+		"arg2>5\n[peer g*]\nrole = relay\norigins = w*, d\n[user "
+		"root]\nrole = reader\n";
+	char line[128];
+
+	for (size_t i = 0; i < sizeof(values) / sizeof(values[0]); i++)
+		seed("mask", values[i], strlen(values[i]));
+	for (size_t i = 0; i < sizeof(formats) / sizeof(formats[0]); i++)
+		seed("format", line,
+		     (size_t)snprintf(line, sizeof(line), "1%47s%s", "",
+				      formats[i]));
+	seed("config", config, strlen(config));
+	for (uint16_t type = KTR_FRAME_HELLO; type < KTR_FRAME_MESSAGES_END;
+	     type++) {
+		uint8_t frame[] = "twenty bytes of head\x08\x01\x12\x01x";
+
+		ktr_frame_seal(frame, type, 0,
+			       sizeof(frame) - 1 - KTR_FRAME_HEADER_BYTES);
+		seed("frame", frame, sizeof(frame) - 1);
+	}
+}
+
+int main(void)
+{
+	static const uint32_t sizes[] = { 1, 3, 40, 400 };
+
+	seed_texts();
+	(void)mkdir("segment", 0777);
+	for (size_t i = 0; i < 4; i++) {
+		struct ktr_segment_writer *segment;
+		char path[32];
+
+		(void)snprintf(path, sizeof(path), "segment/seed-%zu", i);
+		(void)remove(path);
+		fuzz_require(ktr_segment_create(&segment, path, "seed", NULL,
+						NULL) == 0);
+		for (size_t j = 0; j <= i; j++)
+			seed_image(sizes[j], segment);
+		fuzz_require(i == 1 || ktr_segment_finish(segment, NULL) == 0);
+		ktr_segment_writer_free(segment);
+	}
+	return 0;
+}
