@@ -1,0 +1,8 @@
+add_executable(stress stress.c)
+target_link_libraries(stress PRIVATE ktr_reader)
+
+if(NOT KTR_SANITIZE)
+  add_test(NAME model.ring COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/check.sh")
+  set_tests_properties(model.ring PROPERTIES TIMEOUT 600
+    ENVIRONMENT "KTR_BUILD=${PROJECT_BINARY_DIR}")
+endif()
