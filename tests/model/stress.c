@@ -21,7 +21,7 @@
 #include "kernel/reader/image.h"
 #include "kernel/reader/watch.h"
 
-#define GOLDEN 0x9e3779b97f4a7c15ULL
+#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
 static struct ktr_image_reader image = { .fd = -1 };
