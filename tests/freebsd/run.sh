@@ -115,7 +115,7 @@ test_sysctl_translates_and_refuses() {
 
 test_strings_that_are_wild_or_change() {
 	sysctl debug.ktr_tracer.odd=1 >/dev/null
-	device log --class spare4 a marker
+	device log spare4 a marker
 	device export >events
 	holds 'wild \(null\) \(null\) \(null\)' events
 	holds 'a marker' events
