@@ -148,11 +148,11 @@ test_a_flood_is_accounted_for() {
 
 test_a_lap_is_a_gap_of_unknown_size() {
 	[ "$mode" = stock ] || return 0
-	device sysctl entries=16 >/dev/null
-	before=$(device status | field 'unknown gaps')
+	device sysctl mask=none entries=16 mask=spare4 >/dev/null
+	same '' "$(device status | field 'unknown gaps')"
 	emit 5000
 	tune mask=0
-	[ "$(device status | field 'unknown gaps')" -gt "${before:-0}" ]
+	same 1 "$(device status | field 'unknown gaps')"
 	device export >events
 	holds 'tracer emit 5000 of' events
 }

@@ -59,5 +59,11 @@ SYSCTL_PROC(_debug_ktr_tracer, OID_AUTO, odd,
 	    CTLTYPE_INT | CTLFLAG_RW | CTLFLAG_MPSAFE, NULL, 0, odd, "I",
 	    "Record awkward strings");
 
-static moduledata_t description = { "ktr_tracer", NULL, NULL };
+/* A module without a handler cannot be unloaded. */
+static int handle_event(module_t module, int event, void *argument)
+{
+	return event == MOD_LOAD || event == MOD_UNLOAD ? 0 : EOPNOTSUPP;
+}
+
+static moduledata_t description = { "ktr_tracer", handle_event, NULL };
 DECLARE_MODULE(ktr_tracer, description, SI_SUB_DRIVERS, SI_ORDER_ANY);
