@@ -1,0 +1,22 @@
+# The shim and the mount namespaces are Linux's.
+if(NOT ktr_system STREQUAL linux)
+  return()
+endif()
+
+foreach(name proxy reckon witness)
+  add_executable(${name} ${name}.c)
+endforeach()
+target_link_libraries(proxy PRIVATE ktr_flags)
+target_link_libraries(reckon PRIVATE ktr_store)
+target_link_libraries(witness PRIVATE ktr_flow)
+
+# It is loaded ahead of any sanitizer's runtime, so it must not need one.
+add_library(shim MODULE shim_linux.c)
+target_link_libraries(shim PRIVATE ktr_flags)
+target_compile_options(shim PRIVATE -fno-sanitize=all)
+target_link_options(shim PRIVATE -fno-sanitize=all)
+
+add_custom_target(faults DEPENDS proxy reckon witness shim ktrd ktrctl)
+add_test(NAME faults COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/run.sh")
+set_tests_properties(faults PROPERTIES LABELS e2e TIMEOUT 600
+  ENVIRONMENT "KTR_BUILD=${PROJECT_BINARY_DIR}")

@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# Each fault is begin_KIND TARGET, and end_KIND TARGET if it lasts.
+# shellcheck source=tests/faults/rig.sh
+. "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
+
+declare -A cuts=() stalled=()
+
+begin_kill() { crash "$1"; }
+end_kill() { launch "$1"; }
+
+begin_restart() { stop "$1"; }
+end_restart() { launch "$1"; }
+
+begin_freeze() { kill -STOP "${pids[$1]}"; }
+end_freeze() { kill -CONT "${pids[$1]}"; }
+
+begin_reload() {
+	write_config "$1"
+	reload "$1"
+	! logged "$1" 'reload failed' || fail "$1 did not reload"
+}
+
+# Within the life of the certificates, which begins a day ago.
+begin_clock() {
+	pick -72000 -3700 -2 0 2 3700 2600000
+	roll 100
+	ln -s -- "$((PICK + ROLL))" step
+	mv -T step "$1.clock"
+}
+
+begin_full() {
+	if [[ $FAULT_DISKS == shim ]]; then
+		: >"$1.full"
+	elif cat /dev/zero >"$1.disk/filler" 2>/dev/null; then
+		fail 'the disk has no end'
+	fi
+}
+
+end_full() { rm -f "$1.full" "$1.disk/filler"; }
+
+# Sets PICK to a way in which bytes are sure to come.
+pick_way() {
+	pick up up down
+	[[ $1 != tail.proxy ]] || PICK=down
+}
+
+# arm PROXY VERB BYTES_OF_EVENTS BYTES_OF_ACKNOWLEDGEMENTS
+arm() {
+	pick_way "$1"
+	if [[ $PICK == up || $1 == tail.proxy ]]; then roll "$3"; else roll "$4"; fi
+	echo "$2 $PICK $ROLL" >"$1.commands"
+	cuts[$1]=$((${cuts[$1]:-0} + 1))
+}
+
+begin_cut() { arm "$1" cut 8000 60; }
+begin_handshake() { arm "$1" redial 1500 1500; }
+begin_orphan() { arm "$1" orphan 8000 60; }
+
+# Every cut that was ordered has been made.
+cuts_are_made() {
+	local name
+	for name in "${!cuts[@]}"; do
+		[[ $(grep -c '^cut$' "$name.log") == "${cuts[$name]}" ]] || return
+	done
+}
+
+begin_stall() {
+	pick_way "$1"
+	stalled[$1]=$PICK
+	echo "stall $PICK 0" >"$1.commands"
+}
+
+end_stall() { echo "resume ${stalled[$1]} 0" >"$1.commands"; }
+
+begin_crash() {
+	kill_witness steady
+	start_steady
+}
+
+# Every KIND:TARGET of this mode. Those that may cost events are only in "harsh".
+list_faults() {
+	local name
+	for name in "${DAEMONS[@]}"; do
+		echo {kill,kill,restart,freeze,reload,clock}:"$name"
+		[[ ${store[$name]} != none ]] || continue
+		[[ $name == sender && $MODE != harsh ]] || echo full:"$name" full:"$name"
+	done
+	echo {cut,cut,handshake,orphan,stall}:{relay,collector}.proxy
+	echo {cut,stall}:tail.proxy freeze:tail crash:steady
+}
+
+# Up to four faults at once, on different things, during a burst of events.
+play_round() {
+	local fault kind target count busy=' ' i
+	local -a begun=()
+	roll 4
+	count=$((ROLL + 1))
+	roll "$BURST"
+	start_witness burst $((ROLL % 3 + 1)) $((ROLL + 1)) $((ROLL % 2 * 50))
+	while ((${#begun[@]} < count && PLAYED < FAULTS)); do
+		pick "${MENU[@]}"
+		fault=$PICK kind=${PICK%:*} target=${PICK#*:}
+		# A process can be killed while its disk is full.
+		[[ $kind == full ]] && i=$target.disk || i=$target
+		[[ $busy != *" $i "* ]] || continue
+		busy+="$i "
+		echo "$kind $target" >>faults.log
+		"begin_$kind" "$target"
+		begun+=("$fault")
+		PLAYED=$((PLAYED + 1))
+		# How long a fault lasts is part of it.
+		roll 100
+		sleep "0.$((ROLL / 50))$((ROLL % 10))"
+	done
+	roll "$count"
+	for fault in "${begun[@]:ROLL}" "${begun[@]:0:ROLL}"; do
+		if declare -F "end_${fault%:*}" >/dev/null; then
+			"end_${fault%:*}" "${fault#*:}"
+		fi
+	done
+	await_witness burst || true
+	eventually cuts_are_made
+	# Else the next round meets the recovery from this one.
+	roll 2
+	((ROLL == 0)) || probe
+}

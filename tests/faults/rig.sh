@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# The processes that the faults befall, with a proxy before each arrow's head:
+#
+#	witnesses, sender -> relay -> collector <- tail
+#
+# shellcheck source=tests/e2e/ktrd.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../e2e/ktrd.sh"
+
+PATH=$KTR_BUILD/tests/faults:$PATH
+DAEMONS=(collector relay sender)
+DISK_SIZE=48m
+declare -A address=() store=()
+
+# roll BELOW: sets ROLL. The generator is ours, so a seed outlives bash's own.
+roll() {
+	DICE=$(((DICE * 1103515245 + 12345) % 2147483648))
+	ROLL=$(((DICE >> 8) % $1))
+}
+
+# pick WORD...: sets PICK.
+pick() {
+	roll $#
+	PICK=${*:ROLL+1:1}
+}
+
+# misled NAME COMMAND...: with NAME's clock and disk.
+misled() {
+	LD_PRELOAD=$KTR_BUILD/tests/faults/libshim.so SHIM_CLOCK=$WORK/$1.clock \
+		SHIM_FULL=$WORK/$1.full ASAN_OPTIONS+=:verify_asan_link_order=0 \
+		exec "${@:2}"
+}
+
+# write_config NAME: the sizes differ each time.
+write_config() {
+	local -a lines=("store = ${store[$1]}" "socket = $1.sock" "tls = $1.tls")
+	pick 8K 32K 1M
+	lines+=("rotate-size = $PICK")
+	if [[ $MODE == harsh ]]; then
+		pick 64K 256K 16M 16M
+		lines+=("max-size = $PICK")
+		pick 0 0 1h
+		lines+=("max-age = $PICK")
+	fi
+	case $1 in
+	sender) lines+=("source = $KTR_DIR" "forward = ${address[relay.proxy]}") ;;
+	relay) lines+=("forward = ${address[collector.proxy]}") ;;&
+	*) lines+=('source = none' "listen = ${address[$1]:-127.0.0.1:0}") ;;&
+	collector) lines+=('[peer relay]' 'origins = sender') ;;
+	esac
+	configure "$1" "${lines[@]}"
+}
+
+# Somebody's outgoing connection may hold the port for a moment.
+launched() {
+	logged "$1" '\bready\b' && return
+	if exited "$1"; then
+		logged "$1" 'in use' || fail "$1 exited before it was ready"
+		start "$1" misled "$1" ktrd --config "$1.conf"
+	fi
+	return 1
+}
+
+launch() {
+	[[ ! -f $1.log ]] || cat "$1.log" >>"$1.before"
+	start "$1" misled "$1" ktrd --config "$1.conf"
+	eventually launched "$1"
+}
+
+run_proxy() {
+	exec proxy "${address[$2]#*:}" <>"$1.commands"
+}
+
+# start_proxy NAME DAEMON
+start_proxy() {
+	mkfifo "$1.commands"
+	start "$1" run_proxy "$@"
+	eventually logged "$1" listening
+	address[$1]=$(address_of "$1")
+}
+
+start_daemon() {
+	store[$1]=$1.disk/store
+	[[ $MODE != storeless || $1 == collector ]] || store[$1]=none
+	mkdir "$1.disk"
+	[[ $FAULT_DISKS == shim ]] ||
+		mount -t tmpfs -o size=$DISK_SIZE tmpfs "$1.disk"
+	write_config "$1"
+	launch "$1"
+	[[ $1 != sender ]] || return 0
+	address[$1]=$(address_of "$1")
+	stop "$1"
+	write_config "$1"
+	launch "$1"
+	start_proxy "$1.proxy" "$1"
+}
+
+# start_witness NAME THREADS EVENTS PAUSE_US: they share the sender's clock.
+start_witness() {
+	start "$1" misled sender env -u SHIM_FULL witness testimony "${@:2}"
+}
+
+# await_witness NAME: fails, with nothing recorded, if its pid was used before.
+await_witness() {
+	local status=0
+	wait "${pids[$1]}" 2>/dev/null || status=$?
+	unset "pids[$1]"
+	[[ $status =~ ^(0|3|137)$ ]] || fail "$1 exited with $status"
+	((status != 3))
+}
+
+kill_witness() {
+	kill -KILL "${pids[$1]}" 2>/dev/null || true
+	await_witness "$1" || true
+}
+
+start_steady() {
+	start_witness steady 2 2000000 4000
+}
+
+tail_has() {
+	running tail || fail 'the tail gave up'
+	grep -q "\"pid\":$2," < <(tail -c "+$1" tail.out || true)
+}
+
+# A new program's event, or its gap, must get all the way.
+probe() {
+	local from pid
+	from=$(stat -c %s tail.out)
+	start_witness probe 1 1 0
+	pid=${pids[probe]}
+	if await_witness probe; then
+		eventually tail_has "$from" "$pid"
+	else
+		probe
+	fi
+}
+
+start_rig() {
+	local name
+	mkdir testimony
+	certify collector server
+	certify relay server relay
+	certify sender sender
+	certify tail reader
+	for name in "${DAEMONS[@]}"; do
+		start_daemon "$name"
+	done
+	start_proxy tail.proxy collector
+	start tail misled tail ktrctl tail -s "tls://${address[tail.proxy]}" \
+		--tls tail.tls --json -n all
+	probe
+	start_steady
+}
+
+end_rig() {
+	local status=$? name
+	for name in "${DAEMONS[@]}"; do
+		if ((status != 0)) && [[ -n ${FAULT_KEEP:-} ]]; then
+			timeout 5 ktrctl -s "$name.sock" status --json >"$name.status" || true
+		fi
+	done
+	if ((status != 0)) && [[ -n ${FAULT_KEEP:-} ]]; then
+		cp -a "$WORK" "$FAULT_KEEP/$MODE.$SEED" || true
+		cp -a "$KTR_DIR" "$FAULT_KEEP/$MODE.$SEED" || true
+	fi
+	[[ $FAULT_DISKS == shim ]] || umount -l ./*.disk || true
+	trap - ERR
+	set +e
+	(exit "$status")
+	end_scenario
+}

@@ -1,0 +1,138 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-2-Clause
+# Seeded faults on real processes. Afterwards each store, and a tail, must have
+# every recorded event once, or inside an exact gap. See docs/building.md.
+#
+#	FAULTS=50 FAULT_SEEDS='1 2 3' bash tests/faults/run.sh [test_function...]
+
+# Small file systems of our own, if we may mount them where nobody else sees.
+if [[ -z ${FAULT_DISKS:-} ]]; then
+	export FAULT_DISKS=shim
+	if unshare -Urm mount -t tmpfs tmpfs /tmp 2>/dev/null; then
+		FAULT_DISKS=tmpfs exec unshare -Urm bash "$0" "$@"
+	fi
+fi
+# shellcheck source=tests/faults/faults.sh
+. "$(dirname "$0")/faults.sh"
+
+: "${FAULTS:=8}" "${FAULT_SEEDS:=1}"
+export KTR_MASK=all
+
+export_json() {
+	ktrctl -s "$1" export --format json 2>export.log
+}
+
+# arrived COMMAND...: what it prints is complete. Anything wrong is fatal.
+arrived() {
+	local status=0
+	reckon testimony < <("$@") >/dev/null 2>reckon.log || status=$?
+	((status == 0 || status == 3)) || fail "$*: $(<reckon.log)"
+	((status == 0))
+}
+
+# verdict NAME [SEGMENT...] <JSON
+verdict() {
+	local said
+	said=$(reckon testimony "${@:2}") || fail "$1 is wrong"
+	echo "$MODE $SEED $1: $said"
+	[[ $MODE == harsh || $said == *' lost 0' ]] ||
+		fail "$1 lost events to faults that should cost nothing"
+}
+
+judge() {
+	local name
+	kill_witness steady
+	eventually arrived cat tail.out
+	stop tail
+	verdict tail <tail.out
+	for name in sender relay collector; do
+		[[ ${store[$name]} == none ]] ||
+			eventually arrived export_json "${store[$name]}"
+	done
+	eventually has_files 0 "$KTR_DIR" '*.ring'
+	for name in sender relay collector; do
+		stop "$name"
+		[[ ${store[$name]} != none ]] || continue
+		export_json "${store[$name]}" >"$name.json"
+		# shellcheck disable=SC2046 # our own paths, without blanks
+		verdict "$name" $(find "${store[$name]}" -name '[0-9]*.ktr') <"$name.json"
+	done
+}
+
+# play MODE RING_ENTRIES BURST_EVENTS
+play() {
+	MODE=$1 BURST=$3 DICE=$((SEED * 7919 + ${#1})) PLAYED=0
+	export KTR_ENTRIES=$2
+	trap end_rig EXIT
+	start_rig
+	read -r -d '' -a MENU < <(list_faults) || true
+	while ((PLAYED < FAULTS)); do
+		play_round
+	done
+	judge
+	echo "$MODE $SEED faults:$(cut -d ' ' -f 1 faults.log | sort | uniq -c |
+		awk '{ printf " %s %s", $2, $1 }')"
+}
+
+test_with_room_faults_cost_nothing() {
+	play roomy 500000 2000
+}
+
+test_nor_do_they_when_only_the_collector_has_a_store() {
+	play storeless 500000 2000
+}
+
+test_without_room_every_loss_is_an_exact_gap() {
+	play harsh 64 20000
+}
+
+# caught STATUS REGEX SED_SCRIPT [SEGMENT...]: reckon refuses the edited export.
+caught() {
+	sed -E "$3" true.json >false.json
+	refused "$1" "$2" reckon testimony "${@:4}" <false.json
+}
+
+test_the_checker_catches_each_kind_of_lie() {
+	mkdir testimony
+	KTR_ENTRIES=64 witness testimony 1 20000 0
+	start_ktrd d --source "$KTR_DIR"
+	eventually arrived export_json d.store
+	stop d
+	export_json d.store >true.json
+	local -a segments=(d.store/*/[0-9]*.ktr)
+	matches '^recorded 20000 stored [1-9][0-9]* lost [1-9]' \
+		"$(reckon testimony "${segments[@]}" <true.json)"
+	caught 1 'silent hole' 5d
+	caught 1 'silent hole' '/"lost"/d'
+	caught 1 'silent hole' '5{h;d};6G'
+	caught 1 'counted twice' 5p
+	caught 1 'silent hole' 's/"lost":[0-9]+/"lost":1/'
+	caught 1 'counted twice' 's/"lost":[0-9]+/"lost":19999/'
+	caught 1 'no number' 's/"lost":[0-9]+/"lost":null/'
+	caught 1 'wrong text' '5s/("event [0-9 ]*)/\10/'
+	caught 1 'never recorded' '/"seq":19999,/{p;s/19999/20000/g}'
+	caught 1 'no witness' '5s/"pid":[0-9]+/"pid":0/'
+	caught 3 'has 19999 of 20000' '/"seq":19999,/d'
+	caught 3 'has 0 of 20000' d
+	caught 1 'the files hold' '' "${segments[@]}" "${segments[@]}"
+}
+
+test_the_shim_steps_clocks_and_fills_disks() {
+	mkdir testimony
+	ln -s -- -72000 d.clock
+	(misled d witness testimony 1 1 0)
+	equal 1 "$(events "$KTR_DIR")"
+	equal 0 "$(events "$KTR_DIR" --since 19h)"
+	: >d.full
+	(KTR_DIR=$KTR_DIR.full misled d witness testimony 1 1 0) 2>said
+	matches 'No space' "$(<said)"
+}
+
+status=0
+for SEED in $FAULT_SEEDS; do
+	# Not in a condition, where bash would turn errexit off.
+	run_tests "$@"
+	# shellcheck disable=SC2181
+	(($? == 0)) || { echo "seed $SEED failed" && status=1; }
+done
+exit "$status"
