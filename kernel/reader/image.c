@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kernel/core/record.h"
@@ -35,8 +36,6 @@ static bool image_read(const struct ktr_image_reader *image, void *to,
 static int image_check(const struct ktr_image *header, const char *name,
 		       struct ktr_error *error)
 {
-	if (header->magic[0] == '\0')
-		return -EAGAIN;
 	if (memcmp(header->magic, KTR_IMAGE_MAGIC, sizeof(header->magic)) != 0)
 		return ktr_fail(
 			error, -EBADMSG,
@@ -55,20 +54,51 @@ static int image_check(const struct ktr_image *header, const char *name,
 	return 0;
 }
 
+/*
+ * Anyone can write any id into a file. So a file's stream is also named by its
+ * process, and ends with its owner, which no other user can imitate.
+ */
+static void image_name_stream(struct ktr_image_reader *image)
+{
+	const struct ktr_image *header = &image->header;
+	uint8_t *id = memcpy(image->stream_id, header->id, KTR_ID_BYTES);
+	struct stat status;
+
+	if (fstat(image->fd, &status) != 0 || !S_ISREG(status.st_mode))
+		return;
+	for (unsigned int i = 0; i < 8; i++)
+		id[i] ^= (uint8_t)((uint64_t)header->start_ns >> 8 * i);
+	for (unsigned int i = 0; i < 4; i++) {
+		id[8 + i] ^= (uint8_t)(header->pid >> 8 * i);
+		id[15 - i] = (uint8_t)(status.st_uid >> 8 * i);
+	}
+}
+
+/* The magic is written after the header, and before a process's first event. */
+static bool image_is_born(const struct ktr_image_reader *image)
+{
+	uint64_t head;
+	char magic;
+
+	return (image_read(image, &magic, sizeof(magic), 0) && magic != '\0') ||
+	       (image_read(image, &head, sizeof(head), sizeof(image->header)) &&
+		head != 0);
+}
+
 int ktr_image_open(struct ktr_image_reader *image, int fd, const char *name,
 		   struct ktr_error *error)
 {
 	int result = -EAGAIN;
 
 	*image = (struct ktr_image_reader){ .fd = fd };
-	/* The magic is written last, so what is read after it is whole. */
-	if (image_read(image, &image->header, sizeof(image->header.magic), 0) &&
-	    image->header.magic[0] != '\0')
+	if (image_is_born(image))
 		result = image_read(image, &image->header,
 				    sizeof(image->header), 0)
 				 ? image_check(&image->header, name, error)
 				 : ktr_fail(error, -EBADMSG, "%s is cut short",
 					    name);
+	if (result == 0)
+		image_name_stream(image);
 	image->header.ring_count = 0;
 	if (result != 0)
 		ktr_image_close(image);

@@ -16,7 +16,9 @@ struct ktr_cached_site;
 
 struct ktr_image_reader {
 	int fd;
-	struct ktr_image header;       /* as of the last refresh */
+	uint8_t stream_id[KTR_ID_BYTES]; /* to be used in place of the header's
+					  */
+	struct ktr_image header;	 /* as of the last refresh */
 	struct ktr_ring_state *states; /* header.ring_count of them, likewise */
 	uint32_t state_capacity;
 	struct ktr_cached_site *sites;

@@ -2,6 +2,7 @@
 #include "kernel/reader/source.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -264,29 +265,78 @@ int ktr_watch_list(struct ktr_source *source, bool force,
 int ktr_watch_open(struct ktr_source *source, const char *name, bool writing)
 {
 	const int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-	struct stat status;
+	struct stat status, opened;
 	int fd = -1;
 
 	if (source->backend->kind != KTR_SOURCE_DIRECTORY) {
 		fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
 		return fd >= 0 ? fd : -errno;
 	}
-	/* A second name could be another user's link to a file we may write. */
 	if (fstatat(source->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
 		return -errno;
 	if (!S_ISREG(status.st_mode))
 		return -EINVAL;
+	/* A second name could be another user's link to a file we may write. */
 	if (writing && status.st_nlink == 1)
 		fd = openat(source->fd, name, flags | O_RDWR);
 	if (fd < 0)
 		fd = openat(source->fd, name, flags | O_RDONLY);
-	return fd >= 0 ? fd : -errno;
+	if (fd < 0)
+		return -errno;
+	if (fstat(fd, &opened) == 0 && S_ISREG(opened.st_mode) &&
+	    opened.st_ino == status.st_ino)
+		return fd;
+	/* The file that was checked has gone. */
+	(void)close(fd);
+	return -ENOENT;
 }
 
-void ktr_watch_remove(struct ktr_source *source, const char *name)
+int ktr_watch_identify(const struct ktr_source *source, const char *name,
+		       struct ktr_watch_file *file)
 {
-	if (source->backend->kind == KTR_SOURCE_DIRECTORY)
+	struct stat status;
+
+	if (source->backend->kind != KTR_SOURCE_DIRECTORY)
+		return -ENOTSUP;
+	if (fstatat(source->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+		return -errno;
+	file->inode = status.st_ino;
+	/* Its owner may set any date, so this may wrap. */
+	file->mtime_ns =
+		(int64_t)((uint64_t)status.st_mtim.tv_sec * 1000000000 +
+			  (uint64_t)status.st_mtim.tv_nsec);
+	return 0;
+}
+
+static bool watch_name_means(const struct ktr_source *source, const char *name,
+			     const struct ktr_watch_file *file)
+{
+	struct ktr_watch_file now = { 0 };
+
+	return ktr_watch_identify(source, name, &now) == 0 &&
+	       now.inode == file->inode;
+}
+
+/*
+ * No call unlinks a name only if it means a given file. So the file first moves
+ * to a name that nobody else uses, where a newcomer would still be read.
+ */
+void ktr_watch_remove(struct ktr_source *source, const char *name,
+		      const struct ktr_watch_file *file)
+{
+	char aside[32];
+	uint64_t random;
+
+	if (!watch_name_means(source, name, file))
+		return;
+	ktr_os_random(&random, sizeof(random));
+	(void)snprintf(aside, sizeof(aside),
+		       "0-%016" PRIx64 KTR_RING_FILE_SUFFIX, random);
+	/* A full file system may have no room for another name. */
+	if (renameat(source->fd, name, source->fd, aside) != 0)
 		(void)unlinkat(source->fd, name, 0);
+	else if (watch_name_means(source, aside, file))
+		(void)unlinkat(source->fd, aside, 0);
 }
 
 void ktr_watch_keep(struct ktr_source *source)

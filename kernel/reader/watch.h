@@ -16,7 +16,20 @@ int ktr_watch_list(struct ktr_source *source, bool force,
 
 /* A descriptor for ktr_image_open, or a negative errno. */
 int ktr_watch_open(struct ktr_source *source, const char *name, bool writing);
-void ktr_watch_remove(struct ktr_source *source, const char *name);
+
+/* What a name in a ring directory stands for. */
+struct ktr_watch_file {
+	uint64_t inode;
+	int64_t mtime_ns;
+};
+
+/* Fails with -ENOTSUP for any other source. */
+int ktr_watch_identify(const struct ktr_source *source, const char *name,
+		       struct ktr_watch_file *file);
+
+/* Removes this file. Another that has taken its name stays, maybe renamed. */
+void ktr_watch_remove(struct ktr_source *source, const char *name,
+		      const struct ktr_watch_file *file);
 
 /* Tells processes that this reader removes dead files, so they need not. */
 void ktr_watch_keep(struct ktr_source *source);

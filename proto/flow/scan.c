@@ -8,6 +8,8 @@
 #define BLOCK_EVENTS_MAX (KTR_BLOCK_WORDS / 2)
 /* A writer is between two stores for a moment; a dead one, for good. */
 #define FETCH_TRIES 4
+/* A sparse file could otherwise keep the reader busy for hours, at no cost. */
+#define DAMAGED_BLOCKS_MAX 65536
 
 struct ktr_ring_cursor {
 	uint64_t seq;	 /* everything below is accounted for */
@@ -53,7 +55,7 @@ void ktr_scan_start(struct ktr_scan *scan, const struct ktr_account *resume)
 				     .writer = (enum ktr_writer)header->writer,
 				     .word_bytes = header->word_bytes,
 				     .promises = header->promises };
-	memcpy(scan->stream.id, header->id, sizeof(header->id));
+	memcpy(scan->stream.id, scan->image.stream_id, KTR_ID_BYTES);
 	memcpy(scan->stream.boot_id, header->boot_id, sizeof(header->boot_id));
 	memcpy(scan->stream.comm, header->comm, sizeof(header->comm));
 	scan->resume = resume;
@@ -277,6 +279,7 @@ static bool pass_chunk(struct pass *pass, const struct ktr_chunk *chunk)
 		if (!pass_block(pass, words,
 				((const struct ktr_block *)words)->closed,
 				false)) {
+			pass->scan->damaged_blocks++;
 			cursor->loss = KTR_LOSS_DAMAGED;
 			cursor->expecting = false;
 		}
@@ -337,7 +340,7 @@ static int scan_ring(struct ktr_scan *scan, struct ktr_scan_tools *tools,
 			     .alq = (state->flags & KTR_RING_ALQ) != 0 };
 
 	pass.cursor->more = false;
-	if (state->head == pass.cursor->head)
+	if (state->head == pass.cursor->head || ktr_scan_is_hopeless(scan))
 		return 0;
 	pass_run(&pass, blocks);
 	if (tools->keeper &&
@@ -416,6 +419,39 @@ uint64_t ktr_scan_total(const struct ktr_scan *scan)
 	return total;
 }
 
+bool ktr_scan_is_hopeless(const struct ktr_scan *scan)
+{
+	return scan->damaged_blocks > DAMAGED_BLOCKS_MAX;
+}
+
+/* The stream's one gap of unknown size; an empty run once that has been told.
+ */
+static struct ktr_run scan_unreadable_run(const struct ktr_scan *scan)
+{
+	return (struct ktr_run){ .first_seq = scan->unreadable_told,
+				 .end_seq = 1,
+				 .loss_ns = scan->last_ns,
+				 .ring = KTR_RING_UNREADABLE,
+				 .loss = scan->unreadable_told
+						 ? KTR_LOSS_NONE
+						 : KTR_LOSS_UNREADABLE };
+}
+
+int ktr_scan_tell_unreadable(struct ktr_scan *scan,
+			     struct ktr_scan_tools *tools)
+{
+	const struct ktr_run run = scan_unreadable_run(scan);
+	struct ktr_batch *batch;
+	int result;
+
+	if (scan->unreadable_told)
+		return 0;
+	scan->unreadable_told = true;
+	result = ktr_batch_from_runs(&batch, &scan->stream, &run, 1,
+				     KTR_END_NONE, scan->last_ns);
+	return result != 0 ? result : ktr_scan_deliver(tools, batch);
+}
+
 bool ktr_scan_has_more(const struct ktr_scan *scan)
 {
 	for (uint32_t i = 0; i < scan->cursor_count; i++)
@@ -451,22 +487,20 @@ static int scan_conclude(struct ktr_scan *scan, struct ktr_scan_tools *tools,
 	if (runs == NULL)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < scan->cursor_count; i++)
-		runs[draft.run_count++] =
-			(struct ktr_run){ .first_seq = scan->cursors[i].seq,
-					  .end_seq = scan->cursors[i].seq,
-					  .ring = i };
+		if (i == 0 || scan->cursors[i].seq > 0)
+			runs[draft.run_count++] = (struct ktr_run){
+				.first_seq = scan->cursors[i].seq,
+				.end_seq = scan->cursors[i].seq,
+				.ring = i
+			};
 	for (uint32_t i = 0; i < KTR_DROP_KINDS; i++)
 		if (scan->drops[i] > 0 && drop_losses[i] != KTR_LOSS_NONE)
 			runs[draft.run_count++] =
 				(struct ktr_run){ .first_seq = scan->drops[i],
 						  .end_seq = scan->drops[i],
 						  .ring = KTR_RINGS_MAX + i };
-	if (scan->unreadable && end != KTR_END_NONE)
-		runs[draft.run_count++] =
-			(struct ktr_run){ .end_seq = 1,
-					  .loss_ns = scan->last_ns,
-					  .ring = KTR_RING_UNREADABLE,
-					  .loss = KTR_LOSS_UNREADABLE };
+	if (scan->unreadable_told || (scan->unreadable && end != KTR_END_NONE))
+		runs[draft.run_count++] = scan_unreadable_run(scan);
 	result = ktr_batch_from_draft(&batch, &draft);
 	free(runs);
 	return result != 0 ? result : ktr_scan_deliver(tools, batch);

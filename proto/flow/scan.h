@@ -29,7 +29,9 @@ struct ktr_scan {
 	/* Events up to this stamp were cleared before this reader came. */
 	uint64_t clear_stamp;
 	int64_t last_ns;
+	uint32_t damaged_blocks;
 	bool unreadable;
+	bool unreadable_told;
 };
 
 /* The image is open. `resume` may be NULL, and must outlast the scan. */
@@ -46,6 +48,13 @@ int ktr_scan_read(struct ktr_scan *scan, struct ktr_scan_tools *tools,
 
 /* The sequence numbers accounted for, in all rings. */
 uint64_t ktr_scan_total(const struct ktr_scan *scan);
+
+/* True once so much has been damaged that no more of the image is read. */
+bool ktr_scan_is_hopeless(const struct ktr_scan *scan);
+
+/* Delivers a gap of unknown size, the first time that it is called. */
+int ktr_scan_tell_unreadable(struct ktr_scan *scan,
+			     struct ktr_scan_tools *tools);
 
 /* True if ktr_scan_read stopped short of the last refresh. */
 bool ktr_scan_has_more(const struct ktr_scan *scan);

@@ -78,7 +78,7 @@ struct ktr_stream {
  * `events` of them are in the batch and the rest were filtered. A batch's runs
  * are sorted by ring, and a ring's follow each other without holes. A run may
  * be empty, to state how far its ring has come: a batch that ends a stream has
- * one for each ring.
+ * one for each ring that was used.
  */
 struct ktr_run {
 	uint64_t first_seq;
