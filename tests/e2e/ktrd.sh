@@ -46,3 +46,20 @@ reload() {
 configure() {
 	printf '%s\n' "${@:2}" >"$1.conf"
 }
+
+# speak NAME [OPTION...]: sends standard input to the daemon hub, with the
+# certificate in NAME.tls unless that is "-", until the daemon closes.
+speak() {
+	local -a identity=(-cert "$1.tls/cert.pem" -key "$1.tls/key.pem")
+	local status=0
+	[[ $1 != - ]] || identity=()
+	timeout "${PATIENCE:-60}" openssl s_client -quiet -connect "$(address_of hub)" \
+		"${identity[@]}" "${@:2}" >answer 2>speak.log || status=$?
+	((status != 124)) || fail 'the daemon kept the connection open'
+}
+
+# say NAME WORD...: speaks the frames that these words stand for.
+say() {
+	frames "${@:2}" >question
+	speak "$1" <question
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * frames WORD...: writes what a peer might send to a ktrd, rightly or not.
+ *
+ *	sender, reader	a Hello with that purpose
+ *	origin=NAME	an Origin
+ *	streams=N	N ended streams, each with one lost event
+ *	hosts=N		the same for each of N origins
+ *	payload=N	a batch that claims to unpack to N bytes
+ *	frame=N		only the header of a frame with a body of N bytes
+ *	tune=PATH	a request to set alq_file
+ *	log, query, status	that request
+ *	end		no frame at all, so that the daemon closes
+ */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ktr.pb-c.h"
+#include "proto/format/bytes.h"
+#include "proto/net/message.h"
+
+static void put_bytes(const void *data, size_t bytes)
+{
+	if (fwrite(data, 1, bytes, stdout) != bytes)
+		err(1, "output");
+}
+
+static void put_as(uint16_t type, const ProtobufCMessage *message)
+{
+	uint8_t *frame;
+	size_t bytes;
+
+	if (ktr_frame_pack(&frame, &bytes, type, 0, message) != 0)
+		errx(1, "cannot pack a frame");
+	put_bytes(frame, bytes);
+	free(frame);
+}
+
+static void put(const ProtobufCMessage *message)
+{
+	put_as(ktr_message_type(message), message);
+}
+
+static void put_hello(Ktr__Pb__Hello__Purpose purpose)
+{
+	static uint8_t instance[KTR_ID_BYTES] = "frames";
+	Ktr__Pb__Hello hello = KTR__PB__HELLO__INIT;
+
+	hello.version = hello.oldest_version = KTR_PROTOCOL_VERSION;
+	hello.purpose = purpose;
+	hello.instance_id = (ProtobufCBinaryData){ KTR_ID_BYTES, instance };
+	put(&hello.base);
+}
+
+static void put_origin(char *name)
+{
+	Ktr__Pb__Origin origin = KTR__PB__ORIGIN__INIT;
+
+	origin.name = name;
+	put(&origin.base);
+}
+
+/* A new stream of one event, which is lost unless there is a payload. */
+static void put_stream(uint32_t payload_bytes)
+{
+	static uint64_t id[KTR_ID_BYTES / sizeof(uint64_t)];
+	Ktr__Pb__Stream stream = KTR__PB__STREAM__INIT;
+	Ktr__Pb__Run run = KTR__PB__RUN__INIT, *runs = &run;
+	Ktr__Pb__Batch batch = KTR__PB__BATCH__INIT;
+
+	id[0]++;
+	stream.id = (ProtobufCBinaryData){ KTR_ID_BYTES, (uint8_t *)id };
+	stream.writer = KTR_WRITER_PROCESS;
+	run.length = 1;
+	run.events = payload_bytes > 0;
+	run.loss = payload_bytes > 0 ? KTR_LOSS_NONE : KTR_LOSS_OVERWRITTEN;
+	batch.stream = &stream;
+	batch.runs = &runs;
+	batch.n_runs = 1;
+	batch.end = KTR_END_CLEAN;
+	batch.codec = KTR_CODEC_ZSTD;
+	batch.payload_bytes = payload_bytes;
+	batch.payload = ktr_message_text(payload_bytes > 0 ? "rubbish" : "");
+	put_as(KTR_FRAME_BATCH, &batch.base);
+}
+
+static void put_hosts(uint32_t count)
+{
+	char name[32];
+
+	for (uint32_t i = 0; i < count; i++) {
+		(void)snprintf(name, sizeof(name), "host%u", i);
+		put_origin(name);
+		put_stream(0);
+	}
+}
+
+static void put_header(uint32_t body_bytes)
+{
+	uint8_t header[KTR_FRAME_HEADER_BYTES];
+
+	ktr_frame_seal(header, KTR_FRAME_BATCH, 0, 0);
+	ktr_put64(header + 4, KTR_FRAME_BATCH | (uint64_t)body_bytes << 32);
+	put_bytes(header, sizeof(header));
+}
+
+static void put_request(const char *word, char *value)
+{
+	Ktr__Pb__Tune tune = KTR__PB__TUNE__INIT;
+	Ktr__Pb__Log log = KTR__PB__LOG__INIT;
+	Ktr__Pb__Query query = KTR__PB__QUERY__INIT;
+	Ktr__Pb__StatusRequest status = KTR__PB__STATUS_REQUEST__INIT;
+
+	tune.name = "alq_file";
+	tune.value = value;
+	tune.set = true;
+	if (strcmp(word, "tune") == 0)
+		put(&tune.base);
+	else if (strcmp(word, "log") == 0)
+		put(&log.base);
+	else if (strcmp(word, "query") == 0)
+		put(&query.base);
+	else if (strcmp(word, "status") == 0)
+		put(&status.base);
+	else
+		errx(2, "unknown word %s", word);
+}
+
+static void put_word(const char *word, char *value)
+{
+	const uint32_t number = (uint32_t)strtoul(value, NULL, 10);
+
+	if (strcmp(word, "sender") == 0)
+		put_hello(KTR__PB__HELLO__PURPOSE__SEND);
+	else if (strcmp(word, "reader") == 0)
+		put_hello(KTR__PB__HELLO__PURPOSE__REQUEST);
+	else if (strcmp(word, "origin") == 0)
+		put_origin(value);
+	else if (strcmp(word, "streams") == 0)
+		for (uint32_t i = 0; i < number; i++)
+			put_stream(0);
+	else if (strcmp(word, "hosts") == 0)
+		put_hosts(number);
+	else if (strcmp(word, "payload") == 0)
+		put_stream(number);
+	else if (strcmp(word, "frame") == 0)
+		put_header(number);
+	else if (strcmp(word, "end") == 0)
+		put_bytes((const uint8_t[KTR_FRAME_HEADER_BYTES]){ 0 },
+			  KTR_FRAME_HEADER_BYTES);
+	else
+		put_request(word, value);
+}
+
+int main(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++) {
+		char *value = argv[i] + strcspn(argv[i], "=");
+
+		if (*value != '\0')
+			*value++ = '\0';
+		put_word(argv[i], value);
+	}
+	return fflush(stdout) != 0;
+}
