@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "daemon/log.h"
@@ -24,6 +25,7 @@ struct subscribers {
 	struct hub_feed feed; /* attached only without a store */
 	struct ktr_parcels recent;
 	struct log_limit log;
+	LIST_HEAD(, query) costly; /* the queries whose jobs are lengthy */
 };
 
 struct query {
@@ -41,6 +43,7 @@ struct query {
 	bool follow;
 	bool attached;
 	bool working; /* a worker has the answer */
+	LIST_ENTRY(query) link;
 };
 
 struct subscriber {
@@ -104,6 +107,9 @@ static void subscriber_end_query(struct subscriber *subscriber)
 		return;
 	subscriber->query = NULL;
 	query->subscriber = NULL;
+	ktr_filter_abandon(query->answer.filter);
+	if (query->job.lengthy)
+		LIST_REMOVE(query, link);
 	if (query->attached)
 		hub_detach(hub, &query->feed);
 	if (query->barrier.waiting)
@@ -404,6 +410,38 @@ static int query_parse(struct query *query, const Ktr__Pb__Query *message,
 	return 0;
 }
 
+static bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b)
+{
+	return a->local == b->local &&
+	       (a->local ? a->uid == b->uid : strcmp(a->name, b->name) == 0);
+}
+
+/* A query with patterns gets a thread of its own, so there are only so many. */
+static int query_enrol(struct query *query, struct ktr_error *error)
+{
+	struct subscribers *subscribers = query->subscriber->subscribers;
+	const struct ktr_peer *peer =
+		ktr_connection_peer(query->subscriber->connection);
+	const struct query *other;
+	unsigned int all = 0, own = 0;
+
+	LIST_FOREACH(other, &subscribers->costly, link) {
+		all++;
+		own += is_same_reader(
+			peer,
+			ktr_connection_peer(other->subscriber->connection));
+	}
+	if (all >= WORKER_LENGTHY_MAX || own >= SUBSCRIBER_COSTLY_MAX)
+		return ktr_fail(
+			error, -ENOBUFS,
+			"too many queries with grep or site: a reader may run "
+			"%d at once, and all readers %d; end one",
+			SUBSCRIBER_COSTLY_MAX, WORKER_LENGTHY_MAX);
+	query->job.lengthy = true;
+	LIST_INSERT_HEAD(&subscribers->costly, query, link);
+	return 0;
+}
+
 static struct query *query_new(struct subscriber *subscriber)
 {
 	struct query *query = calloc(1, sizeof(*query));
@@ -437,6 +475,8 @@ static void subscriber_on_query(struct subscriber *subscriber,
 	int status = query ? query_parse(query, message, &error) : -ENOMEM;
 
 	subscriber->query = query;
+	if (!status && ktr_filter_is_costly(query->answer.filter))
+		status = query_enrol(query, &error);
 	if (!status && !hub_store(hub))
 		status = query_recall(query);
 	if (status) {

@@ -5,13 +5,16 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#define THREADS_MAX (WORKER_THREADS_MAX + WORKER_LENGTHY_MAX)
+
 STAILQ_HEAD(jobs, job);
 
 struct workers {
 	struct event *wake;
-	pthread_t threads[WORKER_THREADS_MAX];
+	pthread_t threads[THREADS_MAX];
 	unsigned int thread_count;
 	unsigned int under_way; /* submitted, and not yet handed back */
+	unsigned int lengthy;	/* of those */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t has_waiting;
@@ -59,6 +62,7 @@ static void workers_hand_back(struct workers *workers, bool wait)
 	while ((job = STAILQ_FIRST(&finished)) != NULL) {
 		STAILQ_REMOVE_HEAD(&finished, link);
 		workers->under_way--;
+		workers->lengthy -= job->lengthy;
 		job->done(job->context);
 	}
 }
@@ -72,7 +76,8 @@ static void workers_wake_cb(evutil_socket_t fd, short what, void *context)
 
 static bool workers_grow(struct workers *workers)
 {
-	if (workers->thread_count == WORKER_THREADS_MAX ||
+	if (workers->thread_count >= WORKER_THREADS_MAX + workers->lengthy ||
+	    workers->thread_count == THREADS_MAX ||
 	    pthread_create(&workers->threads[workers->thread_count], NULL,
 			   worker_main, workers) != 0)
 		return false;
@@ -122,6 +127,7 @@ void workers_free(struct workers *workers)
 
 void workers_submit(struct workers *workers, struct job *job)
 {
+	workers->lengthy += job->lengthy;
 	if (++workers->under_way > workers->thread_count)
 		(void)workers_grow(workers);
 	pthread_mutex_lock(&workers->lock);

@@ -11,11 +11,14 @@
 #ifndef KTR_DAEMON_WORKER_H
 #define KTR_DAEMON_WORKER_H
 
+#include <stdbool.h>
 #include <sys/queue.h>
 
 #include <event2/event.h>
 
 #define WORKER_THREADS_MAX 4
+/* So many lengthy jobs can each have a thread besides those. */
+#define WORKER_LENGTHY_MAX 64
 
 struct workers;
 
@@ -25,6 +28,7 @@ struct job {
 	/* On the loop, once for each submission. May free or submit the job. */
 	void (*done)(void *context);
 	void *context;
+	bool lengthy; /* it may take long, and must hold up no other */
 	STAILQ_ENTRY(job) link;
 };
 

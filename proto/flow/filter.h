@@ -60,6 +60,11 @@ bool ktr_filter_equal(const struct ktr_filter *a, const struct ktr_filter *b);
 int64_t ktr_filter_since(const struct ktr_filter *filter);
 int64_t ktr_filter_until(const struct ktr_filter *filter);
 
+/* True if it seeks patterns in each event, which may take very long. */
+bool ktr_filter_is_costly(const struct ktr_filter *filter);
+/* From any thread: its results are no longer wanted, so it passes no event. */
+void ktr_filter_abandon(struct ktr_filter *filter);
+
 bool ktr_filter_origin(const struct ktr_filter *filter, const char *origin);
 
 /* Fails with -ENOTSUP if it asks for classes and the stream records none. */

@@ -122,6 +122,18 @@ static bool narrows_classes(const struct ktr_filter *filter)
 	return has(filter, KEY_CLASS) && filter->classes != KTR_ALL;
 }
 
+bool ktr_filter_is_costly(const struct ktr_filter *filter)
+{
+	return filter != NULL &&
+	       (has(filter, KEY_GREP) || has(filter, KEY_SITE));
+}
+
+void ktr_filter_abandon(struct ktr_filter *filter)
+{
+	if (filter != NULL)
+		__atomic_store_n(&filter->abandoned, true, __ATOMIC_RELAXED);
+}
+
 bool ktr_filter_origin(const struct ktr_filter *filter, const char *origin)
 {
 	return filter == NULL || any(filter, KEY_HOST, host_matches, origin);
@@ -166,7 +178,8 @@ bool ktr_filter_event(const struct ktr_filter *filter,
 {
 	if (filter == NULL)
 		return true;
-	if (event->time_ns < filter->since_ns ||
+	if (__atomic_load_n(&filter->abandoned, __ATOMIC_RELAXED) ||
+	    event->time_ns < filter->since_ns ||
 	    event->time_ns > filter->until_ns)
 		return false;
 	if (narrows_classes(filter) &&

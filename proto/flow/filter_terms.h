@@ -41,6 +41,7 @@ struct ktr_filter {
 	struct ktr_cpumask cpus;
 	int64_t since_ns;
 	int64_t until_ns;
+	bool abandoned; /* atomic */
 	size_t count;
 	struct term terms[KTR_FILTER_PAIRS_MAX];
 };
