@@ -92,15 +92,12 @@ static bool request_has(const struct ktr_request *request,
 
 static int shelf_add_spans(struct ktr_shelf *shelf, uint64_t number,
 			   struct ktr_segment_reader *reader,
-			   struct ktr_error *error)
+			   const struct ktr_span *spans, size_t count)
 {
-	const struct ktr_span *spans;
 	struct ktr_extent *extents;
-	size_t count;
-	const int status = ktr_segment_spans(reader, &spans, &count, error);
 
-	if (status || !count)
-		return status;
+	if (!count)
+		return 0;
 	extents = reallocarray(shelf->extents, shelf->extent_count + count,
 			       sizeof(*extents));
 	if (!extents)
@@ -121,24 +118,40 @@ static int shelf_add_spans(struct ktr_shelf *shelf, uint64_t number,
 	return 0;
 }
 
-/* The cursors come first, so the spans of a growing file reach as far. */
+/* A file without a seal has been read for its spans, and is not read again. */
+static int shelf_note_cursors(const struct ktr_shelf *shelf,
+			      struct ktr_segment_reader *reader,
+			      struct ktr_books *cursors,
+			      struct ktr_error *error)
+{
+	struct ktr_ledger *ledger;
+
+	if (!ktr_segment_sealed(reader))
+		return ktr_books_note_ledger(cursors, shelf->origin.text,
+					     ktr_segment_span_cursors(reader));
+	ledger = ktr_books_get(cursors, shelf->origin.text);
+	return ledger ? ktr_segment_cursors(reader, ledger, error) : -ENOMEM;
+}
+
 static int shelf_index_segment(struct ktr_shelf *shelf, uint64_t number,
 			       const struct ktr_request *request,
 			       struct ktr_books *held, struct ktr_error *error)
 {
 	struct ktr_books cursors = { 0 };
 	struct ktr_segment_reader *reader;
-	struct ktr_ledger *ledger;
+	const struct ktr_span *spans;
+	size_t count;
 	int status = ktr_shelf_open_segment(shelf, number, &reader, error);
 
 	if (status)
 		return status;
-	ledger = ktr_books_get(&cursors, shelf->origin.text);
-	status = ledger ? ktr_segment_cursors(reader, ledger, error) : -ENOMEM;
+	status = ktr_segment_spans(reader, &spans, &count, error);
+	if (!status)
+		status = shelf_note_cursors(shelf, reader, &cursors, error);
 	if (!status)
 		status = ktr_books_note_all(held, &cursors);
 	if (!status && !(request->resume && request_has(request, &cursors)))
-		status = shelf_add_spans(shelf, number, reader, error);
+		status = shelf_add_spans(shelf, number, reader, spans, count);
 	ktr_books_clear(&cursors);
 	ktr_segment_close(reader);
 	return status;

@@ -97,6 +97,13 @@ int ktr_segment_spans(struct ktr_segment_reader *reader,
 		      const struct ktr_span **spans, size_t *count,
 		      struct ktr_error *error);
 
+/*
+ * The cursors at the end of those spans, if they were made by reading the file.
+ * NULL for a sealed file, or one without batches. They last as the spans do.
+ */
+const struct ktr_ledger *
+ktr_segment_span_cursors(const struct ktr_segment_reader *reader);
+
 /* Advances a ledger's cursors to the segment's end. Tallies are not kept. */
 int ktr_segment_cursors(struct ktr_segment_reader *reader,
 			struct ktr_ledger *ledger, struct ktr_error *error);

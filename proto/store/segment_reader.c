@@ -463,6 +463,12 @@ int ktr_segment_spans(struct ktr_segment_reader *reader,
 	return code;
 }
 
+const struct ktr_ledger *
+ktr_segment_span_cursors(const struct ktr_segment_reader *reader)
+{
+	return reader->index.cursors;
+}
+
 static int cursor_note(const struct ktr_frame *cursor,
 		       struct ktr_ledger *ledger)
 {

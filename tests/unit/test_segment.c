@@ -259,6 +259,22 @@ START_TEST(a_window_reads_only_its_spans)
 }
 END_TEST
 
+START_TEST(reading_for_spans_gives_the_cursors_too)
+{
+	struct ktr_segment_reader *reader =
+		file_open(file_new(BATCHES, SMALL, false));
+	const struct ktr_account *account;
+	const struct ktr_span *spans;
+	size_t count;
+
+	ck_assert_int_eq(ktr_segment_spans(reader, &spans, &count, NULL), 0);
+	account = ktr_ledger_next(ktr_segment_span_cursors(reader), NULL);
+	ck_assert_uint_eq(ktr_account_seq(account, 0), BATCHES * SMALL);
+	ck_assert_int_eq(account->end, KTR_END_CLEAN);
+	ktr_segment_close(reader);
+}
+END_TEST
+
 START_TEST(the_index_of_a_huge_file_is_bounded)
 {
 	struct ktr_batch *batch = stored_batch(1, 0, 1, KTR_END_NONE);
@@ -293,5 +309,6 @@ void suite_fill(TCase *tests)
 		tests, an_unknown_frame_is_skipped_unless_it_must_be_understood,
 		0, 2);
 	tcase_add_loop_test(tests, a_window_reads_only_its_spans, 0, 2);
+	tcase_add_test(tests, reading_for_spans_gives_the_cursors_too);
 	tcase_add_test(tests, the_index_of_a_huge_file_is_bounded);
 }
