@@ -3,15 +3,9 @@
 # The benchmarks. Each reports a figure only if every event arrived.
 # shellcheck source=tests/e2e/lib.sh
 . "$(dirname "$0")/../e2e/lib.sh"
-PATH=$KTR_BUILD/tests/bench:$PATH
+# shellcheck source=tests/bench/lib.sh
+. "$SOURCE_DIR/tests/bench/lib.sh"
 ROUNDS=5
-
-start_path() {
-	start_collector collector
-	certify agent sender
-	start_ktrd agent --source "$KTR_DIR" --mask net --tls agent.tls \
-		--forward "$(address_of collector)"
-}
 
 collector_has() {
 	[[ $(ktrctl -s collector.sock status --json | jq -r '"\(.stored) \(.lost)"') == "$1 0" ]]
@@ -34,7 +28,7 @@ spread() {
 
 test_an_event_beside_the_clock() {
 	local round event stamp
-	start_path
+	start_path net
 	for ((round = 0; round < ROUNDS; round++)); do
 		read -r stamp _ < <(workload stamps 1 20000000)
 		event=$(record 1 20000000 6000000)
@@ -48,15 +42,23 @@ test_an_event_beside_the_clock() {
 }
 
 peak_kib() {
-	awk '/^VmHWM/ { print $2 }' "/proc/${pids[$1]}/status"
+	usage "$1" | cut -d ' ' -f 1
 }
 
 test_memory_against_events() {
-	start_path
+	start_path net
 	record 2 500000 5000000 >/dev/null
 	echo "peak KiB after  1 million: sender $(peak_kib agent), collector $(peak_kib collector)"
 	record 2 4500000 5000000 >/dev/null
 	echo "peak KiB after 10 million: sender $(peak_kib agent), collector $(peak_kib collector)"
 }
 
-run_tests "$@"
+if (($# == 0)); then
+	run_tests
+	status=$?
+	bash "$SOURCE_DIR/tests/bench/scale.sh" && exit "$status"
+elif declare -F "$1" >/dev/null; then
+	run_tests "$@"
+else
+	exec bash "$SOURCE_DIR/tests/bench/scale.sh" "$@"
+fi

@@ -1,0 +1,202 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-2-Clause
+# The benchmarks of scale. Each checks the events before it reports, and fails
+# if a figure is beyond its bound. Times are CPU time.
+# shellcheck source=tests/e2e/ktrd.sh
+. "$(dirname "$0")/../e2e/ktrd.sh"
+# shellcheck source=tests/bench/lib.sh
+. "$SOURCE_DIR/tests/bench/lib.sh"
+SENDERS=1000
+TAILS=50
+RINGS_MAX=4096
+CROWD_KIB=$((256 * 1024))
+# Ten times the work may fill the 4 MiB queue for the disk, and little more.
+FLAT_KIB=6144
+# It may take this many times as long.
+LINEAR=15
+PATIENCE=${PATIENCE:-300}
+
+# order BATCHES EVENTS PAUSE_MS: for each sender; waits until all is synced.
+order() {
+	sent=$((sent + $1 * $2 * SENDERS))
+	echo "$*" >&"$orders"
+	eventually senders_said "acknowledged $sent"
+}
+
+senders_said() {
+	running senders || fail "the senders have gone"
+	grep -qx "$1" senders.out
+}
+
+# Their certificates are made in memory, to spare thousands of syncs.
+run_senders() {
+	local address
+	address=$(address_of collector)
+	cp -a ca "${KTR_DIR%/rings}"
+	cd "${KTR_DIR%/rings}"
+	exec senders ca "${address#*:}" "$SENDERS" <"$WORK/orders"
+}
+
+# check_tail NAME COUNT: audits that many lines after the ten of history.
+check_tail() {
+	local line
+	{
+		for ((line = 0; line < 10; line++)); do read -r; done
+		: >"$1.following"
+		head -n "$2" | audit >"$1.partial"
+	} <"$1.pipe"
+	mv "$1.partial" "$1.verdict"
+}
+
+run_tail() {
+	exec ktrctl -s "tls://$(address_of collector)" --tls reader.tls tail /v >"$1.pipe"
+}
+
+test_a_thousand_senders_and_fifty_tails() {
+	local sent=0 live=$((10 * 10 * SENDERS)) orders n kib ms
+	ulimit -n "$(ulimit -Hn)"
+	start_collector collector
+	certify reader reader
+	mkfifo orders
+	start senders run_senders
+	exec {orders}>orders
+	eventually senders_said connected
+	order 1 16384 0
+	for ((n = 0; n < TAILS; n++)); do
+		mkfifo "tail$n.pipe"
+		start "check$n" check_tail "tail$n" "$live"
+		start "tail$n" run_tail "tail$n"
+	done
+	eventually has_files "$TAILS" . '*.following'
+	order 10 10 200
+	eventually has_files "$TAILS" . '*.verdict'
+	equal "events $live lost 0" "$(sort -u ./*.verdict)"
+	equal "" "$(cat tail*.log)"
+	read -r kib ms < <(usage collector)
+	stop collector
+	equal "$SENDERS" "$(find collector.store -mindepth 1 -type d -name 'host*' | wc -l)"
+	equal "events $sent lost 0" "$(verdict)"
+	echo "$SENDERS senders, $TAILS tails: $sent events stored, $live in each tail;" \
+		"collector $kib KiB, $ms ms"
+	((kib < CROWD_KIB))
+}
+
+verdict() {
+	ktrctl -s collector.store export | audit
+}
+
+collector_accounts_for() {
+	[[ $(ktrctl -s collector.sock status --json | jq '.stored + .lost') == "$1" ]]
+}
+
+# settle COUNT: waits for that many events, and for the ring files to go.
+settle() {
+	eventually collector_accounts_for "$1"
+	eventually has_files 0 "$KTR_DIR" '*.ring'
+}
+
+agent_holds_no_ring() {
+	[[ -z $(find "/proc/${pids[agent]}/fd" -lname '*.ring*') ]]
+}
+
+# nothing_is_left BEFORE: the ring directory lists as it did at the start.
+nothing_is_left() {
+	equal "$1" "$(ls -A "$KTR_DIR")"
+	eventually agent_holds_no_ring
+}
+
+test_a_thousand_short_processes() {
+	local before events lost kib ms
+	start_path all
+	before=$(ls -A "$KTR_DIR")
+	seq 0 999 | xargs -P 8 -n 1 emit -n 100 -f
+	settle 100000
+	nothing_is_left "$before"
+	read -r _ events _ lost < <(verdict)
+	equal 100000 $((events + lost))
+	read -r kib ms < <(usage agent)
+	echo "1000 processes: events $events lost $lost; sender $kib KiB, $ms ms"
+}
+
+# ten_thousand_threads AT_ONCE
+ten_thousand_threads() {
+	local before most events lost kib ms
+	start_path all
+	before=$(ls -A "$KTR_DIR")
+	most=$(threads 10000 "$1" 100)
+	settle 1000000
+	nothing_is_left "$before"
+	read -r _ events _ lost < <(verdict)
+	equal 1000000 $((events + lost))
+	((lost == 0 || most > RINGS_MAX)) || fail "every thread had a ring, yet $lost were lost"
+	read -r kib ms < <(usage agent)
+	echo "10000 threads, $most at once: events $events lost $lost; sender $kib KiB, $ms ms"
+}
+
+test_ten_thousand_threads_in_turn() {
+	ten_thousand_threads 1
+}
+
+test_ten_thousand_threads_at_once() {
+	ten_thousand_threads 10000
+}
+
+# record MILLIONS: in rings that hold it all, so a busy machine loses nothing.
+record() {
+	local n
+	for ((n = 0; n < $1; n++)); do
+		emit -f "$n" -n 1000000
+		eventually has_files 0 "$KTR_DIR" '*.ring'
+	done
+}
+
+stream_events() {
+	start_path all
+	record "$1"
+	settle $(($1 * 1000000))
+	echo "$(usage agent) $(usage collector)" >usage
+}
+
+# Counts the sender's time from the collector's return, but its peak throughout.
+clear_backlog() {
+	local kib before after
+	start_path all
+	stop collector
+	record "$1"
+	echo "a backlog of $(du -sm agent.store | cut -f 1) MiB"
+	read -r _ before < <(usage agent)
+	start_collector collector
+	settle $(($1 * 1000000))
+	read -r kib after < <(usage agent)
+	echo "$kib $((after - before)) $(usage collector)" >usage
+}
+
+# tenfold FUNCTION MILLIONS: runs it at that size and ten times, with new daemons.
+tenfold() {
+	local millions
+	local -a small large
+	for millions in "$2" $((10 * $2)); do
+		mkdir "$WORK/$millions"
+		cd "$WORK/$millions"
+		KTR_ENTRIES=1000000 "$1" "$millions"
+		stop agent
+		stop collector
+		equal "events $((millions * 1000000)) lost 0" "$(verdict)"
+		small=("${large[@]}")
+		read -ra large <usage
+		printf '%s, %2d million: sender %d KiB, %d ms; collector %d KiB, %d ms\n' \
+			"${1/_/ }" "$millions" "${large[@]}"
+	done
+	((large[0] <= small[0] + FLAT_KIB && large[2] <= small[2] + FLAT_KIB))
+	((large[1] <= small[1] * LINEAR && large[3] <= small[3] * LINEAR))
+}
+
+test_ten_times_the_events() {
+	tenfold stream_events 3
+}
+
+test_ten_times_the_backlog() {
+	tenfold clear_backlog 3
+}
+
+run_tests "$@"
