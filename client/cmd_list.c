@@ -10,6 +10,7 @@
 #include "kernel/core/escape.h"
 #include "proto/flow/filter.h"
 #include "proto/flow/value.h"
+#include "proto/format/forgotten.h"
 
 /* What it points to lasts as long as the view. */
 struct row {
@@ -63,6 +64,10 @@ static void table_judge(struct table *table, const struct invocation *call)
 		struct row *row = &table->rows[i];
 		const struct ktr_account *account = row->account;
 
+		if (ktr_stream_is_forgotten(&account->stream)) {
+			row->end = "forgotten";
+			continue;
+		}
 		if (newest == NULL || strcmp(newest->origin, row->origin) != 0)
 			newest = row;
 		if (account->end != KTR_END_NONE)

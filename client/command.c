@@ -10,7 +10,7 @@
 const struct command *const commands[] = {
 	&show_command,	 &tail_command,	  &dump_command, &export_command,
 	&sysctl_command, &status_command, &list_command, &classes_command,
-	&log_command,	 &pki_command,	  NULL,
+	&log_command,	 &verify_command, &pki_command,	 NULL,
 };
 
 const char *invocation_value(const struct invocation *call, const char *name)

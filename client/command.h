@@ -61,6 +61,7 @@ extern const struct command status_command;
 extern const struct command list_command;
 extern const struct command sysctl_command;
 extern const struct command tail_command;
+extern const struct command verify_command;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

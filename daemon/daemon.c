@@ -21,6 +21,7 @@
 #include "daemon/server.h"
 #include "daemon/sources.h"
 #include "daemon/subscriber.h"
+#include "daemon/watchdog.h"
 #include "proto/flow/value.h"
 #include "proto/flow/place.h"
 
@@ -339,6 +340,8 @@ static int daemon_make_parts(struct daemon *daemon, struct ktr_error *error)
 		if (daemon->signals[i] == NULL ||
 		    event_add(daemon->signals[i], NULL) != 0)
 			return out_of_memory(error);
+		if (signals[i] != SIGHUP)
+			watchdog_watch(signals[i]);
 	}
 	context->workers = workers_new(context->base);
 	context->hub = hub_new(context->base);

@@ -84,6 +84,32 @@ static void count_out(struct forward *forward, struct parcel *parcel)
 	free(parcel);
 }
 
+/*
+ * Only an ended stream can be counted here: the destination will itself make a
+ * gap of the hole in one that goes on.
+ */
+static void forget_shed(struct lane *lane)
+{
+	const struct ktr_account *oldest = ktr_ledger_next(lane->shed, NULL);
+	const struct ktr_account *account = oldest;
+	struct ktr_stream stream;
+
+	while (account != NULL && account->end == KTR_END_NONE)
+		account = ktr_ledger_next(lane->shed, account);
+	if (account == NULL)
+		account = oldest;
+	if (account->end == KTR_END_NONE || lane->shed_sent)
+		ktr_forgotten_add(&lane->forgotten, 0, 1, account->last_ns);
+	else
+		ktr_forgotten_add(&lane->forgotten,
+				  account->tally.events + account->tally.lost +
+					  account->tally.filtered,
+				  account->tally.unknown_gaps,
+				  account->last_ns);
+	stream = account->stream;
+	ktr_ledger_forget(lane->shed, stream.id);
+}
+
 /* Remembers a batch that will not be sent again, for the sake of its gap. */
 static void note_shed(struct forward *forward, const struct parcel *parcel)
 {
@@ -91,19 +117,11 @@ static void note_shed(struct forward *forward, const struct parcel *parcel)
 
 	if (lane->shed == NULL)
 		lane->shed = ktr_ledger_new();
-	if (lane->shed == NULL || ktr_ledger_note(lane->shed, parcel->batch)) {
+	lane->shed_sent |= parcel->sent;
+	if (lane->shed == NULL || ktr_ledger_note(lane->shed, parcel->batch))
 		forward_trouble(forward, "out of memory");
-	} else if (ktr_ledger_streams(lane->shed) > FORWARD_STREAMS_MAX) {
-		const struct ktr_stream oldest =
-			ktr_ledger_next(lane->shed, NULL)->stream;
-
-		ktr_ledger_forget(lane->shed, oldest.id);
-		forward_trouble(
-			forward,
-			"more than %d streams of %s have lost events, "
-			"and the oldest will go unreported; use --store",
-			FORWARD_STREAMS_MAX, lane->origin);
-	}
+	else if (ktr_ledger_streams(lane->shed) > FORWARD_STREAMS_MAX)
+		forget_shed(lane);
 }
 
 /* Gives up a parcel that is on no list, and that the destination lacks. */
@@ -255,6 +273,8 @@ static void send_parcel(struct forward *forward, struct parcel *parcel)
 			      parcel->batch);
 	forward->sent_bytes += parcel->batch->frame_bytes;
 	forward->flight_count++;
+	parcel->sent = true;
+	parcel->folded = 0;
 	TAILQ_INSERT_TAIL(&forward->flight, parcel, link);
 	if (forward->spool != NULL || parcel->shed)
 		drop_batch(forward, parcel);
@@ -262,25 +282,33 @@ static void send_parcel(struct forward *forward, struct parcel *parcel)
 		forward->oldest_kept = parcel;
 }
 
-static void send_gaps(struct forward *forward, struct lane *lane)
+static void send_gap(struct lane *lane, struct ktr_batch *gap)
+{
+	struct parcel *parcel = parcel_new(lane, gap, lane->queued);
+
+	if (parcel == NULL)
+		return;
+	count_in(lane->forward, parcel);
+	/* Only the destination knows how much of it is news. */
+	parcel->tally = (struct ktr_tally){ 0 };
+	parcel->shed = true;
+	lane->shed_in_flight++;
+	lane->shed_sent = true;
+	send_parcel(lane->forward, parcel);
+}
+
+static void send_gaps(struct lane *lane)
 {
 	const struct ktr_account *account = NULL;
+	struct ktr_batch *gap;
 
-	while ((account = ktr_ledger_next(lane->shed, account)) != NULL) {
-		struct parcel *parcel = NULL;
-		struct ktr_batch *gap;
-
+	if (lane->forgotten.events + lane->forgotten.doubts > 0 &&
+	    ktr_forgotten_as_batch(&gap, &lane->forgotten, KTR_LOSS_BACKLOG) ==
+		    0)
+		send_gap(lane, gap);
+	while ((account = ktr_ledger_next(lane->shed, account)) != NULL)
 		if (ktr_account_as_batch(&gap, account, KTR_LOSS_BACKLOG) == 0)
-			parcel = parcel_new(lane, gap, lane->queued);
-		if (parcel == NULL)
-			continue;
-		count_in(forward, parcel);
-		/* Only the destination knows how much of it is news. */
-		parcel->tally = (struct ktr_tally){ 0 };
-		parcel->shed = true;
-		lane->shed_in_flight++;
-		send_parcel(forward, parcel);
-	}
+			send_gap(lane, gap);
 }
 
 /* Returns false if there is nothing to send. */
@@ -292,7 +320,7 @@ static bool send_next(struct forward *forward)
 	if (forward->spool == NULL && lane != NULL) {
 		lane_set_due(lane, false);
 		if (!lane->refused && lane->shed != NULL)
-			send_gaps(forward, lane);
+			send_gaps(lane);
 		return true;
 	}
 	parcel = parcels_pop(&forward->ready);
@@ -305,12 +333,42 @@ static bool send_next(struct forward *forward)
 	return true;
 }
 
+/*
+ * A collector whose disk is full takes batches and acknowledges none. So that
+ * it can go on, an old parcel that its lane can do without leaves the flight,
+ * and the next one waits for the acknowledgements of both.
+ */
+static bool fold_flight(struct forward *forward)
+{
+	struct parcel *parcel, *next = NULL;
+
+	TAILQ_FOREACH(parcel, &forward->flight, link) {
+		next = TAILQ_NEXT(parcel, link);
+		if (parcel->batch == NULL && parcel->lane->parcels > 1 &&
+		    (!parcel->shed || parcel->lane->shed_in_flight > 1))
+			break;
+	}
+	if (next == NULL)
+		return false;
+	next->folded += parcel->folded + 1;
+	if (parcel->ticket != 0)
+		next->ticket = parcel->ticket;
+	ktr_tally_add(&next->tally, &parcel->tally);
+	next->bytes += parcel->bytes;
+	parcel->bytes = 0;
+	TAILQ_REMOVE(&forward->flight, parcel, link);
+	forward->flight_count--;
+	count_out(forward, parcel);
+	return true;
+}
+
 void queue_run(struct forward *forward)
 {
 	filter_waiting(forward);
 	while (forward->state == FORWARD_OPEN &&
-	       forward->flight_count < FORWARD_FLIGHT_MAX &&
-	       !forward->output->full(forward->link))
+	       !forward->output->full(forward->link) &&
+	       (forward->flight_count < FORWARD_FLIGHT_MAX ||
+		fold_flight(forward)))
 		if (!send_next(forward))
 			break;
 }
@@ -325,6 +383,7 @@ static void retire(struct forward *forward, struct parcel *parcel)
 	if (lane->shed_in_flight == 0 && !lane->due) {
 		ktr_ledger_free(lane->shed);
 		lane->shed = NULL;
+		lane->shed_sent = false;
 	}
 	lane_settle(lane);
 }
@@ -335,6 +394,10 @@ void forward_acknowledged(struct forward *forward, uint64_t count)
 
 	for (; count > 0 && (parcel = TAILQ_FIRST(&forward->flight)) != NULL;
 	     count--) {
+		if (parcel->folded > 0) {
+			parcel->folded--;
+			continue;
+		}
 		if (parcel == forward->oldest_kept)
 			pass_kept(forward);
 		TAILQ_REMOVE(&forward->flight, parcel, link);

@@ -29,7 +29,7 @@
 
 #define FORWARD_QUEUE_BYTES ((size_t)4 * 1024 * 1024)  /* with a spool */
 #define FORWARD_MEMORY_BYTES ((size_t)8 * 1024 * 1024) /* without */
-#define FORWARD_FLIGHT_MAX 16384 /* batches sent and not acknowledged */
+#define FORWARD_FLIGHT_MAX 16384 /* parcels sent and not acknowledged */
 #define FORWARD_STREAMS_MAX 4096 /* in each of a lane's ledgers */
 #define FORWARD_RETRY_MIN_MS 100
 #define FORWARD_RETRY_MAX_MS 5000
@@ -46,7 +46,9 @@ struct parcel {
 	uint64_t ticket;	/* the hub's, or 0 */
 	size_t bytes;		/* before the filter */
 	size_t cost;		/* its share of the queue's memory */
-	bool shed;		/* in flight, and in its lane's `shed` */
+	uint64_t folded; /* earlier batches in flight that it stands for too */
+	bool sent;	 /* on any link, so the destination may have it */
+	bool shed;	 /* in flight, and in its lane's `shed` */
 };
 TAILQ_HEAD(parcels, parcel);
 
@@ -81,6 +83,8 @@ struct lane {
 
 	struct ktr_ledger *shed;
 	size_t shed_in_flight;
+	bool shed_sent; /* the destination may have some of what it covers */
+	struct ktr_forgotten_sum forgotten; /* what `shed` had no room for */
 };
 TAILQ_HEAD(lanes, lane);
 

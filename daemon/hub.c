@@ -477,7 +477,7 @@ int hub_open_spool(struct hub *hub, struct ktr_error *error)
 	char path[PATH_MAX];
 
 	if (ktr_layout_join(path, ktr_store_path(hub_store(hub)),
-			    HUB_SPOOL_NAME) != 0)
+			    KTR_LAYOUT_SPOOL) != 0)
 		return ktr_fail(error, -ENAMETOOLONG, "the path is too long");
 	return disk_open(&hub->disks[DISK_TWIN], path, true, true, error);
 }

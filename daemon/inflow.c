@@ -9,30 +9,63 @@
 #include "daemon/origins.h"
 #include "daemon/rights.h"
 #include "proto/format/origin.h"
+#include "proto/net/timing.h"
 
-void inflow_acknowledge(struct session *session)
+#define ROOM_POLL_MS 500
+
+static void inflow_send_ack(struct session *session)
 {
 	struct inflow *inflow = &session->inflow;
 	Ktr__Pb__Ack ack = KTR__PB__ACK__INIT;
 
-	if (session->state != SESSION_SENDING ||
-	    inflow->safe == inflow->acknowledged ||
-	    ktr_connection_full(session->connection))
+	if (ktr_connection_full(session->connection))
 		return;
 	ack.batches = inflow->acknowledged = inflow->safe;
 	(void)ktr_connection_send(session->connection, &ack.base);
 }
 
+void inflow_acknowledge(struct session *session)
+{
+	if (session->state == SESSION_SENDING &&
+	    session->inflow.safe != session->inflow.acknowledged)
+		inflow_send_ack(session);
+}
+
+/*
+ * While the disk is full the connection stays, to feed tails and forwards, and
+ * the last acknowledgement is repeated so that the sender does not give up.
+ */
+static void inflow_await_room(struct session *session)
+{
+	if (session->state != SESSION_SENDING)
+		return;
+	if (hub_store_error(session->daemon->context.hub)[0] == '\0') {
+		session_refuse(session, KTR__PB__ERROR__CODE__FAILED,
+			       "the collector's disk was full, and has room "
+			       "now; send again");
+		return;
+	}
+	inflow_send_ack(session);
+	(void)ktr_timer_start(session->inflow.ack, ROOM_POLL_MS);
+}
+
 static void inflow_ack_cb(evutil_socket_t fd, short what, void *context)
 {
+	struct session *session = context;
+
 	(void)fd;
 	(void)what;
-	inflow_acknowledge(context);
+	if (session->inflow.unstored)
+		inflow_await_room(session);
+	else
+		inflow_acknowledge(session);
 }
 
 /* With no receipt to wait for, any later batches were refused ones. */
 static void inflow_advance(struct inflow *inflow, uint64_t safe)
 {
+	if (inflow->unstored)
+		return;
 	inflow->safe = inflow->producer.receipts == 0 ? inflow->received : safe;
 	event_active(inflow->ack, 0, 0);
 }
@@ -50,12 +83,16 @@ static void inflow_settled_cb(void *context, const struct hub_receipt *receipt)
 {
 	struct session *session = context;
 
-	if (session->state != SESSION_SENDING)
+	if (session->state != SESSION_SENDING || session->inflow.unstored)
 		return;
-	if (receipt->code != 0)
+	if (ktr_store_lacks_room(receipt->code)) {
+		session->inflow.unstored = true;
+		event_active(session->inflow.ack, 0, 0);
+	} else if (receipt->code != 0) {
 		inflow_fail(session, receipt->code);
-	else
+	} else {
 		inflow_advance(&session->inflow, receipt->number);
+	}
 }
 
 static void inflow_pressure_cb(void *context, bool full)

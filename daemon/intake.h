@@ -11,7 +11,6 @@
 /* Producers are held back while this many batches wait to be safe. */
 #define HUB_RECEIPTS_MAX 32768
 /* Inside a store that has a filter: everything, for the forwards. */
-#define HUB_SPOOL_NAME ".spool"
 
 struct hub *hub_new(struct event_base *base);
 /* Seals the files. Producers and feeds have left by now. Accepts NULL. */

@@ -23,6 +23,7 @@ struct inflow {
 	struct event *ack;	     /* NULL unless it has joined the hub */
 	char origin[KTR_NAME_BYTES]; /* empty before the first */
 	bool origin_refused;
+	bool unstored; /* the disk was full, so nothing more is acknowledged */
 	char (*refused)[KTR_NAME_BYTES];
 	size_t refused_count;
 	uint64_t received;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "proto/flow/filter.h"
 #include "proto/flow/shelf.h"
@@ -50,6 +51,7 @@ static int archive_add_store(struct ktr_archive *archive, const char *path,
 			     struct ktr_error *error)
 {
 	struct ktr_origin_name *origins;
+	char removed[PATH_MAX];
 	size_t count;
 	int status = ktr_layout_origins(path, &origins, &count, error);
 
@@ -66,6 +68,10 @@ static int archive_add_store(struct ktr_archive *archive, const char *path,
 					     false, error);
 	}
 	free(origins);
+	if (!status && !ktr_layout_join(removed, path, KTR_LAYOUT_FORGOTTEN) &&
+	    access(removed, F_OK) == 0)
+		status = archive_add(archive, removed,
+				     KTR_LAYOUT_FORGOTTEN_ORIGIN, true, error);
 	return status;
 }
 

@@ -133,6 +133,42 @@ static int shelf_note_cursors(const struct ktr_shelf *shelf,
 	return ledger ? ktr_segment_cursors(reader, ledger, error) : -ENOMEM;
 }
 
+/* The time up to which a reader that resumes has had this shelf's streams. */
+static int64_t shelf_resumes_at(const struct ktr_shelf *shelf,
+				const struct ktr_request *request)
+{
+	struct ktr_books_walk walk = { 0 };
+	int64_t time_ns = request->resume_ns;
+
+	while (ktr_books_next(request->resume, &walk))
+		if (walk.account->last_ns > time_ns &&
+		    (shelf->lone || !strcmp(walk.origin, shelf->origin.text)))
+			time_ns = walk.account->last_ns;
+	return time_ns;
+}
+
+/* A reader that resumes has had some, or if they are old enough, all of them.
+ */
+static int shelf_add_forgotten(struct ktr_shelf *shelf,
+			       const struct ktr_segment_reader *reader,
+			       const struct ktr_request *request,
+			       struct ktr_books *held)
+{
+	const struct ktr_segment_header *header = ktr_segment_header(reader);
+	struct ktr_batch *gap;
+	int status;
+
+	if (!header->forgotten.events ||
+	    (request->resume &&
+	     header->forgotten.last_ns <= shelf_resumes_at(shelf, request)))
+		return 0;
+	status = ktr_segment_forgotten(&gap, header, !request->resume);
+	if (status)
+		return status;
+	status = ktr_parcels_give(&shelf->expired, shelf->origin.text, gap);
+	return status ? status : ktr_books_note(held, shelf->origin.text, gap);
+}
+
 static int shelf_index_segment(struct ktr_shelf *shelf, uint64_t number,
 			       const struct ktr_request *request,
 			       struct ktr_books *held, struct ktr_error *error)
@@ -150,6 +186,8 @@ static int shelf_index_segment(struct ktr_shelf *shelf, uint64_t number,
 		status = shelf_note_cursors(shelf, reader, &cursors, error);
 	if (!status)
 		status = ktr_books_note_all(held, &cursors);
+	if (!status)
+		status = shelf_add_forgotten(shelf, reader, request, held);
 	if (!status && !(request->resume && request_has(request, &cursors)))
 		status = shelf_add_spans(shelf, number, reader, spans, count);
 	ktr_books_clear(&cursors);
@@ -168,8 +206,9 @@ static void shelf_drop_through(struct ktr_shelf *shelf, uint64_t number)
 }
 
 /* It is read last, so that it covers whatever went while the rest was read. */
-static int shelf_index_expired(struct ktr_shelf *shelf, struct ktr_books *held,
-			       struct ktr_error *error)
+static int shelf_index_expired(struct ktr_shelf *shelf,
+			       const struct ktr_request *request,
+			       struct ktr_books *held, struct ktr_error *error)
 {
 	const char *origin = shelf->origin.text;
 	struct ktr_segment_reader *reader;
@@ -179,12 +218,12 @@ static int shelf_index_expired(struct ktr_shelf *shelf, struct ktr_books *held,
 	if (status)
 		return status;
 	shelf_drop_through(shelf, ktr_segment_header(reader)->expired_through);
-	while ((status = ktr_segment_next(reader, &item, error)) > 0) {
+	status = shelf_add_forgotten(shelf, reader, request, held);
+	while (!status &&
+	       (status = ktr_segment_next(reader, &item, error)) > 0) {
 		status = ktr_parcels_give(&shelf->expired, origin, item.batch);
 		if (!status && item.batch)
 			status = ktr_books_note(held, origin, item.batch);
-		if (status)
-			break;
 	}
 	ktr_segment_close(reader);
 	return status;
@@ -202,7 +241,7 @@ int ktr_shelf_index(struct ktr_shelf *shelf, const struct ktr_request *request,
 			shelf, shelf->segments[shelf->segments_indexed++],
 			request, held, error);
 	else if (!shelf->lone)
-		status = shelf_index_expired(shelf, held, error);
+		status = shelf_index_expired(shelf, request, held, error);
 	if (!shelf->lone && status == -ENOENT)
 		status = 0;
 	if (!shelf->lone && (status == -EILSEQ || status == -EIO)) {

@@ -38,10 +38,11 @@ void ktr_cap_measure_folder(struct ktr_store *store, struct ktr_folder *folder)
 	store->folder_bytes += folder->own_bytes;
 }
 
-/* The directory, with an entry for each origin; the id; the state files. */
+/* The directory, with an entry for each origin, and the store's own files. */
 static uint64_t cap_own_bytes(const struct ktr_store *store)
 {
 	return ktr_cap_charge(1 + store->folder_count * 64) + BLOCK +
+	       (store->removed.forgotten_streams > 0 ? BLOCK : 0) +
 	       store->state_bytes;
 }
 

@@ -12,11 +12,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <xxhash.h>
+
 #include "proto/store/scanner.h"
 #include "segment.pb-c.h"
 
 /* The longest that any path in a store can be beyond the store's own. */
 #define INNER_PATH_BYTES 256
+#define PROBE_NAME ".probe"
 
 /* Makes a directory durably, unless it is there. */
 static int directory_make(const struct ktr_io *io, const char *path,
@@ -104,17 +107,15 @@ static int frame_load(struct ktr_scanner *scanner, const char *path,
 	return -EBADMSG;
 }
 
-/* Frees the draft. */
-static int draft_save(const struct ktr_store *store, const char *path,
-		      struct ktr_draft *draft, struct ktr_error *error)
+int ktr_file_check_small(const char *path, enum ktr_file_frame type,
+			 struct ktr_error *error)
 {
-	int code = draft->code;
+	struct ktr_scanner scanner;
+	struct ktr_frame frame;
+	const int code = frame_load(&scanner, path, type, &frame, error);
 
-	if (code == 0)
-		code = ktr_io_replace(store->io, path, draft->data,
-				      draft->bytes);
-	free(draft->data);
-	return ktr_file_fail(error, code, path, "write");
+	ktr_scanner_close(&scanner);
+	return code;
 }
 
 static int identity_make(struct ktr_store *store, const char *path,
@@ -135,7 +136,7 @@ static int identity_make(struct ktr_store *store, const char *path,
 	identity.version = KTR_SEGMENT_VERSION;
 	identity.id = (ProtobufCBinaryData){ sizeof(store->id), store->id };
 	ktr_draft_message(&draft, KTR_FILE_IDENTITY, &identity.base);
-	return draft_save(store, path, &draft, error);
+	return ktr_draft_save(&draft, store->io, path, error);
 }
 
 static int identity_take(struct ktr_store *store, const char *path,
@@ -216,6 +217,25 @@ int ktr_store_claim(struct ktr_store *store, const char *path,
 			     path, "sync");
 }
 
+int ktr_store_probe(const struct ktr_store *store, size_t bytes)
+{
+	const struct ktr_io *io = store->io;
+	uint64_t *noise = malloc(bytes + sizeof(*noise));
+	char path[PATH_MAX];
+	int code;
+
+	if (noise == NULL)
+		return -ENOMEM;
+	/* Zeros take no room on a file system that compresses. */
+	for (size_t i = 0; i <= bytes / sizeof(*noise); i++)
+		noise[i] = XXH3_64bits(&i, sizeof(i));
+	(void)ktr_layout_join(path, store->path, PROBE_NAME);
+	code = ktr_io_replace(io, path, noise, bytes);
+	(void)io->remove(io->context, path);
+	free(noise);
+	return code;
+}
+
 static int state_path(const struct ktr_store *store, const char *name,
 		      char directory[PATH_MAX], char path[PATH_MAX],
 		      struct ktr_error *error)
@@ -250,7 +270,7 @@ int ktr_store_save_state(struct ktr_store *store, const char *name,
 	code = directory_make(store->io, directory, error);
 	if (code == 0) {
 		ktr_draft_frame(&draft, KTR_FILE_STATE, data, bytes);
-		code = draft_save(store, path, &draft, error);
+		code = ktr_draft_save(&draft, store->io, path, error);
 	}
 	state_measure(store);
 	(void)pthread_mutex_unlock(&store->state_lock);

@@ -74,7 +74,11 @@ void ktr_draft_header(struct ktr_draft *draft,
 	message.origin.len = strlen(header->origin);
 	message.expired_through = header->expired_through;
 	message.forgotten_streams = header->forgotten_streams;
-	message.forgotten_events = header->forgotten_events;
+	message.forgotten_events = header->forgotten.events;
+	message.forgotten_id = header->forgotten.id;
+	message.forgotten_ns = header->forgotten.last_ns;
+	message.forgotten_segment = header->forgotten_end.segment;
+	message.forgotten_offset = header->forgotten_end.offset;
 	ktr_draft_add(draft, KTR_FILE_MAGIC, KTR_FILE_MAGIC_BYTES);
 	ktr_draft_add(draft, version, sizeof(version));
 	ktr_draft_message(draft, KTR_FILE_HEADER, &message.base);
@@ -101,6 +105,17 @@ void ktr_draft_ledger(struct ktr_draft *draft, uint16_t type,
 						KTR_FRAME_HEADER_BYTES);
 		ktr_batch_unref(batch);
 	}
+}
+
+int ktr_draft_save(struct ktr_draft *draft, const struct ktr_io *io,
+		   const char *path, struct ktr_error *error)
+{
+	int code = draft->code;
+
+	if (code == 0)
+		code = ktr_io_replace(io, path, draft->data, draft->bytes);
+	free(draft->data);
+	return ktr_file_fail(error, code, path, "write");
 }
 
 size_t ktr_draft_account_bytes(const struct ktr_account *account)

@@ -50,12 +50,9 @@ static int expired_save(struct ktr_store *store, struct ktr_folder *folder,
 	ktr_draft_header(&draft, header);
 	ktr_draft_ledger(&draft, KTR_FRAME_BATCH, ledger, KTR_LOSS_EXPIRED);
 	(void)ktr_layout_join(path, folder->path, KTR_LAYOUT_EXPIRED);
-	code = draft.code != 0 ? draft.code
-			       : ktr_io_replace(store->io, path, draft.data,
-						draft.bytes);
-	free(draft.data);
+	code = ktr_draft_save(&draft, store->io, path, error);
 	ktr_cap_measure_folder(store, folder);
-	return ktr_file_fail(error, code, path, "write");
+	return code;
 }
 
 int ktr_expired_retry(struct ktr_store *store, struct ktr_folder *folder,
@@ -97,6 +94,19 @@ static bool stream_spent(const struct ktr_folder *folder,
 		account_events(stored) == account_events(expired));
 }
 
+static void stream_count(struct ktr_segment_header *header,
+			 const struct ktr_account *account)
+{
+	uint64_t events = 0;
+
+	for (uint32_t i = 0; i < account->ring_count; i++)
+		if (ktr_loss_is_exact(ktr_loss_on_ring(account->cursor[i].ring,
+						       KTR_LOSS_NONE)))
+			events += account->cursor[i].seq;
+	header->forgotten_streams++;
+	ktr_forgotten_add(&header->forgotten, events, 0, account->last_ns);
+}
+
 static void stream_forget(struct ktr_store *store, struct ktr_folder *folder,
 			  struct ktr_ledger *ledger,
 			  const struct ktr_account *account)
@@ -135,8 +145,7 @@ static void expired_prune(struct ktr_store *store, struct ktr_folder *folder,
 				continue;
 			}
 			bytes -= ktr_draft_account_bytes(account);
-			header->forgotten_streams++;
-			header->forgotten_events += account_events(account);
+			stream_count(header, account);
 			stream_forget(store, folder, ledger, account);
 		}
 	}
@@ -156,10 +165,16 @@ int ktr_expired_take_oldest(struct ktr_store *store, struct ktr_folder *folder,
 	(void)ktr_folder_replay(folder, segment, ledger, NULL);
 	header.expired_through = segment->number;
 	expired_prune(store, folder, ledger, &header);
+	if (header.forgotten_streams > folder->expired.forgotten_streams)
+		header.forgotten_end =
+			(struct ktr_place){ segment->number,
+					    segment->batches_end != 0
+						    ? segment->batches_end
+						    : segment->bytes };
 	code = expired_save(store, folder, ledger, &header, error);
 	/* On a full disk, only the deletion can make room for its own record.
 	 */
-	if (code != 0 && code != -ENOSPC && code != -EDQUOT) {
+	if (code != 0 && !ktr_store_lacks_room(code)) {
 		ktr_ledger_free(ledger);
 		return code;
 	}
@@ -178,14 +193,63 @@ int ktr_expired_take_oldest(struct ktr_store *store, struct ktr_folder *folder,
 	return code;
 }
 
+void ktr_expired_load_removed(struct ktr_store *store)
+{
+	struct ktr_segment_reader *reader;
+	char path[PATH_MAX];
+
+	(void)ktr_layout_join(path, store->path, KTR_LAYOUT_FORGOTTEN);
+	if (ktr_segment_open(&reader, path, NULL) == 0)
+		store->removed = *ktr_segment_header(reader);
+	ktr_segment_close(reader);
+	(void)strcpy(store->removed.origin, KTR_LAYOUT_FORGOTTEN_ORIGIN);
+}
+
+/* Its last segment's number tells a folder that was counted and not removed. */
+static int removed_count(struct ktr_store *store, struct ktr_folder *folder,
+			 struct ktr_error *error)
+{
+	const struct ktr_segment_header *expired = &folder->expired;
+	struct ktr_segment_header *removed = &store->removed;
+	const struct ktr_account *account = NULL;
+	const int code = ktr_folder_load_ledger(folder, error);
+
+	if (code != 0 || (expired->expired_through != 0 &&
+			  expired->expired_through == removed->expired_through))
+		return code;
+	removed->expired_through = expired->expired_through;
+	removed->forgotten_streams += expired->forgotten_streams;
+	ktr_forgotten_add(&removed->forgotten, expired->forgotten.events, 0,
+			  expired->forgotten.last_ns);
+	while ((account = ktr_ledger_next(folder->ledger, account)) != NULL)
+		stream_count(removed, account);
+	return 0;
+}
+
+static int removed_save(struct ktr_store *store, struct ktr_error *error)
+{
+	struct ktr_draft draft = { 0 };
+	char path[PATH_MAX];
+
+	ktr_draft_header(&draft, &store->removed);
+	(void)ktr_layout_join(path, store->path, KTR_LAYOUT_FORGOTTEN);
+	return ktr_draft_save(&draft, store->io, path, error);
+}
+
 int ktr_expired_remove_folder(struct ktr_store *store,
 			      struct ktr_folder *folder,
 			      struct ktr_error *error)
 {
 	const struct ktr_account *account;
 	char path[PATH_MAX];
-	int code;
+	int code = removed_count(store, folder, error);
+	bool saved;
 
+	if (code == 0)
+		code = removed_save(store, error);
+	if (code != 0 && !ktr_store_lacks_room(code))
+		return code;
+	saved = code == 0;
 	(void)ktr_layout_join(path, folder->path, KTR_LAYOUT_EXPIRED);
 	code = store->io->remove(store->io->context, path);
 	if (code != 0 && code != -ENOENT)
@@ -200,5 +264,5 @@ int ktr_expired_remove_folder(struct ktr_store *store,
 	while (folder->ledger != NULL &&
 	       (account = ktr_ledger_next(folder->ledger, NULL)) != NULL)
 		stream_forget(store, folder, folder->ledger, account);
-	return 0;
+	return saved ? 0 : removed_save(store, error);
 }

@@ -44,6 +44,9 @@ void ktr_draft_ledger(struct ktr_draft *draft, uint16_t type,
 		      const struct ktr_ledger *ledger, enum ktr_loss loss);
 /* No less than the size of that frame. */
 size_t ktr_draft_account_bytes(const struct ktr_account *account);
+/* Replaces a file with the draft, durably, and frees the draft. */
+int ktr_draft_save(struct ktr_draft *draft, const struct ktr_io *io,
+		   const char *path, struct ktr_error *error);
 
 /* What a seal will hold. Starts as zeros. */
 struct ktr_index {
@@ -93,6 +96,10 @@ uint64_t ktr_segment_marked(const struct ktr_segment_reader *reader);
 /* As ktr_segment_cursors. Without a seal it stops at the offset `limit`. */
 int ktr_segment_replay(struct ktr_segment_reader *reader, uint64_t limit,
 		       struct ktr_ledger *ledger, struct ktr_error *error);
+
+/* Checks a file that is one frame. Fails with -ENOENT if it is not there. */
+int ktr_file_check_small(const char *path, enum ktr_file_frame type,
+			 struct ktr_error *error);
 
 /* Fails with `code`, saying "PATH: cannot VERB: CAUSE". Passes 0 through. */
 int ktr_file_fail(struct ktr_error *error, int code, const char *path,

@@ -310,8 +310,17 @@ int ktr_folder_pay_gaps(struct ktr_store *store, struct ktr_folder *folder,
 	return 0;
 }
 
-static void folder_refuse_sessions(struct ktr_folder *folder, int code)
+/* No refused session writes again, so only a probe can find that there is room.
+ */
+static void folder_refuse_sessions(struct ktr_store *store,
+				   struct ktr_folder *folder, int code,
+				   size_t bytes)
 {
+	if (ktr_store_lacks_room(code) && folder->newest_session != 0) {
+		if (store->wanted_bytes < bytes)
+			store->wanted_bytes = bytes;
+		ktr_store_retry_later(store);
+	}
 	folder->failed_session = folder->newest_session;
 	folder->failed_code = code;
 }
@@ -351,7 +360,8 @@ int ktr_folder_append(struct ktr_store *store, struct ktr_append *append)
 	if (session == 0)
 		folder_owe(store, folder, append->batch);
 	else
-		folder_refuse_sessions(folder, code);
+		folder_refuse_sessions(store, folder, code,
+				       batch_charge(append->batch));
 	return code;
 }
 
@@ -393,7 +403,7 @@ void ktr_folder_roll_back(struct ktr_store *store, struct ktr_folder *folder,
 	/* A gap would keep out what a sender is about to send again. */
 	if (folder->newest_session == 0)
 		folder_owe_all(store, folder);
-	folder_refuse_sessions(folder, code);
+	folder_refuse_sessions(store, folder, code, KTR_STORE_BLOCK_BYTES);
 	folder->open = NULL;
 	while (segment != NULL && segment->writer != NULL) {
 		struct ktr_stored_segment *older =

@@ -129,6 +129,9 @@ struct ktr_store {
 	uint64_t folder_bytes; /* their segment_bytes and own_bytes */
 	uint64_t last_number;
 	uint64_t failures;
+	/* While senders wait for a full disk: the room that will end it. */
+	size_t wanted_bytes;
+	struct ktr_segment_header removed; /* KTR_LAYOUT_FORGOTTEN's */
 	unsigned int open_files;
 	int64_t chores_ns;
 	int64_t round_ns; /* no round begins before it */
@@ -178,6 +181,8 @@ void ktr_store_report_forgotten(struct ktr_store *store,
 /* directory.c: makes and locks the directory, and sets the path and the id. */
 int ktr_store_claim(struct ktr_store *store, const char *path,
 		    struct ktr_error *error);
+/* Succeeds if the disk takes a file of this size. */
+int ktr_store_probe(const struct ktr_store *store, size_t bytes);
 
 /* writer.c */
 int64_t ktr_store_now_ns(clockid_t clock);
@@ -247,7 +252,9 @@ int ktr_expired_retry(struct ktr_store *store, struct ktr_folder *folder,
 /* Moves the oldest segment's cursors to "expired", and deletes it. */
 int ktr_expired_take_oldest(struct ktr_store *store, struct ktr_folder *folder,
 			    struct ktr_error *error);
-/* Deletes all trace of a folder that has no segments. */
+/* Reads what earlier runs counted of the folders that they removed. */
+void ktr_expired_load_removed(struct ktr_store *store);
+/* Deletes a folder that has no segments, and keeps only its count. */
 int ktr_expired_remove_folder(struct ktr_store *store,
 			      struct ktr_folder *folder,
 			      struct ktr_error *error);

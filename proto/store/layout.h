@@ -13,7 +13,11 @@
 
 #define KTR_LAYOUT_IDENTITY ".ktr-store"
 #define KTR_LAYOUT_STATE ".state"
+#define KTR_LAYOUT_SPOOL ".spool" /* a second store, for forwards */
 #define KTR_LAYOUT_EXPIRED "expired"
+/* An "expired" file for all origins that were removed, and its origin. */
+#define KTR_LAYOUT_FORGOTTEN ".forgotten"
+#define KTR_LAYOUT_FORGOTTEN_ORIGIN "forgotten-hosts"
 
 enum ktr_layout_kind {
 	KTR_LAYOUT_OTHER, /* none of these, or not readable */

@@ -263,7 +263,8 @@ void ktr_round_finish(struct ktr_store *store)
 			job_confirm(store, &round->jobs[i]);
 	if (round->needed > 0) {
 		store->work.syncs++;
-		if (round->failures == store->failures)
+		if (round->failures == store->failures &&
+		    store->wanted_bytes == 0)
 			store->work.failing = false;
 	}
 	(void)pthread_mutex_lock(&store->lock);

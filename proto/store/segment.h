@@ -8,6 +8,7 @@
 #define KTR_STORE_SEGMENT_H
 
 #include "kernel/reader/error.h"
+#include "proto/format/forgotten.h"
 #include "proto/format/ledger.h"
 #include "proto/format/origin.h"
 #include "proto/store/io.h"
@@ -41,8 +42,16 @@ struct ktr_segment_header {
 	/* The rest is only in an origin's "expired" file. */
 	uint64_t expired_through; /* the last segment deleted */
 	uint64_t forgotten_streams;
-	uint64_t forgotten_events;
+	struct ktr_forgotten_sum forgotten;
+	struct ktr_place forgotten_end; /* none of them had a batch beyond it */
 };
+
+/*
+ * The gap for the streams that a header has forgotten, or NULL if there are
+ * none. It is `exact` only for a reader that has had nothing of them.
+ */
+int ktr_segment_forgotten(struct ktr_batch **gap,
+			  const struct ktr_segment_header *header, bool exact);
 
 /* The batches that start in [offset, end_offset) lie within these times. */
 struct ktr_span {

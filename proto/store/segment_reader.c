@@ -71,7 +71,11 @@ static uint32_t reader_load_header(struct ktr_segment_reader *reader)
 		header->origin[0] = '\0';
 	header->expired_through = message->expired_through;
 	header->forgotten_streams = message->forgotten_streams;
-	header->forgotten_events = message->forgotten_events;
+	header->forgotten.events = message->forgotten_events;
+	header->forgotten.id = message->forgotten_id;
+	header->forgotten.last_ns = message->forgotten_ns;
+	header->forgotten_end.segment = message->forgotten_segment;
+	header->forgotten_end.offset = message->forgotten_offset;
 	ktr_message_free(message);
 	return version;
 }
@@ -214,6 +218,21 @@ const struct ktr_segment_header *
 ktr_segment_header(const struct ktr_segment_reader *reader)
 {
 	return &reader->header;
+}
+
+int ktr_segment_forgotten(struct ktr_batch **gap,
+			  const struct ktr_segment_header *header, bool exact)
+{
+	struct ktr_forgotten_sum sum = header->forgotten;
+
+	*gap = NULL;
+	if (sum.events == 0)
+		return 0;
+	if (!exact) {
+		sum.events = 0;
+		sum.doubts = header->forgotten_streams;
+	}
+	return ktr_forgotten_as_batch(gap, &sum, KTR_LOSS_EXPIRED);
 }
 
 bool ktr_segment_sealed(const struct ktr_segment_reader *reader)

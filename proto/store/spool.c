@@ -22,7 +22,8 @@ struct ktr_spool {
 	struct ktr_segment_reader *reader;
 	struct ktr_place place; /* in the open file, if there is one */
 	struct ktr_place limit;
-	bool complete; /* the open file will not grow */
+	struct ktr_item forgotten; /* its batch, if any, is given next */
+	bool complete;		   /* the open file will not grow */
 	uint64_t *numbers;
 	size_t count;
 	size_t passed; /* so many of them lie behind `place` */
@@ -131,23 +132,41 @@ static int spool_enter(struct ktr_spool *spool,
 	return 1;
 }
 
+/* It is not known how much of them a reader had that started before. */
+static int spool_note_forgotten(struct ktr_spool *spool,
+				const struct ktr_segment_reader *expired)
+{
+	const struct ktr_segment_header *header = ktr_segment_header(expired);
+	const bool fresh = spool->place.segment == 0;
+
+	if (!fresh &&
+	    ktr_place_compare(spool->place, header->forgotten_end) >= 0)
+		return 0;
+	spool->forgotten.at = spool->place;
+	spool->forgotten.next =
+		(struct ktr_place){ header->expired_through, IN_EXPIRED };
+	return ktr_segment_forgotten(&spool->forgotten.batch, header, fresh);
+}
+
 /* Returns 1 having opened the "expired" file, or 0 if it adds nothing. */
 static int spool_enter_expired(struct ktr_spool *spool, struct ktr_error *error)
 {
 	struct ktr_segment_reader *reader;
 	char path[PATH_MAX];
 	struct ktr_place end;
-	const int code = file_open(&reader, path, spool->folder, 0, error);
+	int code = file_open(&reader, path, spool->folder, 0, error);
 
 	if (reader == NULL)
 		return code;
 	end = (struct ktr_place){ expired_through(reader), PAST_END };
-	if (ktr_place_compare(spool->place, end) < 0)
-		return spool_enter(
-			spool, reader, path,
-			(struct ktr_place){ end.segment, IN_EXPIRED }, error);
+	if (ktr_place_compare(spool->place, end) < 0) {
+		code = spool_note_forgotten(spool, reader);
+		end.offset = IN_EXPIRED;
+		if (code == 0)
+			return spool_enter(spool, reader, path, end, error);
+	}
 	ktr_segment_close(reader);
-	return 0;
+	return ktr_file_fail(error, code, path, "read");
 }
 
 /*
@@ -247,10 +266,14 @@ int ktr_spool_next(struct ktr_spool *spool, struct ktr_item *item,
 		int code =
 			spool->reader != NULL ? 1 : spool_advance(spool, error);
 
-		if (code == 1)
-			code = spool_read(spool, item, error);
-		else
+		if (code != 1)
 			return code;
+		if (spool->forgotten.batch != NULL) {
+			*item = spool->forgotten;
+			spool->forgotten.batch = NULL;
+			return 1;
+		}
+		code = spool_read(spool, item, error);
 		if (code == 1 && !in_expired(item->at) &&
 		    ktr_place_compare(item->at, spool->limit) >= 0) {
 			ktr_batch_unref(item->batch);
@@ -313,6 +336,7 @@ void ktr_spool_close(struct ktr_spool *spool)
 	if (spool == NULL)
 		return;
 	ktr_segment_close(spool->reader);
+	ktr_batch_unref(spool->forgotten.batch);
 	free(spool->numbers);
 	free(spool->path);
 	free(spool);

@@ -3,7 +3,9 @@
  * Reads one origin's folder in order, across its segments, while a store in
  * this process or another writes and trims it. Whenever retention has deleted
  * what would come next, the gap batches of the "expired" file come instead.
- * They cover each stream from its start, so a ledger must trim them.
+ * They cover each stream from its start, so a ledger must trim them. A gap for
+ * the streams that the file has forgotten comes first, unless they all lie
+ * behind; its size is known only from { 0, 0 }.
  *
  * The calls block. One thread uses a spool at a time. It holds one descriptor
  * and a buffer as large as the largest frame that it has met.

@@ -127,6 +127,7 @@ static int store_recover(struct ktr_store *store, struct ktr_error *error)
 	size_t count;
 	int code = ktr_layout_origins(store->path, &origins, &count, error);
 
+	ktr_expired_load_removed(store);
 	for (size_t i = 0; code == 0 && i < count; i++) {
 		struct ktr_folder *folder;
 

@@ -11,6 +11,8 @@
 #ifndef KTR_STORE_STORE_H
 #define KTR_STORE_STORE_H
 
+#include <errno.h>
+
 #include "proto/store/segment.h"
 
 #define KTR_STORE_SIZE_MIN (64 * 1024) /* the smallest max_bytes */
@@ -85,13 +87,20 @@ void ktr_store_set_limits(struct ktr_store *store,
  * later append to that origin fails too, until one comes from a newer session.
  * So a collector appends each batch AS RECEIVED, even if its own ledger calls
  * it a repeat; acknowledges it when it settles with code 0; and on any failure
- * closes the connection.
+ * closes the connection. If the disk is full it may wait with that until
+ * KTR_STORE_RESUMED, which comes when there is room for the batch.
  *
  * Fails, with no events to follow, with -ENOBUFS if the queue has overflowed,
  * -EINVAL for a bad origin, -EMFILE for one origin too many, or -ENOMEM.
  */
 int ktr_store_append(struct ktr_store *store, const char *origin,
 		     struct ktr_batch *batch, uint64_t session, uint64_t tag);
+
+/* True for the codes of a full disk. */
+static inline bool ktr_store_lacks_room(int code)
+{
+	return code == -ENOSPC || code == -EDQUOT;
+}
 
 /* If this is true, pause the producers until KTR_STORE_ROOM. */
 bool ktr_store_full(struct ktr_store *store);

@@ -89,6 +89,18 @@ static void chore_by_age(struct ktr_store *store, struct ktr_folder *folder,
 		ktr_store_chores_for(store, folder);
 }
 
+static void chore_probe(struct ktr_store *store)
+{
+	if (store->wanted_bytes == 0)
+		return;
+	if (ktr_store_lacks_room(ktr_store_probe(store, store->wanted_bytes))) {
+		ktr_store_retry_later(store);
+		return;
+	}
+	store->wanted_bytes = 0;
+	store->work.failing = false;
+}
+
 void ktr_store_chores(struct ktr_store *store)
 {
 	const int64_t now_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
@@ -99,6 +111,7 @@ void ktr_store_chores(struct ktr_store *store)
 	SLIST_FOREACH(folder, &store->folders, link)
 	chore_by_age(store, folder, now_ns);
 	chore_check(store, ktr_cap_make_room(store, NULL, 0, &error), &error);
+	chore_probe(store);
 	SLIST_FOREACH(folder, &store->folders, link)
 	{
 		chore_check(store, ktr_expired_retry(store, folder, &error),
@@ -154,6 +167,8 @@ static void step_chores(struct ktr_store *store, bool last)
 		SLIST_FOREACH(folder, &store->folders, link)
 	ktr_folder_rotate(store, folder);
 	(void)pthread_mutex_lock(&store->lock);
+	if (store->stats.failing && !store->work.failing)
+		ktr_store_wake(store);
 	ktr_store_publish(store);
 }
 

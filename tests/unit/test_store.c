@@ -341,9 +341,8 @@ START_TEST(old_streams_are_forgotten_and_counted)
 	ck_assert_int_eq(ktr_segment_open(&reader, path, NULL), 0);
 	header = ktr_segment_header(reader);
 	census = census_of(&stored, "lab");
-	ck_assert_uint_eq(census.events + census.lost[KTR_LOSS_EXPIRED] +
-				  header->forgotten_events,
-			  10000);
+	ck_assert_uint_gt(header->forgotten.events, 5000);
+	ck_assert_uint_eq(census.events + census.lost[KTR_LOSS_EXPIRED], 10000);
 	ktr_segment_close(reader);
 }
 END_TEST
@@ -352,15 +351,36 @@ START_TEST(origins_that_are_gone_do_not_fill_the_store)
 {
 	struct stored stored = { .options = { .io = disk_reset(),
 					      .limits.max_bytes = 128 * KIB } };
+	struct ktr_segment_reader *reader;
 	struct ktr_origin_name name;
+	uint64_t counted;
 
 	stored_open(&stored);
 	disk_watch(stored.options.path);
 	for (int i = 0; i < 100; i++) {
 		(void)snprintf(name.text, sizeof(name.text), "h%d", i);
 		stored_put(&stored, name.text, 1, 0);
+		if (i == 60) {
+			stored_close(&stored);
+			stored_open(&stored);
+		}
 	}
 	stored_close(&stored);
+	ck_assert_int_eq(ktr_segment_open(&reader,
+					  stored_path(stored.options.path,
+						      KTR_LAYOUT_FORGOTTEN),
+					  NULL),
+			 0);
+	counted = ktr_segment_header(reader)->forgotten.events;
+	ktr_segment_close(reader);
+	for (int i = 0; i < 100; i++) {
+		struct stored_census census;
+
+		(void)snprintf(name.text, sizeof(name.text), "h%d", i);
+		census = census_of(&stored, name.text);
+		counted += census.events + census.all_lost;
+	}
+	ck_assert_uint_eq(counted, UINT64_C(100) * STORED_EVENTS);
 	ck_assert_uint_eq(stored.failed, 0);
 	ck_assert_uint_le(disk_peak_bytes(), 128 * KIB);
 	ck_assert_uint_eq(census_of(&stored, "h99").events, STORED_EVENTS);

@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# shellcheck shell=bash
+# What the tests of recovery, retention and full disks share.
+# shellcheck source=tests/e2e/ktrd.sh
+. "$(dirname "${BASH_SOURCE[0]}")/ktrd.sh"
+
+# start_host NAME [OPTION...]: a ktrd with a ring directory of its own.
+start_host() {
+	start_ktrd "$1" --source "$KTR_DIR.$1" --mask all --name "$1" "${@:2}"
+}
+
+# start_sender NAME [OPTION...]: one that forwards to the collector "logs".
+start_sender() {
+	[[ -d $1.tls ]] || certify "$1" sender
+	start_host "$1" --tls "$1.tls" --forward "$(address_of logs)" "${@:2}"
+}
+
+# on NAME COMMAND...: records on that host.
+on() {
+	KTR_DIR=$KTR_DIR.$1 "${@:2}"
+}
+
+# taken NAME: its ktrd has stored all that ended there.
+taken() {
+	has_files 0 "$KTR_DIR.$1" '*.ring'
+}
+
+# accounts_for COUNT SOURCE [FILTER...]: as events, each once, or in gaps.
+accounts_for() {
+	[[ $(ktrctl -s "$2" export "${@:3}" 2>/dev/null | audit) =~ ^events\ ([0-9]+)\ lost\ ([0-9]+)$ ]] &&
+		((BASH_REMATCH[1] + BASH_REMATCH[2] == $1))
+}
+
+# whole COUNT SOURCE: each once, and with no gap.
+whole() {
+	[[ $(ktrctl -s "$2" export --strict 2>/dev/null | audit) == "events $1 lost 0" ]]
+}
+
+# brief_runs NAME COUNT: so many processes there, of one event each.
+brief_runs() {
+	seq "$2" | on "$1" xargs -P 2 -n 1 emit -t 1 -n 1 -f
+}
+
+# sound PATH...
+sound() {
+	ktrctl verify "$@" >verdict || fail "$(cat verdict)"
+}
