@@ -364,17 +364,19 @@ static void subscriber_pump(struct subscriber *subscriber)
 
 	while ((query = subscriber->query) && !query->working &&
 	       !query->barrier.waiting) {
-		const struct answer *answer = &query->answer;
+		struct answer *answer = &query->answer;
 		const bool live = answer->phase == ANSWER_LIVE;
+		const bool idle = live && !answer->out.first &&
+				  !answer->in.first && !query->backlog.first;
 
+		if (idle && query->follow)
+			answer_settle(answer);
 		if (answer->status)
 			subscriber_fail(subscriber, answer->status,
 					answer->error.text);
 		else if (live && !query->follow)
 			subscriber_end_query(subscriber);
-		else if (ktr_connection_full(subscriber->connection) ||
-			 (live && !answer->out.first && !answer->in.first &&
-			  !query->backlog.first))
+		else if (idle || ktr_connection_full(subscriber->connection))
 			break;
 		else
 			subscriber_check(subscriber, query_advance(query));

@@ -44,12 +44,24 @@ static int answer_read_store(struct answer *answer)
 	return ktr_books_note_all(&answer->sent, &answer->held);
 }
 
+static void answer_note_end(struct answer *answer,
+			    const struct ktr_parcel *parcel)
+{
+	int64_t horizon_ns = INT64_MIN;
+
+	if (answer->settled)
+		ktr_ledger_forget(ktr_books_find(&answer->sent, parcel->text),
+				  parcel->batch->stream.id);
+	else
+		ktr_books_prune(&answer->sent, parcel->text, SENT_BYTES_MAX,
+				&horizon_ns);
+}
+
 /* Passes some of `in` through the ledgers and the filter. */
 static int answer_pass(struct answer *answer)
 {
 	const bool live = answer->phase == ANSWER_LIVE;
 	struct ktr_parcels admitted = { 0 };
-	int64_t horizon_ns = INT64_MIN;
 	int status = 0;
 
 	while (!status && answer->in.first &&
@@ -59,9 +71,8 @@ static int answer_pass(struct answer *answer)
 		status = ktr_books_admit(
 			&answer->sent, parcel->text, parcel->batch,
 			live ? KTR_LOSS_MISSING : KTR_LOSS_EXPIRED, &admitted);
-		if (live && parcel->batch->end)
-			ktr_books_prune(&answer->sent, parcel->text,
-					SENT_BYTES_MAX, &horizon_ns);
+		if (!status && live && parcel->batch->end)
+			answer_note_end(answer, parcel);
 		ktr_parcel_free(parcel);
 	}
 	if (!status)
@@ -85,6 +96,16 @@ void answer_step(struct answer *answer)
 	else
 		status = answer_pass(answer);
 	answer->status = ktr_request_failure(status, &answer->error);
+}
+
+void answer_settle(struct answer *answer)
+{
+	int64_t horizon_ns = INT64_MIN;
+
+	for (size_t i = 0; !answer->settled && i < answer->sent.count; i++)
+		ktr_books_prune(&answer->sent, answer->sent.list[i].origin, 0,
+				&horizon_ns);
+	answer->settled = true;
 }
 
 void answer_clear(struct answer *answer)

@@ -32,11 +32,17 @@ struct answer {
 	struct ktr_parcels in; /* what follows the store's batches */
 	struct ktr_parcels out;
 	int64_t watermark_ns;
-	int status; /* once it is not 0, there are no more steps */
+	bool settled; /* the feed no longer overlaps the history */
+	int status;   /* once it is not 0, there are no more steps */
 	struct ktr_error error;
 };
 
 void answer_step(struct answer *answer);
+/*
+ * Call it when it is live and has passed all that was fed. Nothing can repeat
+ * from then on, so it keeps no cursor of a stream that has ended.
+ */
+void answer_settle(struct answer *answer);
 void answer_clear(struct answer *answer);
 
 #endif

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Many senders in one process, each with its own certificate, connection,
- * origin and stream. Their events are those of emit, with a thread for each
- *sender, after a random number that makes a full batch about 70 KB.
+ * origin and stream. They send what emit records, as one thread each, after a
+ * random number that makes a full batch about 70 KB.
  *
  *	senders CA_DIRECTORY PORT COUNT
  *
  * It issues those certificates that the current directory lacks, and prints
  * "connected" once all senders are, on loopback. Each line of its input,
  * "BATCHES EVENTS PAUSE_MS", then has every sender send that many batches of
- * that many events, all at once, and is answered by "acknowledged
- *TOTAL_EVENTS".
+ * that many events, all at once. The answer is "acknowledged TOTAL_EVENTS".
  */
 #include <err.h>
 #include <inttypes.h>
