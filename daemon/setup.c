@@ -232,14 +232,14 @@ static int check_lists(const struct config *config, const struct config *before,
 	return 0;
 }
 
-static bool is_denied_tls(const struct config *config)
+static bool is_denied_tls(const struct config *config, const char *file)
 {
-	char key[PATH_MAX];
+	char path[PATH_MAX];
 
 	if (config->user == NULL || config->tls == NULL)
 		return false;
-	(void)snprintf(key, sizeof(key), "%s/key.pem", config->tls);
-	return access(key, R_OK) != 0 && errno == EACCES;
+	(void)snprintf(path, sizeof(path), "%s/%s", config->tls, file);
+	return access(path, R_OK) != 0 && errno == EACCES;
 }
 
 static int setup_load_tls(struct setup *setup, const struct setup *running,
@@ -251,11 +251,13 @@ static int setup_load_tls(struct setup *setup, const struct setup *running,
 
 	if (config->tls == NULL)
 		return 0;
-	if (running != NULL && text_equal(config->tls, running->config->tls) &&
-	    is_denied_tls(config))
+	if (running == NULL || !text_equal(config->tls, running->config->tls) ||
+	    !is_denied_tls(config, "key.pem"))
+		status = ktr_tls_load(&tls, config->tls, error);
+	else if (is_denied_tls(config, "ca.pem"))
 		tls = ktr_tls_ref(running->tls);
 	else
-		status = ktr_tls_load(&tls, config->tls, error);
+		status = ktr_tls_load_trust(&tls, running->tls, error);
 	if (status == 0)
 		setup->tls = tls;
 	if (status == 0 && config->listeners.count > 0)
@@ -362,9 +364,15 @@ void setup_warn_of_tls(const struct setup *setup)
 {
 	const struct config *config = setup->config;
 
-	if (is_denied_tls(config))
+	if (!is_denied_tls(config, "key.pem"))
+		return;
+	if (is_denied_tls(config, "ca.pem"))
 		log_warning("%s cannot read %s, so new certificates and "
 			    "revocations take a restart; give it to that user",
+			    config->user, config->tls);
+	else
+		log_warning("%s cannot read %s/key.pem, so a new certificate "
+			    "takes a restart; give it to that user",
 			    config->user, config->tls);
 }
 

@@ -46,10 +46,10 @@ static int read_files(struct ktr_tls *tls, struct ktr_error *error)
 				directory);
 	result = ktr_pem_certificates(&tls->authorities, directory, "ca.pem",
 				      &why);
-	if (result == 0)
+	if (result == 0 && tls->chain == NULL)
 		result = ktr_pem_certificates(&tls->chain, directory,
 					      "cert.pem", &why);
-	if (result == 0)
+	if (result == 0 && tls->key == NULL)
 		result = ktr_pem_key(&tls->key, directory, "key.pem", &why);
 	if (result == 0) {
 		result = ktr_pem_crls(&tls->crls, directory, "crl.pem", &why);
@@ -192,8 +192,9 @@ static int tls_fill(struct ktr_tls *tls, struct ktr_error *error)
 	return 0;
 }
 
-int ktr_tls_load(struct ktr_tls **result, const char *directory,
-		 struct ktr_error *error)
+/* The certificate and the key come from `own`, unless that is NULL. */
+static int tls_make(struct ktr_tls **result, const char *directory,
+		    const struct ktr_tls *own, struct ktr_error *error)
 {
 	struct ktr_tls *tls = calloc(1, sizeof(*tls));
 	int code;
@@ -203,6 +204,10 @@ int ktr_tls_load(struct ktr_tls **result, const char *directory,
 		return ktr_fail(error, -ENOMEM, "out of memory");
 	tls->references = 1;
 	tls->directory = strdup(directory);
+	if (own != NULL && EVP_PKEY_up_ref(own->key) == 1) {
+		tls->key = own->key;
+		tls->chain = X509_chain_up_ref(own->chain);
+	}
 	code = tls->directory != NULL
 		       ? tls_fill(tls, error)
 		       : ktr_fail(error, -ENOMEM, "out of memory");
@@ -211,6 +216,18 @@ int ktr_tls_load(struct ktr_tls **result, const char *directory,
 	else
 		ktr_tls_unref(tls);
 	return code;
+}
+
+int ktr_tls_load(struct ktr_tls **result, const char *directory,
+		 struct ktr_error *error)
+{
+	return tls_make(result, directory, NULL, error);
+}
+
+int ktr_tls_load_trust(struct ktr_tls **result, const struct ktr_tls *old,
+		       struct ktr_error *error)
+{
+	return tls_make(result, old->directory, old, error);
 }
 
 struct ktr_tls *ktr_tls_ref(struct ktr_tls *tls)

@@ -24,6 +24,9 @@ struct ktr_tls;
  */
 int ktr_tls_load(struct ktr_tls **result, const char *directory,
 		 struct ktr_error *error);
+/* Loads ca.pem and crl.pem again, and keeps the old certificate and key. */
+int ktr_tls_load_trust(struct ktr_tls **result, const struct ktr_tls *old,
+		       struct ktr_error *error);
 struct ktr_tls *ktr_tls_ref(struct ktr_tls *tls);
 void ktr_tls_unref(struct ktr_tls *tls); /* accepts NULL */
 

@@ -179,6 +179,20 @@ test_a_reload_takes_a_new_certificate_and_drops_a_revoked_reader() {
 	logged hub 'refused viewer.*revoked'
 }
 
+test_revocations_are_taken_by_a_user_who_may_not_read_the_key() {
+	((EUID == 0)) || return 0
+	umask 022
+	chmod 777 .
+	certify lab sender
+	start_collector hub --user nobody
+	chmod 755 hub.tls
+	ktrctl pki revoke ca lab 2>pki.log
+	cp ca/crl.pem hub.tls
+	reload hub
+	logged hub 'nobody cannot read hub.tls/key.pem'
+	turned_away revoked offer lab
+}
+
 test_keys_and_stores_are_private_whatever_the_umask() {
 	umask 0
 	start_collector hub
