@@ -418,27 +418,35 @@ static bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b)
 	       (a->local ? a->uid == b->uid : strcmp(a->name, b->name) == 0);
 }
 
-/* A query with patterns gets a thread of its own, so there are only so many. */
+/* Patterns take a thread and much memory, so there are only so many. */
 static int query_enrol(struct query *query, struct ktr_error *error)
 {
 	struct subscribers *subscribers = query->subscriber->subscribers;
 	const struct ktr_peer *peer =
 		ktr_connection_peer(query->subscriber->connection);
+	const size_t wanted = ktr_filter_patterns(query->answer.filter);
+	size_t all = wanted, own = wanted;
 	const struct query *other;
-	unsigned int all = 0, own = 0;
 
+	if (wanted == 0)
+		return 0;
 	LIST_FOREACH(other, &subscribers->costly, link) {
-		all++;
-		own += is_same_reader(
-			peer,
-			ktr_connection_peer(other->subscriber->connection));
+		const size_t count = ktr_filter_patterns(other->answer.filter);
+
+		all += count;
+		if (is_same_reader(
+			    peer,
+			    ktr_connection_peer(other->subscriber->connection)))
+			own += count;
 	}
-	if (all >= WORKER_LENGTHY_MAX || own >= SUBSCRIBER_COSTLY_MAX)
-		return ktr_fail(
-			error, -ENOBUFS,
-			"too many queries with grep or site: a reader may run "
-			"%d at once, and all readers %d; end one",
-			SUBSCRIBER_COSTLY_MAX, WORKER_LENGTHY_MAX);
+	if (all > WORKER_LENGTHY_MAX || own > SUBSCRIBER_PATTERNS_MAX)
+		return ktr_fail(error,
+				wanted > SUBSCRIBER_PATTERNS_MAX ? -EINVAL
+								 : -ENOBUFS,
+				"too many grep and site patterns: a reader may "
+				"seek %d at once, and all readers %d; use "
+				"fewer, or end a query",
+				SUBSCRIBER_PATTERNS_MAX, WORKER_LENGTHY_MAX);
 	query->job.lengthy = true;
 	LIST_INSERT_HEAD(&subscribers->costly, query, link);
 	return 0;
@@ -477,7 +485,7 @@ static void subscriber_on_query(struct subscriber *subscriber,
 	int status = query ? query_parse(query, message, &error) : -ENOMEM;
 
 	subscriber->query = query;
-	if (!status && ktr_filter_is_costly(query->answer.filter))
+	if (!status)
 		status = query_enrol(query, &error);
 	if (!status && !hub_store(hub))
 		status = query_recall(query);

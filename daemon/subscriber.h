@@ -16,8 +16,8 @@
 #define SUBSCRIBER_RECENT_BYTES ((size_t)4 * 1024 * 1024)
 /* The cursors that a reader may send before its query. */
 #define SUBSCRIBER_CURSOR_BYTES ((size_t)32 * 1024 * 1024)
-/* The queries with patterns that one reader may run, of WORKER_LENGTHY_MAX. */
-#define SUBSCRIBER_COSTLY_MAX 16
+/* The patterns in one reader's queries. All may have WORKER_LENGTHY_MAX. */
+#define SUBSCRIBER_PATTERNS_MAX 16
 
 struct subscriber;
 struct subscribers;

@@ -60,8 +60,11 @@ bool ktr_filter_equal(const struct ktr_filter *a, const struct ktr_filter *b);
 int64_t ktr_filter_since(const struct ktr_filter *filter);
 int64_t ktr_filter_until(const struct ktr_filter *filter);
 
-/* True if it seeks patterns in each event, which may take very long. */
-bool ktr_filter_is_costly(const struct ktr_filter *filter);
+/*
+ * The patterns that it seeks in each event: every `grep`, or 1 if it has only
+ * sites. Each may take a millisecond for an event, and a few megabytes.
+ */
+size_t ktr_filter_patterns(const struct ktr_filter *filter);
 /* From any thread: its results are no longer wanted, so it passes no event. */
 void ktr_filter_abandon(struct ktr_filter *filter);
 

@@ -122,10 +122,15 @@ static bool narrows_classes(const struct ktr_filter *filter)
 	return has(filter, KEY_CLASS) && filter->classes != KTR_ALL;
 }
 
-bool ktr_filter_is_costly(const struct ktr_filter *filter)
+size_t ktr_filter_patterns(const struct ktr_filter *filter)
 {
-	return filter != NULL &&
-	       (has(filter, KEY_GREP) || has(filter, KEY_SITE));
+	size_t count = 0;
+
+	if (filter == NULL)
+		return 0;
+	for (size_t i = 0; i < filter->count; i++)
+		count += filter->terms[i].key == KEY_GREP;
+	return count > 0 ? count : has(filter, KEY_SITE);
 }
 
 void ktr_filter_abandon(struct ktr_filter *filter)
