@@ -153,20 +153,21 @@ start_rig() {
 	start_steady
 }
 
-end_rig() {
-	local status=$? name
+keep_evidence() {
+	local name
 	for name in "${DAEMONS[@]}"; do
-		if ((status != 0)) && [[ -n ${FAULT_KEEP:-} ]]; then
-			timeout 5 ktrctl -s "$name.sock" status --json >"$name.status" || true
-		fi
+		timeout 5 ktrctl -s "$name.sock" status --json >"$name.status"
 	done
-	if ((status != 0)) && [[ -n ${FAULT_KEEP:-} ]]; then
-		cp -a "$WORK" "$FAULT_KEEP/$MODE.$SEED" || true
-		cp -a "$KTR_DIR" "$FAULT_KEEP/$MODE.$SEED" || true
-	fi
-	[[ $FAULT_DISKS == shim ]] || umount -l ./*.disk || true
+	mkdir -p "$1"
+	cp -a "$WORK/." "$KTR_DIR" "$1"
+}
+
+end_rig() {
+	local status=$?
 	trap - ERR
 	set +e
+	[[ $status == 0 || -z ${FAULT_KEEP:-} ]] || keep_evidence "$FAULT_KEEP/$MODE.$SEED"
+	[[ $FAULT_DISKS == shim ]] || umount -l ./*.disk
 	(exit "$status")
 	end_scenario
 }

@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Seeded faults on real processes. Afterwards each store, and a tail, must have
-# every recorded event once, or inside an exact gap. See docs/building.md.
+# every recorded event once, or inside an exact gap. See docs/faults.md.
 #
 #	FAULTS=50 FAULT_SEEDS='1 2 3' bash tests/faults/run.sh [test_function...]
 
 # Small file systems of our own, if we may mount them where nobody else sees.
-if [[ -z ${FAULT_DISKS:-} ]]; then
-	export FAULT_DISKS=shim
+if [[ ${FAULT_DISKS:=tmpfs} != shim && ${FAULT_UNSHARED:-} != "$$" ]]; then
 	if unshare -Urm mount -t tmpfs tmpfs /tmp 2>/dev/null; then
-		FAULT_DISKS=tmpfs exec unshare -Urm bash "$0" "$@"
+		FAULT_UNSHARED=$$ exec unshare -Urm bash "$0" "$@"
 	fi
+	FAULT_DISKS=shim
 fi
 # shellcheck source=tests/faults/faults.sh
 . "$(dirname "$0")/faults.sh"
@@ -128,11 +128,11 @@ test_the_shim_steps_clocks_and_fills_disks() {
 	matches 'No space' "$(<said)"
 }
 
-status=0
+failed_seeds=
 for SEED in $FAULT_SEEDS; do
 	# Not in a condition, where bash would turn errexit off.
 	run_tests "$@"
-	# shellcheck disable=SC2181
-	(($? == 0)) || { echo "seed $SEED failed" && status=1; }
+	status=$?
+	((status == 0)) || failed_seeds+=" $SEED"
 done
-exit "$status"
+[[ -z $failed_seeds ]] || fail "seeds$failed_seeds"
