@@ -48,6 +48,7 @@ static void on_barrier(void *context, int status)
 
 	/* A failing disk must not stop the live feed. */
 	lane->holed |= status != 0;
+	lane->missed_session = lane->failed_session;
 	lane->state = LANE_FINISHING;
 	lane_set_due(lane, true);
 	forward_wake(lane->forward);
@@ -176,14 +177,22 @@ static bool trim_repeats(struct lane *lane, struct parcel *parcel)
 	return parcel->batch != NULL;
 }
 
+static bool will_come_again(const struct lane *lane, uint64_t session)
+{
+	return session != 0 && session <= lane->missed_session;
+}
+
 static void enqueue(struct lane *lane, struct parcel *parcel)
 {
 	lane->queued = later(lane->queued, parcel->place);
 	parcel->place = lane->queued;
-	if (trim_repeats(lane, parcel))
+	if (!will_come_again(lane, parcel->session) &&
+	    trim_repeats(lane, parcel)) {
 		queue_add(lane->forward, parcel);
-	else
+	} else {
+		ktr_batch_unref(parcel->batch);
 		free(parcel);
+	}
 }
 
 static void enqueue_all(struct lane *lane, struct parcels *parcels)
@@ -211,8 +220,15 @@ static bool has_room(const struct lane *lane)
 
 static void offer_spooled(struct lane *lane, struct ktr_batch *batch)
 {
+	const uint64_t session =
+		hub_offered_session(lane->forward->context->hub);
 	struct parcel *parcel = NULL;
 
+	if (will_come_again(lane, session)) {
+		if (lane->state == LANE_LIVE && has_room(lane))
+			hub_ask_again(lane->forward->context->hub);
+		return;
+	}
 	lane_settle(lane);
 	if (has_room(lane))
 		parcel = parcel_new(lane, ktr_batch_ref(batch), lane->queued);
@@ -223,6 +239,7 @@ static void offer_spooled(struct lane *lane, struct ktr_batch *batch)
 	} else if (lane->state == LANE_LIVE) {
 		enqueue(lane, parcel);
 	} else {
+		parcel->session = session;
 		lane->forward->held_cost += parcel->cost;
 		TAILQ_INSERT_TAIL(&lane->held, parcel, link);
 	}
@@ -249,6 +266,14 @@ void lanes_on_batch(void *context, const char *origin, struct ktr_batch *batch)
 	}
 }
 
+void lanes_on_resent(void *context, const char *origin, struct ktr_batch *batch)
+{
+	const struct lane *lane = lane_find(context, origin);
+
+	if (lane != NULL && lane->failed_session != 0)
+		lanes_on_batch(context, origin, batch);
+}
+
 void lanes_on_spooled(void *context, const struct ktr_store_event *event)
 {
 	struct lane *lane;
@@ -261,6 +286,8 @@ void lanes_on_spooled(void *context, const struct ktr_store_event *event)
 		return;
 	if (event->code != 0) {
 		lane->holed |= lane->state != LANE_LIVE;
+		if (event->session > lane->failed_session)
+			lane->failed_session = event->session;
 	} else if (event->kind == KTR_STORE_SETTLED) {
 		lane->settled = later(lane->settled, event->next);
 		lane_settle(lane);

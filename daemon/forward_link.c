@@ -214,6 +214,7 @@ void forward_start(struct forward *forward)
 	const char *origin;
 
 	forward->feed = (struct hub_feed){ .batch = lanes_on_batch,
+					   .resent = lanes_on_resent,
 					   .spooled = lanes_on_spooled,
 					   .owed = queue_owed,
 					   .context = forward };

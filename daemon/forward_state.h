@@ -16,6 +16,10 @@
  * Each parcel carries a place in the spool before which everything was queued
  *no later than it. So when it is acknowledged, the lane can resume from there.
  *
+ * What a relay's spool refuses, the sender sends again. A lane that missed any
+ *of it skips the rest of that connection, which would make a gap at the
+ * destination, and takes the next one from its start, repeats and all.
+ *
  * Without a spool every lane is live, and parcels keep their batches until they
  * are acknowledged. When memory is full the oldest are shed into a ledger,
  *whose accounts are sent as gaps; the destination trims these to what it lacks.
@@ -44,6 +48,7 @@ struct parcel {
 	struct ktr_place place;
 	struct ktr_tally tally; /* as sent */
 	uint64_t ticket;	/* the hub's, or 0 */
+	uint64_t session;	/* the store's, while it is held */
 	size_t bytes;		/* before the filter */
 	size_t cost;		/* its share of the queue's memory */
 	uint64_t folded; /* earlier batches in flight that it stands for too */
@@ -70,6 +75,8 @@ struct lane {
 	bool refused;  /* by this link */
 	bool holed;    /* a write failed while it relied on the spool */
 	size_t parcels;
+	uint64_t failed_session; /* the newest that the spool has refused */
+	uint64_t missed_session; /* the same, when it last began to rejoin */
 
 	uint64_t epoch; /* a change makes a read under way stale */
 	struct ktr_place acknowledged;
@@ -195,6 +202,8 @@ void lane_settle(struct lane *lane);
 /* Goes back to what is acknowledged. */
 void lane_rewind(struct lane *lane);
 void lanes_on_batch(void *context, const char *origin, struct ktr_batch *batch);
+void lanes_on_resent(void *context, const char *origin,
+		     struct ktr_batch *batch);
 void lanes_on_spooled(void *context, const struct ktr_store_event *event);
 bool lanes_init_reading(struct forward *forward);
 /* Starts reading the next lane that is behind, if the queue has room. */

@@ -36,6 +36,8 @@ struct hub {
 	const struct ktr_filter *filter;
 	uint64_t ticket;
 	uint64_t session;
+	uint64_t offered_session;
+	bool asked_again;
 	bool full;
 	struct log_limit warnings;
 	TAILQ_HEAD(, hub_feed) feeds;
@@ -72,6 +74,17 @@ static void hub_offer(struct hub *hub, const struct origin *origin,
 		feed->batch(feed->context, origin->name, batch);
 	}
 	ktr_batch_unref(batch);
+}
+
+static void hub_offer_resent(struct hub *hub, const struct origin *origin,
+			     struct ktr_batch *batch)
+{
+	for (struct hub_feed *feed = TAILQ_FIRST(&hub->feeds); feed != NULL;
+	     feed = hub->next_feed) {
+		hub->next_feed = TAILQ_NEXT(feed, link);
+		if (feed->resent != NULL)
+			feed->resent(feed->context, origin->name, batch);
+	}
 }
 
 static void hub_tell(struct hub *hub, const struct ktr_store_event *event)
@@ -350,9 +363,15 @@ int hub_admit(struct hub *hub, struct hub_producer *producer,
 		if (code != 0)
 			status = code;
 	}
+	hub->offered_session = producer->session;
+	hub->asked_again = false;
+	if (producer->resends && admission.batch != batch)
+		hub_offer_resent(hub, entry, batch);
 	hub_offer(hub, entry, admission.gap);
 	hub_offer(hub, entry, admission.batch);
 	hub_bound(hub, entry);
+	if (hub->asked_again)
+		status = -EAGAIN;
 	if (status == 0)
 		status = hub_add_receipt(hub, producer, batch, number);
 	TAILQ_REMOVE(&hub->producers, producer, link);
@@ -548,6 +567,16 @@ void hub_free(struct hub *hub)
 uint64_t hub_ticket(const struct hub *hub)
 {
 	return hub->ticket;
+}
+
+uint64_t hub_offered_session(const struct hub *hub)
+{
+	return hub->offered_session;
+}
+
+void hub_ask_again(struct hub *hub)
+{
+	hub->asked_again = true;
 }
 
 struct ktr_store *hub_store(const struct hub *hub)

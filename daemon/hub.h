@@ -24,6 +24,12 @@ struct hub_feed {
 	void (*batch)(void *context, const char *origin,
 		      struct ktr_batch *batch);
 	/*
+	 * Optional: a sender's batch as it came, if the ledger has had some of
+	 * it. What is new in it is then offered as usual.
+	 */
+	void (*resent)(void *context, const char *origin,
+		       struct ktr_batch *batch);
+	/*
 	 * Optional: the spool's WRITTEN and SETTLED events, whose tags are
 	 * tickets, and its FORGET events. Without a spool the hub makes a
 	 * FORGET itself for each stream that it drops from a ledger.
@@ -48,6 +54,10 @@ void hub_recount(struct hub *hub);
  * the batch after it. This is the last: in a feed, that of the batch offered.
  */
 uint64_t hub_ticket(const struct hub *hub);
+/* In a feed: the store's session for the batch offered, or 0 for a source. */
+uint64_t hub_offered_session(const struct hub *hub);
+/* In a feed: makes that sender, whom the spool has refused, start again. */
+void hub_ask_again(struct hub *hub);
 
 /* Starts as zeros, but for the first two. */
 struct hub_barrier {

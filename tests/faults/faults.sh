@@ -84,7 +84,10 @@ list_faults() {
 	for name in "${DAEMONS[@]}"; do
 		echo {kill,kill,restart,freeze,reload,clock}:"$name"
 		[[ ${store[$name]} != none ]] || continue
-		[[ $name == sender && $MODE != harsh ]] || echo full:"$name" full:"$name"
+		# Half of the seeds spare the collector, so that the tail must lose nothing.
+		case $MODE:$name:$((SEED % 2)) in
+		harsh:* | *:relay:* | *:collector:0) echo full:"$name" full:"$name" ;;
+		esac
 	done
 	echo {cut,cut,handshake,orphan,stall}:{relay,collector}.proxy
 	echo {cut,stall}:tail.proxy freeze:tail crash:steady

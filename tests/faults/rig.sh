@@ -37,7 +37,7 @@ write_config() {
 	pick 8K 32K 1M
 	lines+=("rotate-size = $PICK")
 	if [[ $MODE == harsh ]]; then
-		pick 64K 256K 16M 16M
+		pick 256K 512K 16M 16M
 		lines+=("max-size = $PICK")
 		pick 0 0 1h
 		lines+=("max-age = $PICK")
@@ -147,6 +147,7 @@ start_rig() {
 		start_daemon "$name"
 	done
 	start_proxy tail.proxy collector
+	: >tail.out
 	start tail misled tail ktrctl tail -s "tls://${address[tail.proxy]}" \
 		--tls tail.tls --json -n all
 	probe

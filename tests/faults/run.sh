@@ -35,6 +35,8 @@ verdict() {
 	local said
 	said=$(reckon testimony "${@:2}") || fail "$1 is wrong"
 	echo "$MODE $SEED $1: $said"
+	# A tail that resumes cannot wait for what a full collector has yet to store.
+	[[ $1 != tail ]] || ! logged faults 'full collector' || return 0
 	[[ $MODE == harsh || $said == *' lost 0' ]] ||
 		fail "$1 lost events to faults that should cost nothing"
 }
@@ -49,7 +51,8 @@ judge() {
 		[[ ${store[$name]} == none ]] ||
 			eventually arrived export_json "${store[$name]}"
 	done
-	eventually has_files 0 "$KTR_DIR" '*.ring'
+	# The file of a program that ended on a full disk waits for the next start.
+	logged faults 'full sender' || eventually has_files 0 "$KTR_DIR" '*.ring'
 	for name in sender relay collector; do
 		stop "$name"
 		[[ ${store[$name]} != none ]] || continue
@@ -59,12 +62,17 @@ judge() {
 	done
 }
 
-# play MODE RING_ENTRIES BURST_EVENTS
-play() {
+# set_up MODE RING_ENTRIES BURST_EVENTS
+set_up() {
 	MODE=$1 BURST=$3 DICE=$((SEED * 7919 + ${#1})) PLAYED=0
 	export KTR_ENTRIES=$2
 	trap end_rig EXIT
 	start_rig
+	: >faults.log
+}
+
+play() {
+	set_up "$@"
 	read -r -d '' -a MENU < <(list_faults) || true
 	while ((PLAYED < FAULTS)); do
 		play_round
@@ -84,6 +92,18 @@ test_nor_do_they_when_only_the_collector_has_a_store() {
 
 test_without_room_every_loss_is_an_exact_gap() {
 	play harsh 64 20000
+}
+
+test_what_a_full_relay_refused_is_no_gap_at_the_collector() {
+	set_up roomy 500000 1
+	stop collector
+	begin_full relay
+	eventually logged relay 'cannot write'
+	launch collector
+	# The relay passes it on although it cannot store it.
+	probe
+	end_full relay
+	judge
 }
 
 # caught STATUS REGEX SED_SCRIPT [SEGMENT...]: reckon refuses the edited export.
