@@ -38,7 +38,7 @@ whole() {
 
 # brief_runs NAME COUNT: so many processes there, of one event each.
 brief_runs() {
-	seq "$2" | on "$1" xargs -P 2 -n 1 emit -t 1 -n 1 -f
+	seq "$2" | on "$1" xargs -P 32 -n 1 emit -t 1 -n 1 -f
 }
 
 # sound PATH...

@@ -67,6 +67,21 @@ test_a_sender_starts_on_a_full_disk() {
 	stop web
 }
 
+test_a_collector_stops_and_starts_on_a_full_disk() {
+	small_disk logs
+	start_collector logs
+	fill_disk logs
+	start_sender web
+	on web emit -t 1 -n 1000
+	eventually logged logs 'No space left'
+	stop logs
+	start_collector logs
+	reload web
+	eventually logged logs 'No space left'
+	rm logs.store/ballast
+	eventually whole 1000 logs.store
+}
+
 test_a_full_collector_still_streams_and_loses_nothing() {
 	small_disk logs
 	certify logs server relay
@@ -100,11 +115,12 @@ if [[ -n ${KTR_LONG_TESTS:-} ]]; then
 	test_a_full_collector_streams_any_number_of_batches() {
 		small_disk logs
 		start_collector logs
-		fill_disk logs
 		start_sender web
 		start tail ktrctl -s logs.sock tail -n all
 		on web emit -t 1 -n 1
-		eventually logged logs 'No space left'
+		eventually tailed 1
+		eventually whole 1 logs.store
+		fill_disk logs
 		brief_runs web 17000
 		eventually tailed 17001
 		matches '"connections":1,' "$(ktrctl -s web.sock status --json)"
