@@ -94,6 +94,8 @@ static void forget_shed(struct lane *lane)
 	const struct ktr_account *account = oldest;
 	struct ktr_stream stream;
 
+	if (oldest == NULL)
+		return;
 	while (account != NULL && account->end == KTR_END_NONE)
 		account = ktr_ledger_next(lane->shed, account);
 	if (account == NULL)
@@ -400,7 +402,7 @@ void forward_acknowledged(struct forward *forward, uint64_t count)
 		}
 		if (parcel == forward->oldest_kept)
 			pass_kept(forward);
-		TAILQ_REMOVE(&forward->flight, parcel, link);
+		(void)parcels_pop(&forward->flight);
 		forward->flight_count--;
 		if (parcel->lane->refused)
 			abandon(forward, parcel);
