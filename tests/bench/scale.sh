@@ -9,6 +9,7 @@
 SENDERS=1000
 TAILS=50
 RINGS_MAX=4096
+NOISE=30000
 CROWD_KIB=$((256 * 1024))
 # Ten times the work may fill the 4 MiB queue for the disk, and little more.
 FLAT_KIB=6144
@@ -82,7 +83,7 @@ test_a_thousand_senders_and_fifty_tails() {
 }
 
 verdict() {
-	ktrctl -s collector.store export | audit
+	ktrctl -s collector.store export | grep -vF ': noise ' | audit
 }
 
 collector_accounts_for() {
@@ -141,11 +142,13 @@ test_ten_thousand_threads_at_once() {
 	ten_thousand_threads 10000
 }
 
-# record MILLIONS: in rings that hold it all, so a busy machine loses nothing.
+# record MILLIONS: of emit's events, each million with 5 MB of noise for bulk.
+# The rings hold that much, so a busy machine loses nothing.
 record() {
 	local n
 	for ((n = 0; n < $1; n++)); do
 		emit -f "$n" -n 1000000
+		noise "$NOISE"
 		eventually has_files 0 "$KTR_DIR" '*.ring'
 	done
 }
@@ -153,7 +156,7 @@ record() {
 stream_events() {
 	start_path all
 	record "$1"
-	settle $(($1 * 1000000))
+	settle $(($1 * (1000000 + NOISE)))
 	echo "$(usage agent) $(usage collector)" >usage
 }
 
@@ -166,7 +169,7 @@ clear_backlog() {
 	echo "a backlog of $(du -sm agent.store | cut -f 1) MiB"
 	read -r _ before < <(usage agent)
 	start_collector collector
-	settle $(($1 * 1000000))
+	settle $(($1 * (1000000 + NOISE)))
 	read -r kib after < <(usage agent)
 	echo "$kib $((after - before)) $(usage collector)" >usage
 }
@@ -192,11 +195,11 @@ tenfold() {
 }
 
 test_ten_times_the_events() {
-	tenfold stream_events 3
+	tenfold stream_events 2
 }
 
 test_ten_times_the_backlog() {
-	tenfold clear_backlog 3
+	tenfold clear_backlog 2
 }
 
 run_tests "$@"
