@@ -259,6 +259,7 @@ static int drain_sweep(struct ktr_drain *drain)
 	drain_remove_stored(drain);
 	drain_list(drain);
 	TAILQ_FOREACH(watched, &drain->images, link) {
+		/* NOLINTNEXTLINE(*.Malloc): it cannot follow TAILQ_REMOVE */
 		if (watched->state == WATCHED_NEW && result == 0)
 			result = ktr_watched_open(drain, watched);
 		if (watched->state == WATCHED_READING && result == 0)

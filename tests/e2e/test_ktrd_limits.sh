@@ -122,7 +122,7 @@ test_costly_patterns_starve_nobody_and_do_not_delay_the_exit() {
 		start "costly$i" ktrctl -s "tls://$(address_of lab)" --tls viewer.tls export "${costly[@]}"
 	done
 	eventually readers 4
-	PATIENCE=20 eventually holds 10 lab.sock --grep 'event [0-9]'
+	equal 10 "$(timeout 60 ktrctl -s lab.sock export --grep '^event [0-9]' | wc -l)"
 	start_collector hub
 	PATIENCE=20 eventually holds 10 hub.store
 	stop_in_time lab
