@@ -11,8 +11,8 @@ TAILS=50
 RINGS_MAX=4096
 NOISE=30000
 CROWD_KIB=$((256 * 1024))
-# Ten times the work may fill the 4 MiB queue for the disk, and little more.
-FLAT_KIB=6144
+# Ten times the work may fill the bounded queues, which the smaller run does not.
+FLAT_KIB=8192
 # It may take this many times as long.
 LINEAR=15
 PATIENCE=${PATIENCE:-300}
