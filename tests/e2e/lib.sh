@@ -18,6 +18,12 @@ fail() {
 	exit 1
 }
 
+# skip REASON: ends a scenario that cannot run here, without passing it.
+skip() {
+	echo "$1" >skipped
+	exit 77
+}
+
 # equal EXPECTED ACTUAL
 equal() {
 	[[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: expected '$1', got '$2'"
@@ -134,7 +140,10 @@ end_scenario() {
 		cat sanitizer.* >&2
 		status=1
 	fi
-	if ((status != 0)); then
+	if [[ -f skipped ]]; then
+		cat skipped >&2
+	elif ((status != 0)); then
+		status=1
 		for log in *.log; do
 			[[ ! -s $log ]] || tail -v -n 20 "$log" >&2
 		done
@@ -161,7 +170,7 @@ run_scenario() {
 
 run_tests() {
 	local -a scenarios=("$@")
-	local scenario status passed=0 failed=0
+	local scenario status passed=0 failed=0 skipped=0
 	(($#)) || mapfile -t scenarios < <(compgen -A function test_)
 	for scenario in "${scenarios[@]}"; do
 		# Not in a condition, where bash would turn errexit off.
@@ -170,11 +179,14 @@ run_tests() {
 		if ((status == 0)); then
 			echo "ok $scenario"
 			passed=$((passed + 1))
+		elif ((status == 77)); then
+			echo "skipped $scenario"
+			skipped=$((skipped + 1))
 		else
 			echo "FAILED $scenario"
 			failed=$((failed + 1))
 		fi
 	done
-	echo "scenarios: $passed passed, $failed failed"
+	echo "scenarios: $passed passed, $failed failed, $skipped skipped"
 	((passed > 0 && failed == 0))
 }

@@ -180,7 +180,7 @@ test_a_reload_takes_a_new_certificate_and_drops_a_revoked_reader() {
 }
 
 test_revocations_are_taken_by_a_user_who_may_not_read_the_key() {
-	((EUID == 0)) || return 0
+	((EUID == 0)) || skip 'it needs root'
 	umask 022
 	chmod 777 .
 	certify lab sender
@@ -207,7 +207,7 @@ test_keys_and_stores_are_private_whatever_the_umask() {
 }
 
 test_local_rights_come_from_the_user() {
-	((EUID == 0)) || return 0
+	((EUID == 0)) || skip 'it needs root'
 	open_to_other_users
 	local -a nobody=(setpriv --reuid nobody --clear-groups ./ktrctl -s hub.sock)
 	configure hub ''
@@ -235,7 +235,7 @@ test_local_rights_come_from_the_user() {
 }
 
 test_it_keeps_nothing_of_root_and_reads_other_users_rings() {
-	((EUID == 0)) || return 0
+	((EUID == 0)) || skip 'it needs root'
 	local uid gid task status
 	uid=$(id -u nobody) gid=$(id -g nobody)
 	open_to_other_users

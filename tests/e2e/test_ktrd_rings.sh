@@ -139,7 +139,7 @@ test_claiming_another_streams_id_hides_none_of_its_events() {
 }
 
 test_nor_does_another_user_who_copies_the_whole_header() {
-	((EUID == 0)) || return 0
+	((EUID == 0)) || skip 'it needs root'
 	local victim forged
 	start_lab
 	victim=$(recorded victim 0 10)

@@ -145,7 +145,7 @@ test_becoming_another_user() {
 }
 
 test_a_reload_keeps_certificates_that_the_new_user_may_not_read() {
-	((EUID == 0)) || return 0
+	((EUID == 0)) || skip 'it needs root'
 	chmod 777 .
 	certify lab server
 	configure lab 'user = nobody' 'source = rings' 'mask = gen'
