@@ -172,11 +172,11 @@ static void seed_texts(void)
 		     (size_t)snprintf(line, sizeof(line), "1%47s%s", "",
 				      formats[i]));
 	seed("config", config, strlen(config));
-	for (uint16_t type = KTR_FRAME_HELLO; type < KTR_FRAME_MESSAGES_END;
+	for (int type = KTR_FRAME_HELLO; type < KTR_FRAME_MESSAGES_END;
 	     type++) {
 		uint8_t frame[] = "twenty bytes of head\x08\x01\x12\x01x";
 
-		ktr_frame_seal(frame, type, 0,
+		ktr_frame_seal(frame, (uint16_t)type, 0,
 			       sizeof(frame) - 1 - KTR_FRAME_HEADER_BYTES);
 		seed("frame", frame, sizeof(frame) - 1);
 	}
