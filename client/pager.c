@@ -65,10 +65,15 @@ static void stop_restored(int number)
 {
 	const int saved_errno = errno, keyboard = changed_terminal;
 	const bool prompted = prompting;
+	sigset_t stop;
 
 	restore_terminal();
+	/* Blocked, it would wait for the handler below and never stop us. */
+	sigemptyset(&stop);
+	sigaddset(&stop, number);
+	pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
 	raise(number);
-	catch_signal(number, stop_restored, SA_RESETHAND | SA_NODEFER);
+	catch_signal(number, stop_restored, SA_RESETHAND);
 	changed_terminal = keyboard;
 	if (keyboard >= 0)
 		tcsetattr(keyboard, TCSANOW, &paging_modes);
@@ -86,7 +91,7 @@ static bool take_terminal(int keyboard)
 		return false;
 	for (size_t i = 0; i < sizeof(fatal_signals) / sizeof(int); i++)
 		catch_signal(fatal_signals[i], die_restored, SA_RESETHAND);
-	catch_signal(SIGTSTP, stop_restored, SA_RESETHAND | SA_NODEFER);
+	catch_signal(SIGTSTP, stop_restored, SA_RESETHAND);
 	paging_modes = saved_modes;
 	paging_modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG | IEXTEN);
 	/* Or Ctrl-S and Ctrl-Q would not be among the keys that quit. */
