@@ -31,7 +31,7 @@ test_an_event_beside_the_clock() {
 	start_path net
 	for ((round = 0; round < ROUNDS; round++)); do
 		read -r stamp _ < <(workload stamps 1 20000000)
-		event=$(record 1 20000000 6000000)
+		event=$(record 1 20000000 15000000)
 		echo "$stamp" >>stamps
 		echo "$event" >>events
 		awk "BEGIN { print $event / $stamp }" >>ratios
