@@ -163,6 +163,13 @@ uint64_t ktr_ring_oldest(const struct ktr_ring_state *state)
 		       : newest + 1 - state->blocks;
 }
 
+static uint64_t state_offset(const struct ktr_image_reader *image,
+			     uint32_t ring)
+{
+	return image->header.rings_offset +
+	       ring * sizeof(struct ktr_ring_state);
+}
+
 static uint64_t smallest(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;
@@ -191,7 +198,7 @@ int ktr_image_fetch(struct ktr_image_reader *image, uint32_t ring,
 		ktr_load_fence();
 	}
 	if (!image_read(image, after, sizeof(*after),
-			image->header.rings_offset + ring * sizeof(*after)))
+			state_offset(image, ring)))
 		return -EBADMSG;
 	/* A copy is not one atomic load, so a state may be a mix of two. */
 	if (before.epoch % 2 != 0 || after->epoch != before.epoch ||
@@ -295,13 +302,6 @@ void ktr_image_mark_stored(const struct ktr_image_reader *image,
 			   uint64_t events)
 {
 	image_mark(image, offsetof(struct ktr_image, stored), events);
-}
-
-static uint64_t state_offset(const struct ktr_image_reader *image,
-			     uint32_t ring)
-{
-	return image->header.rings_offset +
-	       ring * sizeof(struct ktr_ring_state);
 }
 
 void ktr_image_mark_read(const struct ktr_image_reader *image, uint32_t ring,
