@@ -12,6 +12,8 @@
 #include "proto/flow/filter.h"
 
 #define LINE_NUMBER_MAX (1 << 24)
+/* How segments and ALQ files both begin. */
+#define OUR_MAGIC "\211KTR"
 
 static const char *const file_options[] = { "input", "core", "kernel" };
 #define FILE_OPTIONS (sizeof(file_options) / sizeof(*file_options))
@@ -21,7 +23,10 @@ static bool is_kernel_address(uintptr_t address)
 	return sizeof(address) == 8 ? address > UINTPTR_MAX / 2 : address != 0;
 }
 
-/* The file has no header, so its first entry must make sense. */
+/*
+ * The file has no header, so its first entry must make sense. So may the random
+ * ids in a header of ours, which its magic therefore rules out.
+ */
 static bool holds_bare_entries(const char *path)
 {
 	struct ktr_stock_entry entry;
@@ -36,6 +41,7 @@ static bool holds_bare_entries(const char *path)
 	if (fd < 0)
 		return false;
 	bare = read(fd, &entry, sizeof(entry)) == sizeof(entry) &&
+	       memcmp(&entry, OUR_MAGIC, strlen(OUR_MAGIC)) != 0 &&
 	       entry.cpu >= 0 && entry.cpu < KTR_CPUS_MAX && entry.line > 0 &&
 	       entry.line < LINE_NUMBER_MAX && is_kernel_address(entry.file) &&
 	       is_kernel_address(entry.format) &&

@@ -131,4 +131,19 @@ test_what_only_freebsd_can_read_is_refused() {
 	equal kept "$(<table)"
 }
 
+# With three top bits set, our header looks like an entry with three pointers.
+test_our_alq_file_is_not_taken_for_the_kernels() {
+	local size
+	ktrctl sysctl mask=all "alq_file=$WORK/alq" alq_enable=1 >/dev/null
+	emit -n 1
+	ktrctl sysctl alq_enable=0 >/dev/null
+	size=$(wc -c <alq)
+	{
+		head -c 16 alq
+		head -c $((size - 16)) /dev/zero | tr '\0' '\377'
+		cat alq
+	} >unlucky
+	equal 0:0 "$(numbers -i unlucky)"
+}
+
 run_tests "$@"
