@@ -47,6 +47,102 @@ ktr_record_write_plain(uint64_t *to, uint64_t handle, uint32_t cpu,
 		to[2 + i] = args[i];
 }
 
+/* How much is left of the smallest page that any machine has. */
+static inline size_t ktr_page_rest(const char *text)
+{
+	return 4096 - (uintptr_t)text % 4096;
+}
+
+/*
+ * Eight bytes of a string, the first lowest. Those after its NUL are anything.
+ * They may be another object's, but never another page's.
+ */
+static inline __attribute__((no_sanitize("address", "thread"))) uint64_t
+ktr_text_load(const char *text)
+{
+	struct __attribute__((packed, may_alias)) loose {
+		uint64_t word;
+	};
+	uint64_t word = 0;
+	uint32_t i;
+
+#if defined(__x86_64__)
+	if (__builtin_expect(ktr_page_rest(text) >= sizeof(word), 1))
+		return ((const struct loose *)text)->word;
+#endif
+	for (i = 0; i < sizeof(word) && text[i] != '\0'; i++)
+		word |= (uint64_t)(uint8_t)text[i] << 8 * i;
+	return word;
+}
+
+/*
+ * Copies a string a word at a time, and returns where the next argument goes.
+ * Returns NULL if it is null, must be cut, or comes within a word of `end`.
+ */
+static inline __attribute__((always_inline)) uint64_t *
+ktr_record_put_text(uint64_t *to, const uint64_t *end, const char *text)
+{
+	const uint64_t ones = 0x0101010101010101ULL;
+	char *bytes = (char *)to + sizeof(uint16_t);
+	size_t at;
+
+	if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ ||
+	    ktr_address_is_null((uintptr_t)text))
+		return NULL;
+	for (at = 0; at <= KTR_STRING_MAX && to + 1 < end; at += 8, to++) {
+		uint64_t word = ktr_text_load(text + at);
+		const uint64_t nuls = (word - ones) & ~word & ones << 7;
+		uint32_t last;
+		uint16_t length;
+
+		if (nuls == 0) {
+			__builtin_memcpy(bytes + at, &word, sizeof(word));
+			continue;
+		}
+		/* What follows the string is not the reader's to see. */
+		word &= nuls ^ (nuls - 1);
+		__builtin_memcpy(bytes + at, &word, sizeof(word));
+		last = (uint32_t)__builtin_ctzll(nuls) / 8;
+		length = (uint16_t)(at + last);
+		__builtin_memcpy(bytes - sizeof(length), &length,
+				 sizeof(length));
+		return to + (sizeof(length) + last + 7) / 8;
+	}
+	return NULL;
+}
+
+/*
+ * Writes the record of a site with KTR_HANDLE_QUICK in one pass, and returns
+ * its words. After 0 the caller must measure and write it instead. Either way
+ * anything up to `end` may have been overwritten.
+ */
+static inline __attribute__((always_inline)) uint32_t
+ktr_record_write_quick(uint64_t *to, const uint64_t *end, uint64_t handle,
+		       uint32_t cpu, uint64_t stamp, const uint64_t *args,
+		       uint32_t nargs)
+{
+	uint64_t *at;
+	uint32_t i;
+
+	if ((uintptr_t)end - (uintptr_t)to < (2 + nargs) * sizeof(*to))
+		return 0;
+	to[1] = stamp;
+	at = to + 2;
+#pragma GCC unroll 6
+	for (i = 0; i < nargs; i++) {
+		if ((handle & KTR_HANDLE_TEXT(i)) == 0) {
+			*at++ = args[i];
+			continue;
+		}
+		at = ktr_record_put_text(at, end - (nargs - 1 - i),
+					 (const char *)(uintptr_t)args[i]);
+		if (at == NULL)
+			return 0;
+	}
+	to[0] = KTR_RECORD((uint32_t)handle, cpu, at - to);
+	return (uint32_t)(at - to);
+}
+
 /* A measured record as an event without thread or time, for verbose mode. */
 void ktr_record_preview(struct ktr_event *event, struct ktr_site_info *site,
 			const struct ktr_record *record,

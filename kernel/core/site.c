@@ -143,8 +143,9 @@ static void site_plan(struct ktr_site_plan *plan,
 {
 	uint32_t i;
 
-	*plan = (struct ktr_site_plan){ .handle = KTR_HANDLE_PLAIN };
-	for (i = 0; i < info->nargs; i++) {
+	*plan = (struct ktr_site_plan){ .handle = KTR_HANDLE_PLAIN |
+						  KTR_HANDLE_QUICK };
+	for (i = 0; i < info->nargs && i < KTR_ARGS_MAX; i++) {
 		if (!ktr_kind_is_text(info->kinds[i]))
 			continue;
 		plan->handle &= ~KTR_HANDLE_PLAIN;
@@ -153,11 +154,16 @@ static void site_plan(struct ktr_site_plan *plan,
 			plan->handle |= KTR_HANDLE_BYTES(i);
 		if ((shape->wide >> i & 1) != 0)
 			plan->handle |= KTR_HANDLE_WIDE(i);
+		if (info->kinds[i] == KTR_KIND_BYTES ||
+		    shape->limits[i] != KTR_LIMIT_NONE)
+			plan->handle &= ~KTR_HANDLE_QUICK;
 		plan->limits |= (uint64_t)shape->limits[i]
 				<< (i * KTR_LIMIT_BITS);
 	}
 	if (shape->error)
 		plan->handle |= KTR_HANDLE_ERROR;
+	if ((plan->handle & KTR_HANDLE_CONVERTED) != 0)
+		plan->handle &= ~KTR_HANDLE_QUICK;
 }
 
 void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,

@@ -29,6 +29,8 @@ struct ktr_site_plan {
 };
 
 #define KTR_HANDLE_PLAIN (1ULL << 63) /* every argument is one word */
+/* Every argument is one word, or a plain %s without a precision. */
+#define KTR_HANDLE_QUICK (1ULL << 62)
 #define KTR_HANDLE_TEXT(index) (1ULL << (32 + (index)))
 #define KTR_HANDLE_BYTES(index) (1ULL << (40 + (index)))
 /* Only a program's sites have these; see kernel/user/convert.h. */
