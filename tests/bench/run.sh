@@ -14,7 +14,7 @@ collector_has() {
 # record ARGUMENT...: runs the workload, and prints its cost once all is stored.
 record() {
 	local cost count
-	read -r cost count < <(workload events "$@")
+	read -r cost count _ < <(workload events "$@")
 	echo "$count" >>counts
 	eventually collector_has "$(jq -s add counts)"
 	echo "$cost"
