@@ -15,7 +15,7 @@ static inline void export_lines(struct reading *reading,
 					    struct ktr_text *out,
 					    const struct ktr_view_item *item))
 {
-	struct labels labels = { 0 };
+	static struct labels labels;
 	const struct ktr_view_item *item;
 
 	while ((item = reading_next(reading)) != NULL) {

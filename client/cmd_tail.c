@@ -32,7 +32,7 @@ static void follow(struct reading *reading, enum ktr_show_form form)
 {
 	const bool json = invocation_value(reading->call, "json") != NULL;
 	struct ktr_text *out = &reading->output.text;
-	struct labels labels = { 0 };
+	static struct labels labels;
 	const struct ktr_view_item *item;
 
 	while ((item = reading_next(reading)) != NULL) {

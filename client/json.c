@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/put.h"
 #include "kernel/core/escape.h"
 
 static void add_byte_in_hex(struct ktr_text *out, uint8_t byte)
@@ -56,12 +57,25 @@ static size_t add_special(struct ktr_text *out, const char *bytes, size_t count)
 
 void json_add_string(struct ktr_text *out, const char *bytes, size_t count)
 {
+	bool plain = count + 2 <= out->capacity - out->length;
 	size_t at = 0;
 
+	if (plain) {
+		char *to = PUT_LITERAL(put_begin(out), "\"");
+
+		to = PUT_LITERAL(put_checked(to, bytes, count, &plain), "\"");
+		if (plain) {
+			put_end(out, to);
+			return;
+		}
+	}
 	ktr_text_add_char(out, '"');
 	while (at < count) {
 		const size_t start = at;
 
+		while (at + 8 <= count &&
+		       put_word_is_plain(ktr_get64(bytes + at)))
+			at += 8;
 		while (at < count && is_plain((uint8_t)bytes[at]))
 			at++;
 		ktr_text_add(out, bytes + start, at - start);

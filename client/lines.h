@@ -10,7 +10,11 @@
 void lines_add_show(struct ktr_text *out, const struct ktr_view_item *item,
 		    enum ktr_show_form form, bool hosts);
 
-/* TIME HOST COMM[PID/TID] cpuN CLASS: MESSAGE */
+/*
+ * TIME HOST COMM[PID/TID] cpuN CLASS: MESSAGE
+ *
+ * This and the next need the room that an output has, OUTPUT_LINE_BYTES.
+ */
 void lines_add_text(struct labels *labels, struct ktr_text *out,
 		    const struct ktr_view_item *item);
 

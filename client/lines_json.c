@@ -42,64 +42,94 @@ static void make_thread(struct ktr_text *out, const struct ktr_view_item *item)
 	add_number(out, ",\"tid\":", thread->tid);
 }
 
-static void add_argument(struct ktr_text *out, uint8_t kind,
-			 const struct ktr_arg *arg)
+static void make_site(struct ktr_text *out, const struct ktr_view_item *item)
+{
+	const struct ktr_site_info *site = item->event->site;
+
+	ktr_text_add_string(out, ",\"class\":\"");
+	ktr_mask_print(site->classes, out);
+	ktr_text_add_string(out, "\",\"file\":");
+	json_add_string(out, site->file, site->file_bytes);
+	add_number(out, ",\"line\":", site->line);
+	ktr_text_add_string(out, ",\"message\":");
+}
+
+static void add_other_argument(struct ktr_text *out, uint8_t kind,
+			       const struct ktr_arg *arg)
 {
 	const size_t bytes =
 		at_most(arg->value & KTR_STRING_LENGTH, KTR_STRING_MAX);
-	const uint64_t number = ktr_arg_number(kind, arg->value);
 	double real;
 
-	if (ktr_kind_is_text(kind) && (arg->value & KTR_STRING_NULL) != 0) {
+	if (kind == KTR_KIND_DOUBLE) {
+		memcpy(&real, &arg->value, sizeof(real));
+		json_add_double(out, real);
+	} else if ((arg->value & KTR_STRING_NULL) != 0) {
 		ktr_text_add_string(out, "null");
 	} else if (kind == KTR_KIND_STRING) {
 		json_add_string(out, arg->text, bytes);
-	} else if (kind == KTR_KIND_BYTES) {
-		json_add_hex(out, (const uint8_t *)arg->text, bytes);
-	} else if (kind == KTR_KIND_POINTER) {
-		ktr_text_add_string(out, "\"0x");
-		ktr_text_add_hex(out, number);
-		ktr_text_add_char(out, '"');
-	} else if (kind == KTR_KIND_DOUBLE) {
-		memcpy(&real, &number, sizeof(real));
-		json_add_double(out, real);
-	} else if (kind == KTR_KIND_I64 || kind == KTR_KIND_I32) {
-		ktr_text_add_signed(out, (int64_t)number);
 	} else {
-		ktr_text_add_unsigned(out, number);
+		json_add_hex(out, (const uint8_t *)arg->text, bytes);
 	}
+}
+
+static char *put_argument(struct ktr_text *out, char *to, uint8_t kind,
+			  const struct ktr_arg *arg)
+{
+	const uint64_t number = ktr_arg_number(kind, arg->value);
+
+	if (kind == KTR_KIND_U64 || kind == KTR_KIND_U32)
+		return put_unsigned(to, number);
+	if (kind == KTR_KIND_I64 || kind == KTR_KIND_I32)
+		return put_signed(to, (int64_t)number);
+	if (kind == KTR_KIND_POINTER) {
+		to = put_hex(PUT_LITERAL(to, "\"0x"), number);
+		return PUT_LITERAL(to, "\"");
+	}
+	put_end(out, to);
+	add_other_argument(out, kind, arg);
+	return put_begin(out);
+}
+
+/* The message is made where it belongs, and moved only to be escaped. */
+static char *put_message(struct ktr_text *out, char *to,
+			 const struct stencil *stencil,
+			 const struct ktr_arg *args)
+{
+	struct ktr_text message = ktr_text_over(to + 1, KTR_MESSAGE_BYTES);
+	char copy[KTR_MESSAGE_BYTES];
+
+	if (stencil_fill(stencil, &message, args)) {
+		*to = '"';
+		return PUT_LITERAL(put_begin(&message), "\"");
+	}
+	put_end(out, to);
+	json_add_string(out, memcpy(copy, message.data, message.length),
+			message.length);
+	return put_begin(out);
 }
 
 static void add_event(struct labels *labels, struct ktr_text *out,
 		      const struct ktr_view_item *item)
 {
 	const struct ktr_event *event = item->event;
-	const struct ktr_site_info *site = event->site;
-	char buffer[KTR_MESSAGE_BYTES];
-	struct ktr_text message = ktr_text_over(buffer, sizeof(buffer));
+	const struct site_label *site = labels_site(labels, item, make_site);
+	char *to = labels_put_time(labels, put_begin(out), event->time_ns);
 
-	labels_add_time(labels, out, event->time_ns);
-	labels_add_thread(labels, out, item, make_thread);
-	add_number(out, ",\"cpu\":", event->cpu);
-	add_number(out, ",\"ring\":", event->ring);
-	add_number(out, ",\"seq\":", event->seq);
-	ktr_text_add_string(out, ",\"class\":\"");
-	labels_add_classes(labels, out, site->classes);
-	ktr_text_add_string(out, "\",\"file\":");
-	json_add_string(out, site->file,
-			at_most(site->file_bytes, KTR_FILE_MAX));
-	add_number(out, ",\"line\":", site->line);
-	ktr_text_add_string(out, ",\"message\":");
-	ktr_format_message(&message, ktr_writer_dialect(item->stream->writer),
-			   site, event->args);
-	json_add_string(out, message.data, message.length);
-	ktr_text_add_string(out, ",\"args\":[");
-	for (uint8_t i = 0; i < site->nargs; i++) {
+	to = labels_put_thread(labels, to, item, make_thread);
+	to = put_small(PUT_LITERAL(to, ",\"cpu\":"), event->cpu);
+	to = put_small(PUT_LITERAL(to, ",\"ring\":"), event->ring);
+	to = put_unsigned(PUT_LITERAL(to, ",\"seq\":"), event->seq);
+	to = put_chunks(to, site->text, site->length);
+	to = put_message(out, to, &site->stencil, event->args);
+	to = PUT_LITERAL(to, ",\"args\":[");
+	for (uint8_t i = 0; i < event->site->nargs; i++) {
 		if (i > 0)
-			ktr_text_add_char(out, ',');
-		add_argument(out, site->kinds[i], &event->args[i]);
+			*to++ = ',';
+		to = put_argument(out, to, event->site->kinds[i],
+				  &event->args[i]);
 	}
-	ktr_text_add_char(out, ']');
+	put_end(out, PUT_LITERAL(to, "]"));
 }
 
 static void add_gap(struct labels *labels, struct ktr_text *out,
@@ -107,7 +137,7 @@ static void add_gap(struct labels *labels, struct ktr_text *out,
 {
 	const struct ktr_gap *gap = item->gap;
 
-	labels_add_time(labels, out, gap->time_ns);
+	put_end(out, labels_put_time(labels, put_begin(out), gap->time_ns));
 	add_source(out, item, item->stream->pid, item->stream->comm);
 	add_number(out, ",\"ring\":", gap->ring);
 	add_number(out, ",\"seq\":", gap->first_seq);
@@ -123,10 +153,10 @@ static void add_gap(struct labels *labels, struct ktr_text *out,
 void lines_add_json(struct labels *labels, struct ktr_text *out,
 		    const struct ktr_view_item *item)
 {
-	ktr_text_add_string(out, "{\"time\":\"");
+	put_end(out, PUT_LITERAL(put_begin(out), "{\"time\":\""));
 	if (item->event != NULL)
 		add_event(labels, out, item);
 	else
 		add_gap(labels, out, item);
-	ktr_text_add_string(out, "}\n");
+	put_end(out, PUT_LITERAL(put_begin(out), "}\n"));
 }

@@ -65,26 +65,36 @@ static void make_thread(struct ktr_text *out, const struct ktr_view_item *item)
 	ktr_text_add_string(out, "] cpu");
 }
 
+static void make_site(struct ktr_text *out, const struct ktr_view_item *item)
+{
+	ktr_text_add_char(out, ' ');
+	ktr_mask_print(item->event->site->classes, out);
+	ktr_text_add_string(out, ": ");
+}
+
 void lines_add_text(struct labels *labels, struct ktr_text *out,
 		    const struct ktr_view_item *item)
 {
 	const struct ktr_event *event = item->event;
+	const struct site_label *site;
+	char *to = put_begin(out);
 
 	if (event == NULL) {
-		labels_add_time(labels, out, item->gap->time_ns);
+		put_end(out, labels_put_time(labels, to, item->gap->time_ns));
 		ktr_text_add_char(out, ' ');
 		add_host(out, item);
 		add_gap(out, item);
 		return;
 	}
-	labels_add_time(labels, out, event->time_ns);
-	labels_add_thread(labels, out, item, make_thread);
-	ktr_text_add_unsigned(out, event->cpu);
-	ktr_text_add_char(out, ' ');
-	labels_add_classes(labels, out, event->site->classes);
-	ktr_text_add_string(out, ": ");
-	ktr_show_message(out, item->stream->writer, event);
+	site = labels_site(labels, item, make_site);
+	to = labels_put_time(labels, to, event->time_ns);
+	to = labels_put_thread(labels, to, item, make_thread);
+	to = put_small(to, event->cpu);
+	to = put_chunks(to, site->text, site->length);
+	put_end(out, to);
+	if (!stencil_fill(&site->stencil, out, event->args))
+		ktr_escape_since(out, (size_t)(to - out->data));
 	/* Even a message that has filled the buffer ends its line. */
 	out->length -= out->length == out->capacity;
-	ktr_text_add_char(out, '\n');
+	out->data[out->length++] = '\n';
 }

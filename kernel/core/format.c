@@ -3,7 +3,6 @@
 
 #include "kernel/core/digits.h"
 #include "kernel/core/real.h"
-#include "kernel/core/spec.h"
 
 #define CUT_MARK_BYTES (sizeof(KTR_CUT_MARK) - 1)
 #define NULL_TEXT "(null)"
@@ -111,23 +110,14 @@ static inline uint32_t base_of(char conversion)
 	}
 }
 
-/* The site's kind, not this machine, says how long a long is. */
 static inline struct number integer_of(const struct field *field)
 {
 	const struct ktr_spec *const spec = &field->spec;
 	const uint8_t kind = field->site->kinds[spec->arg];
 	struct number number = { .base = base_of(spec->conversion) };
-	uint32_t unused = 0;
-	uint64_t bits;
+	const uint32_t unused = ktr_spec_unused_bits(spec, kind);
+	const uint64_t bits = field->args[spec->arg].value << unused;
 
-	if (spec->size == KTR_SIZE_CHAR)
-		unused = 56;
-	else if (spec->size == KTR_SIZE_SHORT)
-		unused = 48;
-	else if (spec->size == KTR_SIZE_INT || kind == KTR_KIND_I32 ||
-		 kind == KTR_KIND_U32)
-		unused = 32;
-	bits = field->args[spec->arg].value << unused;
 	number.negative = spec->type == KTR_SPEC_SIGNED && bits >> 63 != 0;
 	number.magnitude = (number.negative ? 0 - bits : bits) >> unused;
 	return number;
@@ -440,18 +430,34 @@ static inline const char *put_literal(struct ktr_text *out, const char *at,
 	return at + count;
 }
 
+bool ktr_format_field(struct ktr_text *out, enum ktr_dialect dialect,
+		      const struct ktr_site_info *site,
+		      const struct ktr_arg *args, const struct ktr_spec *spec)
+{
+	struct field field = {
+		.out = out,
+		.site = site,
+		.args = args,
+		.spec = *spec,
+		.kernel = dialect == KTR_DIALECT_KERNEL,
+	};
+
+	if (spec->type == KTR_SPEC_PERCENT)
+		ktr_text_add_char(out, '%');
+	else if (args_fit(&field) && resolve_stars(&field))
+		put_field(&field);
+	else
+		return false;
+	return true;
+}
+
 void ktr_format_message(struct ktr_text *out, enum ktr_dialect dialect,
 			const struct ktr_site_info *site,
 			const struct ktr_arg *args)
 {
 	struct ktr_spec_cursor cursor = { .at = site->format,
 					  .dialect = dialect };
-	struct field field = {
-		.out = out,
-		.site = site,
-		.args = args,
-		.kernel = dialect == KTR_DIALECT_KERNEL,
-	};
+	struct ktr_spec spec;
 
 	if (site->format_bytes == 0)
 		return;
@@ -463,12 +469,8 @@ void ktr_format_message(struct ktr_text *out, enum ktr_dialect dialect,
 		if (start == cursor.end)
 			return;
 		cursor.at = start;
-		ktr_spec_parse(&cursor, &field.spec);
-		if (field.spec.type == KTR_SPEC_PERCENT)
-			ktr_text_add_char(out, '%');
-		else if (args_fit(&field) && resolve_stars(&field))
-			put_field(&field);
-		else
+		ktr_spec_parse(&cursor, &spec);
+		if (!ktr_format_field(out, dialect, site, args, &spec))
 			ktr_text_add(out, start, (size_t)(cursor.at - start));
 	}
 }

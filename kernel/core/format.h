@@ -4,7 +4,7 @@
 #define KTR_CORE_FORMAT_H
 
 #include "kernel/core/event.h"
-#include "kernel/core/shape.h"
+#include "kernel/core/spec.h"
 #include "kernel/core/text.h"
 
 #define KTR_WIDTH_MAX 1024 /* larger widths and precisions count as this */
@@ -19,6 +19,11 @@
 void ktr_format_message(struct ktr_text *out, enum ktr_dialect dialect,
 			const struct ktr_site_info *site,
 			const struct ktr_arg *args);
+
+/* Appends one of its specifications, or returns false if it is to be copied. */
+bool ktr_format_field(struct ktr_text *out, enum ktr_dialect dialect,
+		      const struct ktr_site_info *site,
+		      const struct ktr_arg *args, const struct ktr_spec *spec);
 
 /* A number argument without its junk bits; signed if its kind is. */
 static inline uint64_t ktr_arg_number(uint8_t kind, uint64_t value)

@@ -57,6 +57,23 @@ struct ktr_spec {
 	uint8_t precision_arg;
 };
 
+/*
+ * How many of an integer argument's 64 bits lie above its value. The site's
+ * kind, not this machine, says how long a long is.
+ */
+static inline uint32_t ktr_spec_unused_bits(const struct ktr_spec *spec,
+					    uint8_t kind)
+{
+	if (spec->size == KTR_SIZE_CHAR)
+		return 56;
+	if (spec->size == KTR_SIZE_SHORT)
+		return 48;
+	if (spec->size == KTR_SIZE_INT || kind == KTR_KIND_I32 ||
+	    kind == KTR_KIND_U32)
+		return 32;
+	return 0;
+}
+
 struct ktr_spec_cursor {
 	const char *at;
 	const char *end;

@@ -63,7 +63,7 @@ struct ktr_view_item {
 	const struct ktr_gap *gap;     /* NULL for an event */
 	/* An event's slot in one ring of `entries`: see docs/reading.md. */
 	uint32_t index;
-	/* Changes whenever a site's address may have come to mean another. */
+	/* Changes whenever a site's or thread's address may mean another. */
 	uint64_t sites_epoch;
 	bool alq; /* it went through an ALQ buffer, and not the ring */
 };

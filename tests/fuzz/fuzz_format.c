@@ -17,7 +17,6 @@ static void record_and_print(enum ktr_writer writer, const char *format,
 	const struct ktr_thread thread = { 0 };
 	uint64_t args[KTR_ARGS_MAX], words[KTR_RECORD_WORDS_MAX];
 	struct ktr_record record = { .args = args, .nargs = nargs };
-	static uint64_t epoch;
 	struct ktr_converted converted;
 	struct ktr_site_info site;
 	struct ktr_event event;
@@ -39,10 +38,8 @@ static void record_and_print(enum ktr_writer writer, const char *format,
 			   ktr_writer_dialect(writer));
 	fuzz_require(ktr_record_parse(event.args, &site, words, length));
 	event.thread = &thread;
-	fuzz_print(&(struct ktr_view_item){ .origin = "host",
-					    .stream = &stream,
-					    .event = &event,
-					    .sites_epoch = ++epoch });
+	fuzz_print(&(struct ktr_view_item){
+		.origin = "host", .stream = &stream, .event = &event });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)

@@ -83,29 +83,47 @@ static void require_one_line(struct ktr_text *text)
 	text->length = 0;
 }
 
-void fuzz_print(const struct ktr_view_item *item)
+/* The line, which a stencil has made, ends as the general formatter says. */
+static void require_message(const struct ktr_text *line,
+			    const struct ktr_view_item *item)
+{
+	static char general[OUTPUT_LINE_BYTES];
+	struct ktr_text message = ktr_text_over(general, sizeof(general));
+
+	ktr_show_message(&message, item->stream->writer, item->event);
+	ktr_text_add_char(&message, '\n');
+	fuzz_require(message.length <= line->length &&
+		     memcmp(put_begin(line) - message.length, general,
+			    message.length) == 0);
+}
+
+void fuzz_print(const struct ktr_view_item *given)
 {
 	static char line[OUTPUT_LINE_BYTES];
-	static struct labels labels;
+	static struct labels text_labels, json_labels;
+	static uint64_t epoch;
 	struct ktr_text text = ktr_text_over(line, sizeof(line));
+	struct ktr_view_item item = *given;
 
-	lines_add_show(&text, item, KTR_SHOW_SOURCE, true);
+	/* The labels outlive the input, and its addresses. */
+	item.sites_epoch = ++epoch;
+	lines_add_show(&text, &item, KTR_SHOW_SOURCE, true);
 	require_one_line(&text);
-	lines_add_text(&labels, &text, item);
+	lines_add_text(&text_labels, &text, &item);
+	if (item.event != NULL)
+		require_message(&text, &item);
 	require_one_line(&text);
-	lines_add_json(&labels, &text, item);
+	lines_add_json(&json_labels, &text, &item);
 	require_one_line(&text);
 }
 
 bool fuzz_print_batch(const struct ktr_batch *batch)
 {
 	static struct ktr_decoder *decoder;
-	static uint64_t epoch;
 	struct ktr_event event;
 	const struct ktr_view_item item = { .origin = "host",
 					    .stream = &batch->stream,
-					    .event = &event,
-					    .sites_epoch = ++epoch };
+					    .event = &event };
 
 	if (decoder == NULL)
 		decoder = ktr_decoder_new();

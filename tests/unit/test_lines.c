@@ -90,14 +90,12 @@ START_TEST(cached_times_match_fresh_ones)
 	unsigned int wrong = 0;
 
 	for (int round = 0; round < ROUNDS; round++) {
-		char buffer[40];
-		struct ktr_text out = ktr_text_over(buffer, sizeof(buffer));
+		char text[KTR_TIME_TEXT_LENGTH + PUT_SLACK];
 
 		time_ns +=
 			(int64_t)(suite_random(&seed) % 400000000) - 150000000;
-		labels_add_time(&labels, &out, time_ns);
-		wrong += strcmp(ktr_text_string(&out),
-				ktr_time_text(time_ns).text) != 0;
+		*labels_put_time(&labels, text, time_ns) = '\0';
+		wrong += strcmp(text, ktr_time_text(time_ns).text) != 0;
 	}
 	ck_assert_uint_eq(wrong, 0);
 }

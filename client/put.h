@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Text written a word at a time, where the room is known to be there. Each
+ * function returns the end of its text, and may overwrite PUT_SLACK bytes more.
+ */
+#ifndef KTR_CLIENT_PUT_H
+#define KTR_CLIENT_PUT_H
+
+#include "kernel/core/text.h"
+#include "proto/format/bytes.h"
+
+#define PUT_SLACK 32
+#define PUT_INLINE static inline __attribute__((always_inline))
+#define PUT_LITERAL(to, literal) put_bytes(to, literal, sizeof(literal) - 1)
+
+/* Where to put more of a text, and then where that has ended. */
+PUT_INLINE char *put_begin(const struct ktr_text *text)
+{
+	return text->data + text->length;
+}
+
+PUT_INLINE void put_end(struct ktr_text *text, const char *end)
+{
+	text->length = (size_t)(end - text->data);
+}
+
+PUT_INLINE char *put_bytes(char *to, const char *from, size_t count)
+{
+	memcpy(to, from, count);
+	return to + count;
+}
+
+/* It also reads up to PUT_SLACK bytes beyond the end of `from`. */
+PUT_INLINE char *put_chunks(char *to, const char *from, size_t count)
+{
+	size_t at = 0;
+
+	do
+		memcpy(to + at, from + at, PUT_SLACK);
+	while ((at += PUT_SLACK) < count);
+	return to + count;
+}
+
+/*
+ * The eight digits of a number below 10^8, a byte each, the first lowest. Each
+ * step halves the fields, and divides all of them with one multiplication.
+ */
+PUT_INLINE uint64_t put_decimal_digits(uint32_t value)
+{
+	const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+	const uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+	const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+	const uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+
+	return tens | (twos - tens * 10) << 8;
+}
+
+/* A number below 10^8, with its leading zeros. */
+PUT_INLINE char *put_eight(char *to, uint32_t value)
+{
+	ktr_put64(to, put_decimal_digits(value) | KTR_EACH_BYTE('0'));
+	return to + 8;
+}
+
+PUT_INLINE char *put_up_to_eight(char *to, uint32_t value)
+{
+	const uint64_t digits = put_decimal_digits(value);
+	const int zeros = __builtin_ctzll(digits | 1ULL << 56) / 8;
+
+	ktr_put64(to, (digits | KTR_EACH_BYTE('0')) >> 8 * zeros);
+	return to + 8 - zeros;
+}
+
+PUT_INLINE char *put_unsigned(char *to, uint64_t value)
+{
+	const uint64_t eight = 100000000, high = value / eight;
+
+	if (value < eight)
+		return put_up_to_eight(to, (uint32_t)value);
+	if (high < eight)
+		to = put_up_to_eight(to, (uint32_t)high);
+	else
+		to = put_eight(put_up_to_eight(to, (uint32_t)(high / eight)),
+			       (uint32_t)(high % eight));
+	return put_eight(to, (uint32_t)(value % eight));
+}
+
+/* For a number that often has one digit. */
+PUT_INLINE char *put_small(char *to, uint32_t value)
+{
+	if (value >= 10)
+		return put_unsigned(to, value);
+	*to = (char)('0' + value);
+	return to + 1;
+}
+
+PUT_INLINE char *put_signed(char *to, int64_t value)
+{
+	*to = '-';
+	return put_unsigned(to + (value < 0),
+			    value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
+}
+
+PUT_INLINE void put_eight_hex(char *to, uint64_t digits)
+{
+	digits = (digits | digits << 16) & 0x0000ffff0000ffff;
+	digits = (digits | digits << 8) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits << 4) & KTR_EACH_BYTE(15);
+	digits += ((digits + KTR_EACH_BYTE(6)) >> 4 & KTR_EACH_BYTE(1)) *
+		  ('a' - '0' - 10);
+	ktr_put64(to, __builtin_bswap64(digits + KTR_EACH_BYTE('0')));
+}
+
+/* In lower case, without a prefix. */
+PUT_INLINE char *put_hex(char *to, uint64_t value)
+{
+	const int zeros = __builtin_clzll(value | 1) / 4;
+
+	value <<= 4 * zeros;
+	put_eight_hex(to, value >> 32);
+	if (zeros < 8)
+		put_eight_hex(to + 8, (uint32_t)value);
+	return to + 16 - zeros;
+}
+
+/* Plain text is printable ASCII that not even JSON has to escape. */
+PUT_INLINE bool put_word_is_plain(uint64_t word)
+{
+	const uint64_t ones = KTR_EACH_BYTE(1);
+
+	return ((word | (word + ones) | (word - KTR_EACH_BYTE(' ')) |
+		 ((word ^ KTR_EACH_BYTE('"')) - ones) |
+		 ((word ^ KTR_EACH_BYTE('\\')) - ones)) &
+		KTR_EACH_BYTE(0x80)) == 0;
+}
+
+/* Copies any bytes, needing no slack, and clears *plain unless they are plain.
+ */
+PUT_INLINE char *put_checked(char *to, const char *from, size_t count,
+			     bool *plain)
+{
+	uint64_t word = KTR_EACH_BYTE(' ');
+	uint32_t halves[2];
+
+	if (count >= 8) {
+		for (size_t at = 0; at + 8 < count; at += 8) {
+			word = ktr_get64(from + at);
+			ktr_put64(to + at, word);
+			*plain &= put_word_is_plain(word);
+		}
+		word = ktr_get64(from + count - 8);
+		ktr_put64(to + count - 8, word);
+	} else if (count >= 4) {
+		memcpy(&halves[0], from, 4);
+		memcpy(&halves[1], from + count - 4, 4);
+		memcpy(to, &halves[0], 4);
+		memcpy(to + count - 4, &halves[1], 4);
+		word = (uint64_t)halves[0] << 32 | halves[1];
+	} else if (count > 0) {
+		word = word << 8 | (uint8_t)(to[0] = from[0]);
+		word = word << 8 | (uint8_t)(to[count / 2] = from[count / 2]);
+		word = word << 8 | (uint8_t)(to[count - 1] = from[count - 1]);
+	}
+	*plain &= put_word_is_plain(word);
+	return to + count;
+}
+
+#endif
