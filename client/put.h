@@ -33,42 +33,43 @@ PUT_INLINE char *put_bytes(char *to, const char *from, size_t count)
 /* It also reads up to PUT_SLACK bytes beyond the end of `from`. */
 PUT_INLINE char *put_chunks(char *to, const char *from, size_t count)
 {
-	size_t at = 0;
-
-	do
+	memcpy(to, from, PUT_SLACK);
+	for (size_t at = PUT_SLACK; at < count; at += PUT_SLACK)
 		memcpy(to + at, from + at, PUT_SLACK);
-	while ((at += PUT_SLACK) < count);
 	return to + count;
 }
 
-/*
- * The eight digits of a number below 10^8, a byte each, the first lowest. Each
- * step halves the fields, and divides all of them with one multiplication.
- */
-PUT_INLINE uint64_t put_decimal_digits(uint32_t value)
-{
-	const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-	const uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
-	const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
-	const uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+/* The three digits of each number, a byte each, the first lowest. */
+extern const uint32_t put_triples[1000];
 
-	return tens | (twos - tens * 10) << 8;
+/* A number below 10^8 in the same form. */
+PUT_INLINE uint64_t put_eight_digits(uint32_t value)
+{
+	const uint32_t thousands = value / 1000, millions = value / 1000000;
+
+	return put_triples[millions] >> 8 |
+	       (uint64_t)put_triples[thousands - 1000 * millions] << 16 |
+	       (uint64_t)put_triples[value - 1000 * thousands] << 40;
 }
 
 /* A number below 10^8, with its leading zeros. */
 PUT_INLINE char *put_eight(char *to, uint32_t value)
 {
-	ktr_put64(to, put_decimal_digits(value) | KTR_EACH_BYTE('0'));
+	ktr_put64(to, put_eight_digits(value));
 	return to + 8;
 }
 
 PUT_INLINE char *put_up_to_eight(char *to, uint32_t value)
 {
-	const uint64_t digits = put_decimal_digits(value);
-	const int zeros = __builtin_ctzll(digits | 1ULL << 56) / 8;
+	const uint64_t digits = put_eight_digits(value);
+	/* The last digit stays, even if it is a zero. */
+	const unsigned int zero_bits =
+		(unsigned int)__builtin_ctzll(digits ^
+					      KTR_EACH_BYTE('0') >> 8) &
+		~7U;
 
-	ktr_put64(to, (digits | KTR_EACH_BYTE('0')) >> 8 * zeros);
-	return to + 8 - zeros;
+	ktr_put64(to, digits >> zero_bits);
+	return to + 8 - zero_bits / 8;
 }
 
 PUT_INLINE char *put_unsigned(char *to, uint64_t value)
@@ -101,25 +102,22 @@ PUT_INLINE char *put_signed(char *to, int64_t value)
 			    value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
-PUT_INLINE void put_eight_hex(char *to, uint64_t digits)
-{
-	digits = (digits | digits << 16) & 0x0000ffff0000ffff;
-	digits = (digits | digits << 8) & 0x00ff00ff00ff00ff;
-	digits = (digits | digits << 4) & KTR_EACH_BYTE(15);
-	digits += ((digits + KTR_EACH_BYTE(6)) >> 4 & KTR_EACH_BYTE(1)) *
-		  ('a' - '0' - 10);
-	ktr_put64(to, __builtin_bswap64(digits + KTR_EACH_BYTE('0')));
-}
+/* The two hexadecimal digits of each byte. */
+extern const char put_hex_pairs[2 * 256 + 1];
 
 /* In lower case, without a prefix. */
 PUT_INLINE char *put_hex(char *to, uint64_t value)
 {
-	const int zeros = __builtin_clzll(value | 1) / 4;
+	const unsigned int zeros = (unsigned int)__builtin_clzll(value | 1) / 4;
 
-	value <<= 4 * zeros;
-	put_eight_hex(to, value >> 32);
-	if (zeros < 8)
-		put_eight_hex(to + 8, (uint32_t)value);
+	value = __builtin_bswap64(value << 4 * zeros);
+#pragma GCC unroll 8
+	for (size_t i = 0; i < 8; i++) {
+		if (i % 2 == 0 && 2 * i + zeros >= 16)
+			break;
+		memcpy(to + 2 * i, &put_hex_pairs[2 * (value >> 8 * i & 0xff)],
+		       2);
+	}
 	return to + 16 - zeros;
 }
 

@@ -22,7 +22,7 @@ const char *fuzz_file(const uint8_t *data, size_t bytes);
 void fuzz_reseal(uint8_t *data, size_t bytes);
 
 /* Prints an item in every form, and requires that none can steer a terminal. */
-void fuzz_print(const struct ktr_view_item *item);
+void fuzz_print(const struct ktr_view_item *given);
 
 /* Prints some of a batch's events. False if its payload is refused. */
 bool fuzz_print_batch(const struct ktr_batch *batch);
