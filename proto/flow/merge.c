@@ -14,6 +14,8 @@
 #include "proto/format/decoder.h"
 
 #define SPARE_DECODERS 4
+/* Work for each piece, kept out of the way of the work for each event. */
+#define SELDOM __attribute__((noinline))
 
 struct ktr_piece {
 	TAILQ_ENTRY(ktr_piece) link;
@@ -217,13 +219,10 @@ static void held_free(struct ktr_merge *merge, struct held *held)
 }
 
 /* Lets go of a spent batch, and of its stream if nothing more can come. */
-static void merge_release(struct ktr_merge *merge)
+static SELDOM void merge_release(struct ktr_merge *merge)
 {
-	struct ktr_track *track;
+	struct ktr_track *track = merge->spent->track;
 
-	if (!merge->spent)
-		return;
-	track = merge->spent->track;
 	held_free(merge, merge->spent);
 	merge->spent = NULL;
 	if (track->ended && !track->batches && !merge->backward)
@@ -401,7 +400,7 @@ int ktr_merge_turn(struct ktr_merge *merge, const struct ktr_parcels *batches)
 }
 
 /* Is done with the piece at the top of the heap. */
-static void merge_retire(struct ktr_merge *merge)
+static SELDOM void merge_retire(struct ktr_merge *merge)
 {
 	struct ktr_lane *lane = merge->heap[0].lane;
 	struct ktr_piece *piece = merge->heap[0].piece;
@@ -456,7 +455,7 @@ static void piece_skip(struct ktr_piece *piece, uint64_t floor_seq)
 }
 
 /* Replaces the bound at the top of the heap with the real time. */
-static int merge_time(struct ktr_merge *merge)
+static SELDOM int merge_time(struct ktr_merge *merge)
 {
 	struct entry *top = &merge->heap[0];
 	struct ktr_piece *piece = top->piece;
@@ -479,7 +478,7 @@ static int merge_time(struct ktr_merge *merge)
 	return status;
 }
 
-static void merge_yield_gap(struct ktr_merge *merge, struct entry *top)
+static SELDOM void merge_yield_gap(struct ktr_merge *merge, struct entry *top)
 {
 	const struct ktr_run *run = top->piece->run;
 	struct ktr_lane *lane = top->lane;
@@ -503,6 +502,14 @@ static void merge_yield_gap(struct ktr_merge *merge, struct entry *top)
 	merge_retire(merge);
 }
 
+/* Rings nearly always have a power of two, which spares a slow division. */
+static inline uint32_t slot_of(uint64_t ordinal, uint32_t entries)
+{
+	if ((entries & (entries - 1)) != 0)
+		return (uint32_t)(ordinal % entries);
+	return entries ? (uint32_t)ordinal & (entries - 1) : 0;
+}
+
 static void merge_yield_event(struct ktr_merge *merge, struct entry *top)
 {
 	struct ktr_piece *piece = top->piece;
@@ -515,8 +522,7 @@ static void merge_yield_event(struct ktr_merge *merge, struct entry *top)
 	merge->item.event = &merge->event;
 	merge->item.gap = NULL;
 	ktr_lane_move(lane, merge->event.seq);
-	merge->item.index =
-		entries ? (uint32_t)(lane->track->ordinal % entries) : 0;
+	merge->item.index = slot_of(lane->track->ordinal, entries);
 	if (!merge->backward)
 		ktr_lane_move(lane, merge->event.seq + 1);
 	if (piece->first == piece->end) {
@@ -535,7 +541,8 @@ int ktr_merge_next(struct ktr_merge *merge, int64_t limit_ns,
 	for (;;) {
 		int status;
 
-		merge_release(merge);
+		if (merge->spent)
+			merge_release(merge);
 		if (!merge->count ||
 		    (top->key >= limit_ns && limit_ns != INT64_MAX))
 			return 0;

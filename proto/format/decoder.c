@@ -25,6 +25,7 @@ enum decoder_array {
 	ARRAY_SPANS,
 	ARRAY_PLACES,
 	ARRAY_STAMPS,
+	ARRAY_TIMES,
 	ARRAY_VALUES,
 	ARRAYS,
 };
@@ -33,12 +34,14 @@ enum decoder_array {
 struct columns {
 	uint32_t start;
 	uint32_t events;
+	uint32_t texts; /* a bit for each argument that is one */
 };
 
 struct span {
 	struct ktr_thread thread;
 	struct ktr_anchor anchor;
 	uint64_t seq_offset; /* an event's sequence number less its index */
+	uint32_t end;	     /* the index after its last event */
 	uint32_t ring;
 	uint32_t cpu;
 };
@@ -54,7 +57,6 @@ struct ktr_decoder {
 	struct array arrays[ARRAYS];
 	bool out_of_memory;
 	uint32_t event_count, string_count, site_count;
-	int64_t first_ns, last_ns;
 	const char *text;
 	uint64_t *string_starts; /* one more than there are strings */
 	struct ktr_site_info *sites;
@@ -62,6 +64,7 @@ struct ktr_decoder {
 	struct span *spans;
 	struct place *places;
 	uint64_t *stamps;
+	int64_t *times;
 	uint64_t *values;
 };
 
@@ -259,6 +262,7 @@ static bool decoder_place_spans(struct ktr_decoder *decoder,
 			seq += skipped + events;
 			while (events-- > 0)
 				decoder->places[event++].span = (uint16_t)span;
+			decoder->spans[span].end = event;
 		}
 	}
 	return span == count;
@@ -314,6 +318,32 @@ static bool decoder_read_events(struct ktr_decoder *decoder,
 	return !input->failed;
 }
 
+/* Readers rely on the envelope's times, so no event may leave them. */
+static bool decoder_find_times(struct ktr_decoder *decoder,
+			       const struct ktr_batch *batch)
+{
+	const int64_t first_ns = batch->first_ns, last_ns = batch->last_ns;
+	const uint64_t *stamps = decoder->stamps;
+	int64_t *times = decoder->times = decoder_array(
+		decoder, ARRAY_TIMES, decoder->event_count, sizeof(*times));
+	size_t i = 0;
+
+	if (times == NULL)
+		return false;
+	for (const struct span *span = decoder->spans; i < decoder->event_count;
+	     span++) {
+		const struct ktr_anchor anchor = span->anchor;
+
+		for (; i < span->end; i++) {
+			int64_t time_ns = ktr_anchor_time(&anchor, stamps[i]);
+
+			time_ns = time_ns > last_ns ? last_ns : time_ns;
+			times[i] = time_ns < first_ns ? first_ns : time_ns;
+		}
+	}
+	return true;
+}
+
 static bool decoder_check_strings(const struct ktr_decoder *decoder,
 				  const uint64_t *values, uint32_t count)
 {
@@ -345,11 +375,15 @@ static bool decoder_read_arguments(struct ktr_decoder *decoder,
 
 		for (uint32_t arg = 0; arg < decoder->sites[i].nargs;
 		     arg++, values += events) {
+			const bool text =
+				ktr_kind_is_text(decoder->sites[i].kinds[arg]);
+
 			ktr_column_unpack(input, values, events);
 			if (input->failed ||
-			    (ktr_kind_is_text(decoder->sites[i].kinds[arg]) &&
+			    (text &&
 			     !decoder_check_strings(decoder, values, events)))
 				return false;
+			decoder->columns[i].texts |= (uint32_t)text << arg;
 		}
 	}
 	return input->at == input->end;
@@ -362,8 +396,6 @@ int ktr_decoder_load(struct ktr_decoder *decoder, const struct ktr_batch *batch)
 	decoder->out_of_memory = false;
 	decoder->site_count = 0;
 	decoder->event_count = (uint32_t)batch->tally.events;
-	decoder->first_ns = batch->first_ns;
-	decoder->last_ns = batch->last_ns;
 	if (decoder->event_count == 0)
 		return 0;
 	if (batch->codec != KTR_CODEC_PLAIN && batch->codec != KTR_CODEC_ZSTD)
@@ -373,22 +405,16 @@ int ktr_decoder_load(struct ktr_decoder *decoder, const struct ktr_batch *batch)
 	    decoder_read_sites(decoder, &input) &&
 	    decoder_read_spans(decoder, batch, &input) &&
 	    decoder_read_events(decoder, &input) &&
+	    decoder_find_times(decoder, batch) &&
 	    decoder_read_arguments(decoder, &input))
 		return 0;
 	decoder->site_count = 0;
 	return decoder->out_of_memory ? -ENOMEM : -EBADMSG;
 }
 
-/* Readers rely on the envelope's times, so no event may leave them. */
 int64_t ktr_decoder_time(const struct ktr_decoder *decoder, uint32_t index)
 {
-	const int64_t time_ns = ktr_anchor_time(
-		&decoder->spans[decoder->places[index].span].anchor,
-		decoder->stamps[index]);
-
-	if (time_ns < decoder->first_ns)
-		return decoder->first_ns;
-	return time_ns > decoder->last_ns ? decoder->last_ns : time_ns;
+	return decoder->times[index];
 }
 
 void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
@@ -398,29 +424,30 @@ void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
 	const struct ktr_site_info *site = &decoder->sites[place.site];
 	const struct columns columns = decoder->columns[place.site];
 	const struct span *span = &decoder->spans[place.span];
+	const uint64_t *values = decoder->values;
+	size_t at = columns.start + place.row;
 
 	event->site = site;
 	event->thread = &span->thread;
 	event->anchor = &span->anchor;
 	event->seq = span->seq_offset + index;
 	event->stamp = decoder->stamps[index];
-	event->time_ns = ktr_decoder_time(decoder, index);
+	event->time_ns = decoder->times[index];
 	event->ring = span->ring;
 	event->cpu = span->cpu;
-	for (uint32_t i = 0; i < site->nargs; i++) {
-		const uint64_t value =
-			decoder->values[columns.start + i * columns.events +
-					place.row];
-		uint32_t bytes = 0;
+	for (size_t i = 0, count = site->nargs; i < count;
+	     i++, at += columns.events)
+		event->args[i] = (struct ktr_arg){ .value = values[at] };
+	/* The load has checked that these strings exist. */
+	for (uint32_t left = columns.texts; left != 0; left &= left - 1) {
+		struct ktr_arg *arg = &event->args[__builtin_ctz(left)];
+		const uint64_t *start =
+			&decoder->string_starts[arg->value >>
+						KTR_TEXT_FLAG_BITS];
 
-		event->args[i] = (struct ktr_arg){ .value = value };
-		if (!ktr_kind_is_text(site->kinds[i]))
-			continue;
-		event->args[i].text =
-			decoder_string(decoder, value >> KTR_TEXT_FLAG_BITS,
-				       KTR_STRING_MAX, &bytes);
-		event->args[i].value =
-			bytes | (uint16_t)(value << KTR_TEXT_FLAG_SHIFT);
+		arg->text = decoder->text + start[0];
+		arg->value = (start[1] - start[0]) |
+			     (uint16_t)(arg->value << KTR_TEXT_FLAG_SHIFT);
 	}
 }
 

@@ -8,7 +8,7 @@
 
 struct ktr_decoder;
 
-/* Its memory grows to fit the largest batch loaded: about 50 bytes an event. */
+/* Its memory grows to fit the largest batch loaded: about 60 bytes an event. */
 struct ktr_decoder *ktr_decoder_new(void);
 void ktr_decoder_free(struct ktr_decoder *decoder);
 
