@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Reads a tracer's text of the workload's pings as it comes, and prints how old
- * each is, in milliseconds.
+ * Reads a tracer's text of the workload's pings as it comes. For each it prints
+ * its clock reading, and its age in milliseconds.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,13 +18,13 @@ int main(void)
 	while (fgets(line, sizeof(line), stdin) != NULL) {
 		const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 		const char *sent = strstr(line, label);
+		long long sent_ns;
 
-		if (sent != NULL)
-			(void)printf(
-				"%.3f\n",
-				(double)(now_ns - strtoll(sent + strlen(label),
-							  NULL, 10)) /
-					1e6);
+		if (sent == NULL)
+			continue;
+		sent_ns = strtoll(sent + strlen(label), NULL, 10);
+		(void)printf("%lld %.3f\n", sent_ns,
+			     (double)(now_ns - sent_ns) / 1e6);
 	}
 	return 0;
 }

@@ -1,64 +1,85 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
-# The benchmarks. Each reports a figure only if every event arrived.
+# Measures ktr beside LTTng, and prints a Markdown table. docs/performance.md
+# gives the rows and their method.
 # shellcheck source=tests/e2e/lib.sh
 . "$(dirname "$0")/../e2e/lib.sh"
+BENCH_DIR=$SOURCE_DIR/tests/bench
 # shellcheck source=tests/bench/lib.sh
-. "$SOURCE_DIR/tests/bench/lib.sh"
-ROUNDS=5
+. "$BENCH_DIR/lib.sh"
+# shellcheck source=tests/bench/trial.sh
+. "$BENCH_DIR/trial.sh"
+# shellcheck source=tests/bench/table.sh
+. "$BENCH_DIR/table.sh"
+# shellcheck source=tests/bench/rows.sh
+. "$BENCH_DIR/rows.sh"
+# shellcheck source=tests/bench/rate.sh
+. "$BENCH_DIR/rate.sh"
+ROWS=(masked event threads string path rate print seek latency memory)
+ROUNDS=${ROUNDS:-3}
+LIFE_SECONDS=3600
+PATH=$PATH:/usr/sbin:/sbin
+export LC_ALL=C
 
-collector_has() {
-	[[ $(ktrctl -s collector.sock status --json | jq -r '"\(.stored) \(.lost)"') == "$1 0" ]]
+misuse() {
+	echo "bench: $*" >&2
+	exit 2
 }
 
-# record ARGUMENT...: runs the workload, and prints its cost once all is stored.
-record() {
-	local cost count
-	read -r cost count _ < <(workload events "$@")
-	echo "$count" >>counts
-	eventually collector_has "$(jq -s add counts)"
-	echo "$cost"
-}
-
-# spread FILE: the median, least and greatest of its numbers.
-spread() {
-	sort -g "$1" | awk '{ n[NR] = $1 }
-		END { printf "%.2f (%.2f to %.2f)", n[int((NR + 1) / 2)], n[1], n[NR] }'
-}
-
-test_an_event_beside_the_clock() {
-	local round event stamp
-	start_path net
-	for ((round = 0; round < ROUNDS; round++)); do
-		read -r stamp _ < <(workload stamps 1 20000000)
-		event=$(record 1 20000000 15000000)
-		echo "$stamp" >>stamps
-		echo "$event" >>events
-		awk "BEGIN { print $event / $stamp }" >>ratios
+check_usage() {
+	local row
+	for row; do
+		[[ " ${ROWS[*]} " == *" $row "* ]] ||
+			misuse "'$row' is not a row; use any of ${ROWS[*]}, or scale alone"
 	done
-	echo "bare clock read, ns:  $(spread stamps)"
-	echo "enabled event, ns:    $(spread events)"
-	echo "ratio (at most 2):    $(spread ratios)"
+	[[ $ROUNDS =~ ^[1-9][0-9]?$ ]] || misuse "ROUNDS is '$ROUNDS'; use 1 to 99"
+	[[ $TRACERS =~ ^(ktr|lttng|ktr\ lttng)$ ]] ||
+		misuse "TRACERS is '$TRACERS'; use ktr or lttng, or unset it for both"
+	[[ $TRACERS == ktr ]] || command -v workload_lttng >/dev/null ||
+		misuse "the build has no LTTng 2.13; use ./run bench, or set TRACERS=ktr"
 }
 
-peak_kib() {
-	usage "$1" | cut -d ' ' -f 1
+# Starts again in new namespaces. LTTng then meets nothing of the machine's own,
+# loopback is the only network, and no process outlives this one.
+isolate() {
+	local -a unshare=(unshare --mount --net --pid --mount-proc --kill-child)
+	((EUID == 0)) || unshare+=(--map-root-user)
+	"${unshare[@]}" true ||
+		misuse "cannot make namespaces for LTTng; run as root, or set TRACERS=ktr"
+	ISOLATED=yes exec timeout --foreground -s KILL "$LIFE_SECONDS" \
+		"${unshare[@]}" bash "$0" "$@"
 }
 
-test_memory_against_events() {
-	start_path net
-	record 2 500000 5000000 >/dev/null
-	echo "peak KiB after  1 million: sender $(peak_kib agent), collector $(peak_kib collector)"
-	record 2 4500000 5000000 >/dev/null
-	echo "peak KiB after 10 million: sender $(peak_kib agent), collector $(peak_kib collector)"
+furnish_namespaces() {
+	trap 'exit 130' INT TERM HUP
+	mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /dev/shm && ip link set lo up
 }
 
-if (($# == 0)); then
-	run_tests
-	status=$?
-	bash "$SOURCE_DIR/tests/bench/scale.sh" && exit "$status"
-elif declare -F "$1" >/dev/null; then
-	run_tests "$@"
-else
-	exec bash "$SOURCE_DIR/tests/bench/scale.sh" "$@"
+describe_machine() {
+	echo "$(sed -n 's/^model name.*: //p;T;q' /proc/cpuinfo), $(nproc) cores," \
+		"Linux $(uname -r | cut -d . -f 1,2)"
+	[[ $TRACERS == ktr ]] || echo "LTTng $(pkg-config --modversion lttng-ust)," \
+		"$(babeltrace2 --version | sed 's/ ".*//;q')"
+	printf 'Rounds: %d, as median (least to greatest)\n\n' "$ROUNDS"
+}
+
+[[ ${1:-} != scale ]] || exec bash "$BENCH_DIR/scale.sh" "${@:2}"
+(($#)) || set -- "${ROWS[@]}"
+check_usage "$@"
+if [[ ${ISOLATED:-} && $$ == 1 ]]; then
+	furnish_namespaces || exit
+elif [[ $TRACERS != ktr ]]; then
+	isolate "$@"
 fi
+describe_machine
+table_head
+failures=0
+for row; do
+	# Not in a condition, where bash would turn errexit off.
+	(run_scenario "row_$row")
+	status=$?
+	((status == 0)) || echo "| $row | | | | | **failed** |"
+	failures=$((failures + status))
+done
+echo "bench: took $SECONDS s" >&2
+((failures == 0))

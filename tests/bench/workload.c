@@ -20,8 +20,8 @@
  *	the same for the whole process, with its start and its other threads
  *	events in a second of real time
  *
- * "workload pings COUNT" records the monotonic clock, at random intervals of up
- * to 20 ms, and then stays idle until its input ends.
+ * "workload pings COUNT" prints the monotonic clock, records it that many times
+ * at random intervals of up to 20 ms, and stays idle until its input ends.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -208,6 +208,8 @@ static void measure(uint64_t threads)
 
 static int ping(uint64_t count)
 {
+	(void)printf("%" PRId64 "\n", clock_ns(CLOCK_MONOTONIC));
+	(void)fflush(stdout);
 	for (uint64_t i = 0; i < count; i++) {
 		(void)usleep((useconds_t)random_below(PING_PAUSE_MAX_US));
 		TRACE_PING((long)clock_ns(CLOCK_MONOTONIC));
