@@ -48,8 +48,16 @@ static uint32_t phase;
 static const uint64_t unstarted = UINT64_MAX;
 
 struct ktr_gate ktr_gate = { .shared = &unstarted, .watching = UINT64_MAX };
+_Alignas(sizeof(struct ktr_control)) uint64_t
+	ktr_gate_page[KTR_GATE_PAGE_WORDS] = { [KTR_GATE_WORD] = UINT64_MAX };
 struct ktr_home ktr_home = { .control = &no_control };
 
+_Static_assert(sizeof(ktr_gate_page) == sizeof(struct ktr_control) &&
+		       offsetof(struct ktr_control, numbers[KTR_TUNE_MASK]) ==
+			       KTR_GATE_WORD * sizeof(uint64_t),
+	       "callers have the mask's place compiled in");
+
+/* Returns the control file's descriptor, or a negative errno. */
 static int home_open(void)
 {
 	int result = ktr_directory_default(ktr_home.path);
@@ -67,11 +75,13 @@ static int home_open(void)
 	mapping = mmap(NULL, sizeof(struct ktr_control),
 		       PROT_READ | (ktr_home.writable ? PROT_WRITE : 0),
 		       MAP_SHARED, fd, 0);
-	result = mapping == MAP_FAILED ? -errno : 0;
-	(void)close(fd);
-	if (result == 0)
-		ktr_home.control = mapping;
-	return result;
+	if (mapping == MAP_FAILED) {
+		result = -errno;
+		(void)close(fd);
+		return result;
+	}
+	ktr_home.control = mapping;
+	return fd;
 }
 
 /* There is no caller to hand a wrong value back to, so this prints. */
@@ -120,47 +130,66 @@ static void gate_follow_directory(void)
 	ktr_store_release(&ktr_gate.watching, 0);
 }
 
-static void gate_start(const struct override *mask)
+static bool gate_map(int fd)
 {
+	/* Without a directory the mask is 0 for ever, as in a new page. */
+	const int flags = fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+
+	return (size_t)getpagesize() == sizeof(ktr_gate_page) &&
+	       mmap(ktr_gate_page, sizeof(ktr_gate_page), PROT_READ,
+		    flags | MAP_FIXED, fd >= 0 ? fd : -1, 0) != MAP_FAILED;
+}
+
+static void gate_start(const struct override *mask, int fd)
+{
+	const uint64_t directory =
+		ktr_load(&ktr_home.control->numbers[KTR_TUNE_MASK]);
+
 	/* Another copy of the library in this process may own the gate. */
 	if (ktr_load(&ktr_gate.shared) != &unstarted)
 		return;
-	if (!mask->present) {
+	/* An override that equals the directory's mask changes nothing. */
+	if (!mask->present || mask->number == directory) {
 		gate_follow_directory();
+		if (gate_map(fd))
+			ktr_store_release(&ktr_gate.mapped, UINT64_MAX);
 		return;
 	}
 	ktr_store(&ktr_gate.own, mask->number);
 	ktr_store_release(&ktr_gate.shared,
 			  &ktr_home.control->mask_watches[mask->writes %
 							  KTR_MASK_WATCHES]);
+	if ((mask->number & ~directory) == 0)
+		(void)gate_map(fd);
 }
 
 bool ktr_tunables_start(void)
 {
 	struct ktr_guard guard;
-	int failure;
+	int fd;
 
 	if (ktr_load_acquire(&phase) == PHASE_READY)
 		return true;
 	if (!ktr_cas(&phase, PHASE_NEW, PHASE_STARTING))
 		return false;
 	guard = ktr_guard_enter();
-	failure = home_open();
+	fd = home_open();
 	for (size_t i = 0; i < OVERRIDES; i++)
 		override_load(&overrides[i]);
 	warn_of_mask(&overrides[MASK]);
-	if (failure != 0) {
+	if (fd < 0) {
 		/* Only someone who asked for a trace needs to hear of it. */
 		if (overrides[MASK].number != 0 ||
 		    ktr_os_getenv("KTR_DIR") != NULL)
 			(void)dprintf(STDERR_FILENO,
 				      "libktr: not recording: ring directory "
 				      "%s (KTR_DIR): %s\n",
-				      ktr_home.path,
-				      ktr_control_explain(failure));
+				      ktr_home.path, ktr_control_explain(fd));
 		ktr_home.path[0] = '\0';
 	}
-	gate_start(&overrides[MASK]);
+	gate_start(&overrides[MASK], fd);
+	if (fd >= 0)
+		(void)close(fd);
 	ktr_store_release(&phase, PHASE_READY);
 	ktr_guard_leave(guard);
 	return true;

@@ -25,9 +25,21 @@ struct ktr_gate {
 	const uint64_t *shared;
 	uint64_t own;
 	uint64_t watching;
+	uint64_t mapped; /* all ones once ktr_gate_page is the mask itself */
 };
 
 extern __attribute__((visibility("default"))) struct ktr_gate ktr_gate;
+
+/*
+ * A call's first test, and the only one of a class that is off: this word has
+ * every class that the mask has. Where it can, libktr maps the directory's
+ * control file over the page, and otherwise the word is all ones.
+ */
+#define KTR_GATE_PAGE_WORDS 512
+#define KTR_GATE_WORD 12
+
+extern __attribute__((visibility("default")))
+uint64_t ktr_gate_page[KTR_GATE_PAGE_WORDS];
 
 /* Brings the gate up to date, and tests `classes` against it. */
 KTR_API bool ktr_gate_refresh(uint64_t classes);
@@ -36,18 +48,30 @@ KTR_API bool ktr_gate_refresh(uint64_t classes);
 }
 #endif
 
+#define KTR_GATE_LOAD_(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+
 static inline __attribute__((always_inline)) bool
 ktr_gate_open_(uint64_t classes)
 {
-	const uint64_t shared = __atomic_load_n(
+	uint64_t shared, own;
+
+	if (__builtin_expect((KTR_GATE_LOAD_(ktr_gate_page[KTR_GATE_WORD]) &
+			      classes) == 0,
+			     1))
+		return false;
+	/* Again, since the page may have been mapped in between. */
+	own = __atomic_load_n(&ktr_gate.mapped, __ATOMIC_ACQUIRE) & classes;
+	if (__builtin_expect(
+		    (own & KTR_GATE_LOAD_(ktr_gate_page[KTR_GATE_WORD])) != 0,
+		    1))
+		return true;
+	shared = __atomic_load_n(
 		__atomic_load_n(&ktr_gate.shared, __ATOMIC_ACQUIRE),
 		__ATOMIC_RELAXED);
-	const uint64_t own = __atomic_load_n(&ktr_gate.own, __ATOMIC_RELAXED);
-
-	if (__builtin_expect(((shared | own) & classes) == 0, 1))
+	own = KTR_GATE_LOAD_(ktr_gate.own);
+	if (((shared | own) & classes) == 0)
 		return false;
-	return (shared &
-		__atomic_load_n(&ktr_gate.watching, __ATOMIC_RELAXED)) == 0 ||
+	return (shared & KTR_GATE_LOAD_(ktr_gate.watching)) == 0 ||
 	       ktr_gate_refresh(classes);
 }
 
