@@ -4,6 +4,15 @@ target_link_libraries(ktr_objects PRIVATE ktr_flags)
 set_target_properties(ktr_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
+# Intel cores from Skylake to Comet Lake decode a jump slowly if it touches a
+# 32-byte boundary.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries KTR_CAN_PAD_JUMPS)
+if(KTR_CAN_PAD_JUMPS)
+  set_source_files_properties(user/call.c PROPERTIES
+    COMPILE_OPTIONS -Wa,-mbranches-within-32B-boundaries)
+endif()
+
 add_library(ktr SHARED $<TARGET_OBJECTS:ktr_objects>)
 add_library(ktr_static STATIC $<TARGET_OBJECTS:ktr_objects>)
 set_target_properties(ktr PROPERTIES VERSION 1.0.0 SOVERSION 1)

@@ -6,6 +6,7 @@
 #include "kernel/core/event.h"
 #include "kernel/core/site.h"
 
+#define KTR_PAGE_BYTES_MIN 4096UL
 #define KTR_RECORD_WORDS_MAX (2 + KTR_ARGS_MAX * ((2 + KTR_STRING_MAX + 7) / 8))
 
 /* An event about to be written. The port fills all but the lengths. */
@@ -21,9 +22,7 @@ struct ktr_record {
 /* No string lives in the first or last page; kernels keep error codes there. */
 static inline bool ktr_address_is_null(uintptr_t address)
 {
-	const uintptr_t page_bytes = 4096;
-
-	return address + page_bytes < 2 * page_bytes;
+	return address + KTR_PAGE_BYTES_MIN < 2 * KTR_PAGE_BYTES_MIN;
 }
 
 /* The most bytes that may be read of an argument, or a negative number. */
@@ -47,12 +46,6 @@ ktr_record_write_plain(uint64_t *to, uint64_t handle, uint32_t cpu,
 		to[2 + i] = args[i];
 }
 
-/* How much is left of the smallest page that any machine has. */
-static inline size_t ktr_page_rest(const char *text)
-{
-	return 4096 - (uintptr_t)text % 4096;
-}
-
 /*
  * Eight bytes of a string, the first lowest. Those after its NUL are anything.
  * They may be another object's, but never another page's.
@@ -67,7 +60,9 @@ ktr_text_load(const char *text)
 	uint32_t i;
 
 #if defined(__x86_64__)
-	if (__builtin_expect(ktr_page_rest(text) >= sizeof(word), 1))
+	if (__builtin_expect((uintptr_t)text % KTR_PAGE_BYTES_MIN <=
+				     KTR_PAGE_BYTES_MIN - sizeof(word),
+			     1))
 		return ((const struct loose *)text)->word;
 #endif
 	for (i = 0; i < sizeof(word) && text[i] != '\0'; i++)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The tracing calls of a program, and the life of its stream across threads,
+ * The slow path of a tracing call, and the life of a stream across threads,
  * fork and exit.
  *
  * A thread records into its own lane. A call that interrupts another, from a
@@ -10,8 +10,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include <ktr/call.h>
-
 #include "kernel/core/show.h"
 #include "kernel/core/tunable.h"
 #include "kernel/user/convert.h"
@@ -20,17 +18,12 @@
 #include "kernel/user/os.h"
 #include "kernel/user/reap.h"
 #include "kernel/user/tunables.h"
+#include "kernel/user/writer.h"
 
 #define LEVELS 4
 /* After a failure to get a file or a lane, so many events are only counted. */
 #define RETRY_EVENTS 4096
 #define VERBOSE_LINE_BYTES 2048
-
-/* Values of a thread's key that no generation has. */
-#define KEY_SLOW (1ULL << 32)
-#define KEY_BUSY (2ULL << 32)
-
-#define compiler_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 struct level {
 	struct ktr_lane *lane, *alq_lane;
@@ -40,23 +33,14 @@ struct level {
 	uintptr_t frame; /* above level 0: the stack of the call in it, or 0 */
 };
 
-struct writer {
-	/* The control's generation, while level 0 may take the fast path. */
-	uint64_t key;
-	struct ktr_ring *ring;
-	const uint32_t *cpu;
-	struct level levels[LEVELS];
-};
-
 /* Nothing fits in it, so it sends the fast path to the slow one. */
 static struct ktr_ring no_ring;
 
-/* Any other TLS model may allocate at first use, even in a signal handler. */
-static __thread struct writer writer
-	__attribute__((tls_model("initial-exec"))) = {
-		.key = KEY_SLOW,
-		.ring = &no_ring,
-	};
+KTR_THREAD_LOCAL struct ktr_writer_state ktr_writer = {
+	.key = KTR_KEY_SLOW,
+	.ring = &no_ring,
+};
+static KTR_THREAD_LOCAL struct level levels[LEVELS];
 
 static struct ktr_ringfile *process_file;
 /* After a fork: the parent's, whose sites the next file starts with. */
@@ -124,7 +108,7 @@ static void level_equip(struct level *level)
 	if (level->lane == NULL)
 		level->retry = RETRY_EVENTS;
 	else if (ktr_load_acquire(&exit_key_made))
-		(void)pthread_setspecific(exit_key, &writer);
+		(void)pthread_setspecific(exit_key, levels);
 	ktr_guard_leave(guard);
 }
 
@@ -215,8 +199,9 @@ static void level_trace(struct level *level, struct ktr_site *site,
 
 	if (stale)
 		ktr_tunables_read(&level->settings);
-	record.cpu = (uint16_t)(writer.cpu != NULL ? ktr_load(writer.cpu)
-						   : ktr_os_cpu());
+	record.cpu =
+		(uint16_t)(ktr_writer.cpu != NULL ? ktr_load(ktr_writer.cpu)
+						  : ktr_os_cpu());
 	if (level->settings.cpus != NULL &&
 	    !ktr_cpumask_has(level->settings.cpus, record.cpu))
 		return;
@@ -226,7 +211,7 @@ static void level_trace(struct level *level, struct ktr_site *site,
 	} else if (stale) {
 		level_equip(level);
 		level->generation = generation;
-		writer.cpu = ktr_os_cpu_word();
+		ktr_writer.cpu = ktr_os_cpu_word();
 	}
 
 	known = site_plan(site, &record.plan);
@@ -258,7 +243,7 @@ static void level_trace(struct level *level, struct ktr_site *site,
  */
 static struct level *level_reclaim(uintptr_t frame)
 {
-	struct level *level = &writer.levels[LEVELS - 1];
+	struct level *level = &levels[LEVELS - 1];
 	const int error = errno;
 	stack_t stack;
 	const bool alternate = sigaltstack(NULL, &stack) != 0 ||
@@ -268,7 +253,7 @@ static struct level *level_reclaim(uintptr_t frame)
 	if (alternate || level->frame > frame)
 		return NULL;
 	level->frame = frame;
-	compiler_barrier();
+	ktr_compiler_barrier();
 	level->lane = level->alq_lane = NULL;
 	return level;
 }
@@ -277,132 +262,54 @@ static __attribute__((noinline)) void trace_nested(struct ktr_site *site,
 						   const uint64_t *args)
 {
 	const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
-	struct level *level = &writer.levels[1];
+	struct level *level = &levels[1];
 
-	while (level < writer.levels + LEVELS && level->frame != 0)
+	while (level < levels + LEVELS && level->frame != 0)
 		level++;
-	if (level == writer.levels + LEVELS)
+	if (level == levels + LEVELS)
 		level = level_reclaim(frame);
 	if (level == NULL) {
 		count_drop(KTR_DROP_NESTED);
 		return;
 	}
 	level->frame = frame;
-	compiler_barrier();
+	ktr_compiler_barrier();
 	level_trace(level, site, args);
-	compiler_barrier();
+	ktr_compiler_barrier();
 	level->frame = 0;
 }
 
 static bool level_is_fast(const struct level *level)
 {
-	return level->lane != NULL && writer.cpu != NULL &&
+	return level->lane != NULL && ktr_writer.cpu != NULL &&
 	       level->settings.cpus == NULL && level->settings.verbose == 0 &&
 	       level->settings.alq_depth == 0 &&
 	       ktr_load(&process_file)->clock_kind == KTR_CLOCK_CYCLES;
 }
 
-static __attribute__((noinline)) void trace_slow(struct ktr_site *site,
-						 const uint64_t *args)
+void ktr_trace_slow(struct ktr_site *site, const uint64_t *args)
 {
-	struct level *level = &writer.levels[0];
-	uint64_t key = KEY_SLOW;
+	struct level *level = &levels[0];
+	uint64_t key = KTR_KEY_SLOW;
 
-	if (writer.key == KEY_BUSY) {
+	if (ktr_writer.key == KTR_KEY_BUSY) {
 		trace_nested(site, args);
 		return;
 	}
-	writer.key = KEY_BUSY;
-	compiler_barrier();
+	ktr_writer.key = KTR_KEY_BUSY;
+	ktr_compiler_barrier();
 	level_trace(level, site, args);
 	if (level_is_fast(level) &&
 	    level->generation == ktr_load(&ktr_home.control->generation)) {
-		writer.ring = &level->lane->ring;
+		struct ktr_ring *ring = &level->lane->ring;
+
+		ktr_writer.ring = ring;
+		ktr_writer.first_stamp = ring->anchor.stamp;
+		ktr_writer.stamps = ring->anchor_expiry - ring->anchor.stamp;
 		key = level->generation;
 	}
-	compiler_barrier();
-	writer.key = key;
-}
-
-/*
- * A handler that runs between the test of the key and the mark has finished
- * before this goes on. If it changed the key, the old one put back here is out
- * of date, and the next call takes the slow path.
- */
-static inline __attribute__((always_inline)) bool
-trace_fast(struct ktr_site *site, const uint64_t *args, uint32_t nargs)
-{
-	const uint64_t handle = ktr_load_acquire(&site->handle);
-	const uint64_t key = writer.key;
-	struct ktr_ring *ring;
-	uint64_t stamp;
-	bool room;
-
-	if (__builtin_expect(
-		    (handle & KTR_HANDLE_PLAIN) == 0 ||
-			    key != ktr_load(&ktr_home.control->generation),
-		    0))
-		return false;
-	writer.key = KEY_BUSY;
-	compiler_barrier();
-	ring = writer.ring;
-	stamp = ktr_os_stamp(KTR_CLOCK_CYCLES);
-	room = ktr_ring_fits(ring, 2 + nargs) && ktr_ring_anchored(ring, stamp);
-	if (__builtin_expect(room, 1)) {
-		ktr_record_write_plain(ring->cursor, handle,
-				       (uint16_t)ktr_load(writer.cpu), stamp,
-				       args, nargs);
-		ktr_ring_commit(ring, 2 + nargs);
-	}
-	compiler_barrier();
-	writer.key = key;
-	return room;
-}
-
-/* Two arrays, so that the fast path's can stay in registers. */
-#define TRACE(site, nargs, ...)                                              \
-	do {                                                                 \
-		if (!trace_fast(site, (const uint64_t[]){ __VA_ARGS__ },     \
-				nargs))                                      \
-			trace_slow(site, (const uint64_t[]){ __VA_ARGS__ }); \
-	} while (0)
-
-void ktr_trace0(struct ktr_site *site)
-{
-	TRACE(site, 0, 0);
-}
-
-void ktr_trace1(struct ktr_site *site, uint64_t a)
-{
-	TRACE(site, 1, a);
-}
-
-void ktr_trace2(struct ktr_site *site, uint64_t a, uint64_t b)
-{
-	TRACE(site, 2, a, b);
-}
-
-void ktr_trace3(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c)
-{
-	TRACE(site, 3, a, b, c);
-}
-
-void ktr_trace4(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
-		uint64_t d)
-{
-	TRACE(site, 4, a, b, c, d);
-}
-
-void ktr_trace5(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
-		uint64_t d, uint64_t e)
-{
-	TRACE(site, 5, a, b, c, d, e);
-}
-
-void ktr_trace6(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
-		uint64_t d, uint64_t e, uint64_t f)
-{
-	TRACE(site, 6, a, b, c, d, e, f);
+	ktr_compiler_barrier();
+	ktr_writer.key = key;
 }
 
 static sigset_t signals_block(void)
@@ -421,9 +328,9 @@ static void thread_exit(void *unused)
 
 	(void)unused;
 	for (size_t i = 0; i < LEVELS; i++) {
-		struct level *level = &writer.levels[i];
-		const bool abandoned =
-			i == 0 ? writer.key == KEY_BUSY : level->frame != 0;
+		struct level *level = &levels[i];
+		const bool abandoned = i == 0 ? ktr_writer.key == KTR_KEY_BUSY
+					      : level->frame != 0;
 
 		if (level->lane != NULL && !abandoned)
 			ktr_lane_release(level->lane);
@@ -431,7 +338,7 @@ static void thread_exit(void *unused)
 			ktr_lane_release(level->alq_lane);
 		*level = (struct level){ 0 };
 	}
-	writer.key = KEY_SLOW;
+	ktr_writer.key = KTR_KEY_SLOW;
 	(void)pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -443,16 +350,16 @@ static void fork_child(void)
 	struct ktr_settings settings;
 
 	if (file != NULL) {
-		ktr_ringfile_disown(file, writer.key == KEY_BUSY);
+		ktr_ringfile_disown(file, ktr_writer.key == KTR_KEY_BUSY);
 		inherited_file = file;
 		process_file = NULL;
 	}
-	if (writer.key != KEY_BUSY)
-		writer.key = KEY_SLOW;
-	writer.ring = &no_ring;
+	if (ktr_writer.key != KTR_KEY_BUSY)
+		ktr_writer.key = KTR_KEY_SLOW;
+	ktr_writer.ring = &no_ring;
 	for (size_t i = 0; i < LEVELS; i++) {
-		writer.levels[i].lane = writer.levels[i].alq_lane = NULL;
-		writer.levels[i].retry = 0;
+		levels[i].lane = levels[i].alq_lane = NULL;
+		levels[i].retry = 0;
 	}
 	/* Root's children often drop root before their first event. */
 	if (geteuid() == 0 && KTR_ENABLED(KTR_ALL)) {

@@ -89,6 +89,12 @@ test_signal_handlers_trace_within_calls() {
 	awk '$NF != count[$(NF - 1)]++ { exit 1 }' text
 }
 
+test_strings_are_copied_whole_and_without_their_neighbours() {
+	KTR_MASK=all KTR_ENTRIES=100000 "$library/lifecycle" strings >expected
+	events | jq -r .message | cmp expected -
+	equal 0 "$(grep -ac '########' "$KTR_DIR"/*.ring || true)"
+}
+
 test_a_jump_out_of_a_call_does_not_stop_tracing() {
 	KTR_MASK=all "$library/lifecycle" longjmp
 	equal 10 "$(events | grep -c survived)"
@@ -116,14 +122,35 @@ test_events_outlive_dlclose() {
 	done
 }
 
-test_sysctl_reaches_a_process_that_the_environment_set_up() {
+# tell LINE CALLS: so many of the two calls in ECHO evaluate their arguments.
+tell() {
 	local reply
+	echo "$1" >&"${ECHO[1]}"
+	read -r -t 60 reply <&"${ECHO[0]}"
+	equal "$1 $2" "$reply"
+}
+
+test_sysctl_reaches_a_process_whatever_its_mask_was() {
+	local own calls
+	mkdir -p "$KTR_DIR"
+	for own in :2 net,lock:2 net:1 none:0 all:2; do
+		ktrctl -s "$KTR_DIR" sysctl mask=net,lock >/dev/null
+		calls=${own#*:}
+		coproc ECHO { KTR_MASK=${own%:*} "$library/lifecycle" echo; }
+		tell a "$calls"
+		ktrctl -s "$KTR_DIR" sysctl mask=lock >/dev/null
+		tell b 1
+		ktrctl -s "$KTR_DIR" sysctl mask=none >/dev/null
+		tell c 0
+		ktrctl -s "$KTR_DIR" sysctl mask=all >/dev/null
+		tell d 2
+		eval "exec ${ECHO[1]}>&-"
+		wait
+	done
+}
+
+test_sysctl_reaches_a_process_that_the_environment_set_up() {
 	coproc ECHO { KTR_MASK=net "$library/lifecycle" echo; }
-	tell() {
-		echo "$1" >&"${ECHO[1]}"
-		read -r -t 60 reply <&"${ECHO[0]}"
-		equal "$1 $2" "$reply"
-	}
 	tell a 1
 	ktrctl -s "$KTR_DIR" sysctl mask=lock >/dev/null
 	tell b 1

@@ -70,10 +70,24 @@ static void scene_say(void)
 	say("new program");
 }
 
+/* Takes turns with numbers only, a short string and a long one. */
+static void count_aloud(const char *who, int count)
+{
+	if (count % 3 != 0)
+		TR("%s %s %d",
+		   count % 3 == 1 ? ""
+				  : "a string of more than thirty-two bytes",
+		   who, count);
+	else if (who[0] == 'h')
+		TR("handler %d", count);
+	else
+		TR("loop %d", count);
+}
+
 static void on_timer(int signal)
 {
 	(void)signal;
-	TR("handler %d", (int)handled);
+	count_aloud("handler", handled);
 	handled++;
 }
 
@@ -90,13 +104,58 @@ static void scene_signals(void)
 		"timer");
 	for (; handled < 500; count++) {
 		errno = EDOM;
-		TR("loop %d", count);
+		count_aloud("loop", count);
 		require(errno == EDOM, "errno changed");
 	}
 	require(sigaddset(&action.sa_mask, SIGALRM) == 0 &&
 			pthread_sigmask(SIG_BLOCK, &action.sa_mask, NULL) == 0,
 		"mask");
 	(void)printf("%d\n", count + (int)handled);
+}
+
+#define LONGEST 300
+
+/* Traces a text, and prints what a reader should see. */
+static void say_in_every_place(const char *text)
+{
+	const char *const cut = text != NULL && strlen(text) > 255 ? "..." : "";
+	const char *const seen = text != NULL ? text : "(null)";
+
+	TR("%s", text);
+	(void)printf("%.255s%s\n", seen, cut);
+	TR("%d %s %d %s %s %d", 1, text, 2, "two", text, 3);
+	(void)printf("1 %.255s%s 2 two %.255s%s 3\n", seen, cut, seen, cut);
+}
+
+/* Strings that end at, near and beyond the end of a page, among secrets. */
+static void scene_strings(void)
+{
+	static const size_t gaps[] = { 0, 1, 7, 8, 30, 31, 32, 500 };
+	const size_t page = (size_t)getpagesize();
+	char *area = mmap(NULL, 3 * page, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *const end = area + 2 * page;
+
+	require(area != MAP_FAILED && mprotect(end, page, PROT_NONE) == 0,
+		"map");
+	for (size_t length = 0; length <= LONGEST; length++) {
+		for (size_t i = 0; i < sizeof(gaps) / sizeof(gaps[0]); i++) {
+			char *text = end - gaps[i] - length - 1;
+
+			memset(area, '#', 2 * page);
+			for (size_t at = 0; at < length; at++)
+				text[at] = (char)('a' + (at + length) % 26);
+			text[length] = '\0';
+			say_in_every_place(text);
+			say_in_every_place(memcpy(area + page - gaps[i], text,
+						  length + 1));
+		}
+		say_in_every_place(NULL);
+		memset(end - 9, 'p', 9);
+		TR("%.9s %.*s", end - 9, (int)(length % 9), end - length % 9);
+		(void)printf("%.9s %.*s\n", "ppppppppp", (int)(length % 9),
+			     "ppppppppp");
+	}
 }
 
 static sigjmp_buf escape;
@@ -181,7 +240,7 @@ int main(int argc, char **argv)
 		{ "fork", scene_fork },	      { "say", scene_say },
 		{ "signals", scene_signals }, { "longjmp", scene_longjmp },
 		{ "threads", scene_threads }, { "daemon", scene_daemon },
-		{ "echo", scene_echo },
+		{ "echo", scene_echo },	      { "strings", scene_strings },
 	};
 
 	self = argv[0];

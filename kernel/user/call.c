@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The functions that the tracing macros call. Each tries the quickest way that
+ * suits its site, and ends in the slow path. Each way is a function that jumps
+ * to the next, so none pays for another's registers.
+ */
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
+#include "kernel/user/os.h"
+#include "kernel/user/tunables.h"
+#include "kernel/user/writer.h"
+
+/* A streaming ring is far larger than the cache. */
+#define PREFETCH_BYTES 1024
+#define SHORT_BYTES 32
+
+#define likely(condition) __builtin_expect(condition, 1)
+#define INLINE static inline __attribute__((always_inline))
+
+enum way {
+	WAY_NUMBERS,
+	WAY_SHORT_STRINGS,
+	WAY_STRINGS,
+};
+
+/*
+ * As ktr_record_put_text for a string of under SHORT_BYTES, but with no branch
+ * on its length. It reads that many bytes, if they are in one page.
+ */
+static inline __attribute__((no_sanitize("address", "thread"))) bool
+put_short(uint64_t **to, const uint64_t *end, const char *text)
+{
+#if defined(__SSE2__)
+	static const uint64_t keep[8] = { ~0ULL, ~0ULL, ~0ULL, ~0ULL };
+	char *const bytes = (char *)*to + sizeof(uint16_t);
+	const __m128i nul = _mm_setzero_si128();
+	const __m128i_u *mask;
+	__m128i low, high;
+	uint32_t nuls;
+	size_t length;
+
+	if (!likely(!ktr_address_is_null((uintptr_t)text) &&
+		    (uintptr_t)text % KTR_PAGE_BYTES_MIN <=
+			    KTR_PAGE_BYTES_MIN - SHORT_BYTES &&
+		    (uintptr_t)bytes + SHORT_BYTES <= (uintptr_t)end))
+		return false;
+	low = ((const __m128i_u *)text)[0];
+	high = ((const __m128i_u *)text)[1];
+	nuls = (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(low, nul)) |
+	       (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(high, nul)) << 16;
+	if (!likely(nuls != 0))
+		return false;
+	length = (uint32_t)__builtin_ctz(nuls);
+	memcpy(*to, &(uint16_t){ (uint16_t)length }, sizeof(uint16_t));
+	/* What follows the string is not the reader's to see. */
+	mask = (const __m128i_u *)((const char *)keep + SHORT_BYTES - length);
+	((__m128i_u *)bytes)[0] = _mm_and_si128(low, mask[0]);
+	((__m128i_u *)bytes)[1] = _mm_and_si128(high, mask[1]);
+	*to += (sizeof(uint16_t) + length + 7) / 8;
+	return true;
+#else
+	*to = ktr_record_put_text(*to, end, text);
+	return *to != NULL;
+#endif
+}
+
+/* The fast path needs the cycle counter, so the machine is little-endian. */
+INLINE uint32_t call_cpu(void)
+{
+	return *(const volatile uint16_t *)ktr_writer.cpu;
+}
+
+/* Returns the record's words, or 0. */
+INLINE uint32_t call_write(const struct ktr_ring *ring, uint64_t stamp,
+			   const struct ktr_site *site, const uint64_t *args,
+			   uint32_t nargs, enum way way)
+{
+	const uint64_t texts = way == WAY_NUMBERS ? 0 : ktr_load(&site->handle);
+	uint64_t *const to = ring->cursor, *at;
+	uint32_t words;
+
+	__builtin_prefetch((const void *)((uintptr_t)to + PREFETCH_BYTES), 1);
+	if (way == WAY_STRINGS)
+		return ktr_record_write_quick(to, ring->limit, texts,
+					      call_cpu(), stamp, args, nargs);
+	if (!likely((uintptr_t)to + (2 + nargs) * sizeof(*to) <=
+		    (uintptr_t)ring->limit))
+		return 0;
+	to[1] = stamp;
+	at = to + 2;
+#pragma GCC unroll 6
+	for (uint32_t i = 0; i < nargs; i++) {
+		if (likely((texts & KTR_HANDLE_TEXT(i)) == 0))
+			*at++ = args[i];
+		else if (!likely(put_short(&at, ring->limit - (nargs - 1 - i),
+					   (const char *)(uintptr_t)args[i])))
+			return 0;
+	}
+	words = (uint32_t)(at - to);
+	if (words < 2)
+		__builtin_unreachable();
+	to[0] = KTR_RECORD((uint32_t)ktr_load(&site->handle),
+			   call_cpu() | words << 16, 0);
+	return words;
+}
+
+/*
+ * False if it recorded nothing. A handler that runs between the test of the key
+ * and the mark has finished before this goes on. If it changed the key, the old
+ * one put back here is out of date, and the next call takes the slow path.
+ */
+INLINE bool call_try(const struct ktr_site *site, const uint64_t *args,
+		     uint32_t nargs, enum way way)
+{
+	const uint64_t key = ktr_writer.key;
+	uint32_t words = 0;
+	uint64_t stamp;
+
+	if (!likely(key == ktr_load(&ktr_home.control->generation)))
+		return false;
+	ktr_writer.key = KTR_KEY_BUSY;
+	ktr_compiler_barrier();
+	stamp = ktr_os_stamp(KTR_CLOCK_CYCLES);
+	if (likely(stamp - ktr_writer.first_stamp < ktr_writer.stamps)) {
+		struct ktr_ring *ring = ktr_writer.ring;
+
+		words = call_write(ring, stamp, site, args, nargs, way);
+		if (likely(words != 0))
+			ktr_ring_commit(ring, words);
+	}
+	ktr_compiler_barrier();
+	ktr_writer.key = key;
+	return words != 0;
+}
+
+INLINE bool site_has(const struct ktr_site *site, uint64_t flag)
+{
+	return (ktr_load_acquire(&site->handle) & flag) != 0;
+}
+
+static __attribute__((noinline)) void call_long(struct ktr_site *site,
+						const uint64_t *args)
+{
+	if (!site_has(site, KTR_HANDLE_QUICK) ||
+	    !call_try(site, args, site->nargs, WAY_STRINGS))
+		ktr_trace_slow(site, args);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): they are lists */
+#define CALL(n, parameters, arguments, ...)                                   \
+	static __attribute__((noinline)) void slow##n parameters              \
+	{                                                                     \
+		ktr_trace_slow(site, (const uint64_t[]){ __VA_ARGS__ });      \
+	}                                                                     \
+	static __attribute__((noinline)) void long##n parameters              \
+	{                                                                     \
+		call_long(site, (const uint64_t[]){ __VA_ARGS__ });           \
+	}                                                                     \
+	static __attribute__((noinline)) void strings##n parameters           \
+	{                                                                     \
+		if (!likely(site_has(site, KTR_HANDLE_QUICK) &&               \
+			    call_try(site, (const uint64_t[]){ __VA_ARGS__ }, \
+				     n, WAY_SHORT_STRINGS)))                  \
+			long##n arguments;                                    \
+	}                                                                     \
+	__attribute__((aligned(64))) void ktr_trace##n parameters             \
+	{                                                                     \
+		if (!likely(site_has(site, KTR_HANDLE_PLAIN)))                \
+			strings##n arguments;                                 \
+		else if (!likely(call_try(site,                               \
+					  (const uint64_t[]){ __VA_ARGS__ },  \
+					  n, WAY_NUMBERS)))                   \
+			slow##n arguments;                                    \
+	}
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+CALL(0, (struct ktr_site * site), (site), 0)
+CALL(1, (struct ktr_site * site, uint64_t a), (site, a), a)
+CALL(2, (struct ktr_site * site, uint64_t a, uint64_t b), (site, a, b), a, b)
+CALL(3, (struct ktr_site * site, uint64_t a, uint64_t b, uint64_t c),
+     (site, a, b, c), a, b, c)
+CALL(4,
+     (struct ktr_site * site, uint64_t a, uint64_t b, uint64_t c, uint64_t d),
+     (site, a, b, c, d), a, b, c, d)
+CALL(5,
+     (struct ktr_site * site, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+      uint64_t e),
+     (site, a, b, c, d, e), a, b, c, d, e)
+CALL(6,
+     (struct ktr_site * site, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+      uint64_t e, uint64_t f),
+     (site, a, b, c, d, e, f), a, b, c, d, e, f)
