@@ -2,17 +2,25 @@
 #include "proto/format/encoder.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 
 #include "proto/format/encoder_state.h"
 
+#define COMPRESS_MIN_BYTES 256
+#define THOROUGH_LEVEL 1
+/* It looks only for long repeats, in a tenth of the time. */
+#define HASTY_LEVEL (-40)
+#define HASTY_MIN_BYTES 8192
+#define HASTY_BATCHES 63
+
 static void encoder_clear(struct ktr_encoder *encoder)
 {
-	for (uint32_t i = 0; i < encoder->site_count; i++)
+	for (uint32_t i = 0; i < encoder->site_count; i++) {
 		encoder->site_slots[encoder->sites[i].slot] = 0;
+		encoder_free_alias(encoder, encoder->sites[i].alias);
+	}
 	ktr_dictionary_clear(&encoder->strings);
 	if (++encoder->batch == 0) {
-		memset(encoder->aliases, 0, sizeof(encoder->aliases));
 		memset(encoder->phrases, 0, sizeof(encoder->phrases));
 		encoder->batch = 1;
 	}
@@ -20,7 +28,11 @@ static void encoder_clear(struct ktr_encoder *encoder)
 	encoder->event_count = 0;
 	encoder->site_count = 0;
 	encoder->span_count = 0;
-	encoder->value_count = 0;
+	encoder->recent_count = 0;
+	encoder->slice_count = 0;
+	encoder->sliced_bytes = 0;
+	encoder->order.last = encoder->stamps.last = 0;
+	encoder->order.bytes = encoder->stamps.bytes = 0;
 	encoder->cost = 0;
 	encoder->overflowed = false;
 	encoder->in_span = false;
@@ -30,15 +42,18 @@ static void encoder_clear(struct ktr_encoder *encoder)
 
 struct ktr_encoder *ktr_encoder_new(void)
 {
-	struct ktr_encoder *encoder = calloc(1, sizeof(*encoder));
+	struct ktr_encoder *encoder =
+		mmap(NULL, sizeof(*encoder), PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (encoder == NULL)
+	if (encoder == MAP_FAILED)
 		return NULL;
 	encoder->zstd = ZSTD_createCCtx();
 	if (encoder->zstd == NULL) {
-		free(encoder);
+		ktr_encoder_free(encoder);
 		return NULL;
 	}
+	encoder_free_alias(encoder, 0);
 	encoder_clear(encoder);
 	return encoder;
 }
@@ -48,7 +63,7 @@ void ktr_encoder_free(struct ktr_encoder *encoder)
 	if (encoder == NULL)
 		return;
 	ZSTD_freeCCtx(encoder->zstd);
-	free(encoder);
+	(void)munmap(encoder, sizeof(*encoder));
 }
 
 bool ktr_encoder_full(const struct ktr_encoder *encoder)
@@ -102,11 +117,10 @@ static struct encoder_site *encoder_site(struct ktr_encoder *encoder,
 	}
 	if (encoder->site_count == KTR_PAYLOAD_SITES_MAX)
 		return NULL;
-	encoder->site_nargs[encoder->site_count] = info->nargs;
 	encoder->site_events[encoder->site_count] = 0;
 	site = &encoder->sites[encoder->site_count++];
 	encoder->site_slots[slot] = (uint16_t)encoder->site_count;
-	*site = (struct encoder_site){ .info = info, .slot = slot };
+	*site = (struct encoder_site){ .info = info, .slot = (uint16_t)slot };
 	site->file = ktr_dictionary_add(&encoder->strings, info->file,
 					info->file_bytes);
 	site->format = ktr_dictionary_add(&encoder->strings, info->format,
@@ -170,12 +184,29 @@ static uint64_t encoder_value(struct ktr_encoder *encoder, uint8_t kind,
 				  arg->value);
 }
 
+static void encoder_stage_event(struct ktr_encoder *encoder, uint32_t site,
+				const struct ktr_event *event)
+{
+	const struct ktr_site_info *info = event->site;
+	const uint32_t row = encoder->site_events[site]++ % KTR_GROUP_VALUES;
+
+	if (encoder->recent_count >= RECENT_FULL)
+		ktr_encoder_pack_recent(encoder);
+	encoder->order.recent[encoder->recent_count] = site;
+	encoder->stamps.recent[encoder->recent_count++] = event->stamp;
+	encoder->event_count++;
+	for (uint32_t i = 0; i < info->nargs; i++)
+		encoder->stages[site].values[i * KTR_GROUP_VALUES + row] =
+			encoder_value(encoder, info->kinds[i], &event->args[i]);
+	if (row == KTR_GROUP_VALUES - 1)
+		ktr_encoder_pack_stage(encoder, site);
+}
+
 void ktr_encoder_add_event(struct ktr_encoder *encoder,
 			   const struct ktr_event *event)
 {
 	const struct ktr_site_info *info = event->site;
 	struct encoder_site *site = encoder_site(encoder, info);
-	uint64_t *values = &encoder->values[encoder->value_count];
 	struct ktr_run *run;
 
 	if (site == NULL || encoder->run_count == 0 ||
@@ -197,17 +228,34 @@ void ktr_encoder_add_event(struct ktr_encoder *encoder,
 	if (run->end_seq < encoder->next_seq)
 		run->end_seq = encoder->next_seq;
 
-	encoder->site_events[site - encoder->sites]++;
-	encoder->event_sites[encoder->event_count] =
-		(uint16_t)(site - encoder->sites);
-	encoder->stamps[encoder->event_count++] = event->stamp;
-	for (uint32_t i = 0; i < info->nargs; i++)
-		values[i] =
-			encoder_value(encoder, info->kinds[i], &event->args[i]);
-	encoder->value_count += info->nargs;
+	encoder_stage_event(encoder, (uint32_t)(site - encoder->sites), event);
 	encoder->cost += COST_PER_EVENT + (size_t)info->nargs * COST_PER_VALUE;
 	encoder_note_time(encoder,
 			  ktr_anchor_time(event->anchor, event->stamp));
+}
+
+/*
+ * Returns the size, or 0 for no gain. Columns of numbers are often so dense
+ * that zstd's usual level is the drain's greatest cost and saves little. A
+ * large batch that shows this makes the next ones hasty.
+ */
+static size_t encoder_compress(struct ktr_encoder *encoder, size_t bytes)
+{
+	const bool large = bytes >= HASTY_MIN_BYTES;
+	const bool hasty = large && encoder->hasty_batches > 0;
+	size_t size;
+
+	if (bytes < COMPRESS_MIN_BYTES)
+		return 0;
+	/* With less room than the input, it fails unless it gains something. */
+	size = ZSTD_compressCCtx(encoder->zstd, encoder->compressed, bytes - 1,
+				 encoder->payload, bytes,
+				 hasty ? HASTY_LEVEL : THOROUGH_LEVEL);
+	if (hasty)
+		encoder->hasty_batches--;
+	else if (large && (ZSTD_isError(size) || size > bytes - bytes / 4))
+		encoder->hasty_batches = HASTY_BATCHES;
+	return ZSTD_isError(size) ? 0 : size;
 }
 
 static int encoder_make_payload(struct ktr_encoder *encoder,
@@ -226,13 +274,8 @@ static int encoder_make_payload(struct ktr_encoder *encoder,
 	draft->payload = encoder->payload;
 	draft->payload_bytes = (uint32_t)bytes;
 	draft->stored_bytes = bytes;
-	if (bytes < COMPRESS_MIN_BYTES)
-		return 0;
-	/* With less room than the input, it fails unless it gains something. */
-	compressed =
-		ZSTD_compressCCtx(encoder->zstd, encoder->compressed, bytes - 1,
-				  encoder->payload, bytes, COMPRESSION_LEVEL);
-	if (!ZSTD_isError(compressed)) {
+	compressed = encoder_compress(encoder, bytes);
+	if (compressed > 0) {
 		draft->codec = KTR_CODEC_ZSTD;
 		draft->payload = encoder->compressed;
 		draft->stored_bytes = compressed;

@@ -8,7 +8,7 @@
 
 struct ktr_encoder;
 
-/* It takes about 1.5 MiB when its batches are full. */
+/* It takes about 0.5 MiB when its batches are full, and 3 KiB for each site. */
 struct ktr_encoder *ktr_encoder_new(void);
 void ktr_encoder_free(struct ktr_encoder *encoder);
 

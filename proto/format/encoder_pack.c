@@ -20,77 +20,116 @@ static uint8_t *encoder_pack_sites(const struct ktr_encoder *encoder,
 	return to;
 }
 
-/* Packs the events' sites, and sorts their rows of values by site. */
-static uint8_t *encoder_pack_order(struct ktr_encoder *encoder, uint8_t *to)
+static void column_pack_recent(struct encoder_column *column, uint32_t count)
 {
-	uint32_t next[KTR_PAYLOAD_SITES_MAX], row = 0;
-	uint64_t group[KTR_GROUP_VALUES], last = 0;
+	uint8_t *to = column->packed + column->bytes;
 
-	for (uint32_t i = 0, start = 0; i < encoder->site_count; i++) {
-		next[i] = start;
-		start += encoder->site_events[i];
-	}
-	for (uint32_t done = 0; done < encoder->event_count;
-	     done += KTR_GROUP_VALUES) {
-		const uint32_t count =
-			ktr_group_size(encoder->event_count - done);
-
-		for (uint32_t i = 0; i < count; i++) {
-			const uint16_t site = encoder->event_sites[done + i];
-
-			group[i] = site;
-			encoder->rows[next[site]++] = row;
-			row += encoder->site_nargs[site];
-		}
-		to = ktr_group_pack(to, group, count, &last);
-	}
-	return to;
+	for (uint32_t i = 0; i < count; i += KTR_GROUP_VALUES)
+		to = ktr_group_pack(to, column->recent + i,
+				    ktr_group_size(count - i), &column->last);
+	column->bytes = (size_t)(to - column->packed);
 }
 
-static uint8_t *encoder_pack_argument(uint8_t *to, const uint64_t *values,
-				      const uint32_t *rows, uint32_t events,
-				      uint8_t kind)
+void ktr_encoder_pack_recent(struct ktr_encoder *encoder)
 {
-	/* These two drop what lies above a 32-bit kind, and extend its sign. */
-	const uint64_t mask = kind == KTR_KIND_U32 || kind == KTR_KIND_I32
-				      ? UINT32_MAX
-				      : UINT64_MAX;
-	const uint64_t sign = kind == KTR_KIND_I32 ? 1ULL << 31 : 0;
-	uint64_t group[KTR_GROUP_VALUES], last = 0;
+	struct encoder_column *columns[] = { &encoder->order,
+					     &encoder->stamps };
+	const uint32_t left = encoder->recent_count % KTR_GROUP_VALUES;
+	const uint32_t whole = encoder->recent_count - left;
 
-	for (uint32_t done = 0; done < events; done += KTR_GROUP_VALUES) {
-		const uint32_t count = ktr_group_size(events - done);
-
-#pragma GCC unroll 4
-		for (uint32_t i = 0; i < count; i++)
-			group[i] =
-				((values[rows[done + i]] & mask) ^ sign) - sign;
-		to = ktr_group_pack(to, group, count, &last);
+	for (size_t i = 0; i < 2; i++) {
+		column_pack_recent(columns[i], whole);
+		memmove(columns[i]->recent, columns[i]->recent + whole,
+			left * sizeof(uint64_t));
 	}
-	return to;
+	encoder->recent_count = left;
+}
+
+static uint8_t *column_finish(struct encoder_column *column, uint32_t count,
+			      uint8_t *to)
+{
+	column_pack_recent(column, count);
+	memcpy(to, column->packed, column->bytes);
+	return to + column->bytes;
+}
+
+/* Drops what lies above a 32-bit kind, and extends its sign. */
+static void stage_narrow(uint64_t *values, uint32_t count, uint8_t kind)
+{
+	const uint64_t sign = kind == KTR_KIND_I32 ? 1ULL << 31 : 0;
+
+	if (kind != KTR_KIND_U32 && kind != KTR_KIND_I32)
+		return;
+	/* In eights, which become vectors. */
+	for (const uint64_t *end = values + count; values < end; values += 8)
+#pragma GCC unroll 8
+		for (size_t i = 0; i < 8; i++)
+			values[i] = ((values[i] & UINT32_MAX) ^ sign) - sign;
+}
+
+static uint8_t *stage_pack(struct ktr_encoder *encoder, uint32_t site,
+			   uint32_t arg, uint32_t count, uint8_t *to)
+{
+	uint64_t *values =
+		&encoder->stages[site].values[(size_t)arg * KTR_GROUP_VALUES];
+
+	stage_narrow(values, count, encoder->sites[site].info->kinds[arg]);
+	return ktr_group_pack(to, values, count,
+			      &encoder->sites[site].last[arg]);
+}
+
+void ktr_encoder_pack_stage(struct ktr_encoder *encoder, uint32_t site)
+{
+	struct encoder_site *entry = &encoder->sites[site];
+	const uint16_t number = (uint16_t)encoder->slice_count++;
+	struct encoder_slice *slice = &encoder->slices[number];
+	uint8_t *to = encoder->sliced + encoder->sliced_bytes;
+
+	if (encoder->site_events[site] == KTR_GROUP_VALUES)
+		entry->first_slice = number;
+	else
+		encoder->slices[entry->last_slice].next = number;
+	entry->last_slice = number;
+	slice->starts[0] = encoder->sliced_bytes;
+	for (uint32_t arg = 0; arg < entry->info->nargs; arg++) {
+		to = stage_pack(encoder, site, arg, KTR_GROUP_VALUES, to);
+		slice->starts[arg + 1] = (uint32_t)(to - encoder->sliced);
+	}
+	encoder->sliced_bytes = (uint32_t)(to - encoder->sliced);
+}
+
+static uint8_t *encoder_pack_argument(struct ktr_encoder *encoder,
+				      uint32_t site, uint32_t arg, uint8_t *to)
+{
+	const struct encoder_slice *slice =
+		&encoder->slices[encoder->sites[site].first_slice];
+	uint32_t left = encoder->site_events[site];
+
+	for (; left >= KTR_GROUP_VALUES; left -= KTR_GROUP_VALUES) {
+		const size_t bytes =
+			slice->starts[arg + 1] - slice->starts[arg];
+
+		memcpy(to, encoder->sliced + slice->starts[arg], bytes);
+		to += bytes;
+		slice = &encoder->slices[slice->next];
+	}
+	return left > 0 ? stage_pack(encoder, site, arg, left, to) : to;
 }
 
 size_t ktr_encoder_pack(struct ktr_encoder *encoder)
 {
 	uint8_t *to = ktr_dictionary_pack(encoder->payload, &encoder->strings);
-	const uint32_t *rows = encoder->rows;
 
 	to = encoder_pack_sites(encoder, to);
 	to = ktr_put_varint(to, encoder->span_count);
 	for (size_t field = 0; field < KTR_SPAN_FIELDS; field++)
 		to = ktr_column_pack(to, encoder->spans[field],
 				     encoder->span_count);
-	to = encoder_pack_order(encoder, to);
-	to = ktr_column_pack(to, encoder->stamps, encoder->event_count);
-	for (uint32_t i = 0; i < encoder->site_count; i++) {
-		const struct encoder_site *site = &encoder->sites[i];
-
-		for (uint32_t arg = 0; arg < site->info->nargs; arg++)
-			to = encoder_pack_argument(to, encoder->values + arg,
-						   rows,
-						   encoder->site_events[i],
-						   site->info->kinds[arg]);
-		rows += encoder->site_events[i];
-	}
+	to = column_finish(&encoder->order, encoder->recent_count, to);
+	to = column_finish(&encoder->stamps, encoder->recent_count, to);
+	for (uint32_t site = 0; site < encoder->site_count; site++)
+		for (uint32_t arg = 0; arg < encoder->sites[site].info->nargs;
+		     arg++)
+			to = encoder_pack_argument(encoder, site, arg, to);
 	return (size_t)(to - encoder->payload);
 }

@@ -11,22 +11,28 @@
 #define EVENT_COST_MAX \
 	(COST_PER_EVENT + KTR_ARGS_MAX * (COST_PER_VALUE + COST_PER_STRING))
 
-static struct encoder_alias *alias_of(struct ktr_encoder *encoder, uint32_t id)
-{
-	return &encoder->aliases[id * GOLDEN >> (64 - ALIAS_BITS)];
-}
-
+/* Learns the site of the event that was added last. */
 static void alias_learn(struct ktr_encoder *encoder, uint32_t id)
 {
-	const uint16_t site = encoder->event_sites[encoder->event_count - 1];
-	const struct ktr_site_info *info = encoder->sites[site].info;
-	struct encoder_alias *alias = alias_of(encoder, id);
+	const uint16_t site =
+		(uint16_t)encoder->order.recent[encoder->recent_count - 1];
+	struct encoder_site *entry = &encoder->sites[site];
+	const struct ktr_site_info *info = entry->info;
+	uint8_t texts = 0;
 
-	*alias = (struct encoder_alias){ id, encoder->batch, site, info->nargs,
-					 0 };
+	if (encoder->aliases[id % ALIAS_SLOTS].id == id)
+		return;
 	for (uint32_t i = 0; i < info->nargs; i++)
-		alias->texts |=
-			(uint8_t)(ktr_kind_is_text(info->kinds[i]) << i);
+		texts |= (uint8_t)(ktr_kind_is_text(info->kinds[i]) << i);
+	encoder_free_alias(encoder, entry->alias);
+	entry->alias = id % ALIAS_SLOTS;
+	encoder->aliases[entry->alias] = (struct encoder_alias){
+		.key = texts != 0 ? ~id : KTR_RECORD(id, 0, 2 + info->nargs),
+		.id = id,
+		.site = site,
+		.nargs = info->nargs,
+		.texts = texts,
+	};
 }
 
 /* `at` is the string's length and then its text, `bytes` in all, in `words`. */
@@ -62,14 +68,14 @@ static bool values_with_text(struct ktr_encoder *encoder, uint64_t *values,
 			     struct encoder_alias alias, const uint64_t *at,
 			     const uint64_t *end)
 {
-	for (uint32_t i = 0; i < alias.nargs; i++) {
+	for (size_t i = 0; i < alias.nargs; i++) {
 		uint32_t bytes, words;
 		uint16_t bits;
 
 		if (at == end)
 			return false;
 		if ((alias.texts >> i & 1) == 0) {
-			values[i] = *at++;
+			values[i * KTR_GROUP_VALUES] = *at++;
 			continue;
 		}
 		memcpy(&bits, at, sizeof(bits));
@@ -78,7 +84,7 @@ static bool values_with_text(struct ktr_encoder *encoder, uint64_t *values,
 		if ((bits & KTR_STRING_LENGTH) > KTR_STRING_MAX ||
 		    words > (size_t)(end - at))
 			return false;
-		values[i] = encoder_text_value(
+		values[i * KTR_GROUP_VALUES] = encoder_text_value(
 			phrase_number(encoder, at, bytes, words), bits);
 		at += words;
 	}
@@ -103,7 +109,7 @@ static void encoder_extend_span(struct ktr_encoder *encoder, uint32_t events,
 	struct ktr_run *run = &encoder->runs[encoder->run_count - 1];
 
 	encoder->event_count += events;
-	encoder->value_count += values;
+	encoder->recent_count += events;
 	encoder->cost += (size_t)events * COST_PER_EVENT +
 			 (size_t)values * COST_PER_VALUE;
 	encoder->spans[KTR_SPAN_EVENTS][encoder->span_count - 1] += events;
@@ -112,54 +118,140 @@ static void encoder_extend_span(struct ktr_encoder *encoder, uint32_t events,
 	run->end_seq = encoder->next_seq;
 	encoder_note_time(
 		encoder,
-		ktr_anchor_time(&encoder->anchor,
-				encoder->stamps[encoder->event_count - 1]));
+		ktr_anchor_time(
+			&encoder->anchor,
+			encoder->stamps.recent[encoder->recent_count - 1]));
+}
+
+/* Records being added, and where their stamps and sites go. */
+struct intake {
+	const uint64_t *record, *end;
+	uint64_t cpu; /* as it stands in a record's first word */
+	uint64_t stamp;
+	size_t recent, recent_end;
+};
+
+/* Counts the record, whose values are staged. True if that fills the stage. */
+static inline bool intake_advance(struct ktr_encoder *encoder,
+				  struct intake *intake, size_t site,
+				  uint64_t first, uint32_t events)
+{
+	encoder->order.recent[intake->recent] = site;
+	encoder->stamps.recent[intake->recent++] = intake->stamp;
+	encoder->site_events[site] = events + 1;
+	intake->record += KTR_RECORD_WORDS(first);
+	return (events + 1) % KTR_GROUP_VALUES == 0;
+}
+
+/*
+ * Adds records of numbers alone, until one fills its stage: then it returns
+ * true. It calls nothing, and so has all that it needs in registers.
+ */
+static __attribute__((noinline)) bool intake_plain(struct ktr_encoder *encoder,
+						   struct intake *state)
+{
+	const uint64_t *const last = state->end - (2 + KTR_ARGS_MAX);
+	struct intake intake = *state;
+	bool filled = false;
+
+	while (!filled && intake.recent < intake.recent_end &&
+	       intake.record <= last) {
+		const uint64_t *record = intake.record, first = record[0];
+		const struct encoder_alias *alias =
+			&encoder->aliases[first % ALIAS_SLOTS];
+		const size_t site = alias->site;
+		const uint32_t events = encoder->site_events[site];
+		uint64_t *values = &encoder->stages[site]
+					    .values[events % KTR_GROUP_VALUES];
+
+		if ((first ^ intake.cpu) != alias->key ||
+		    record[1] < intake.stamp)
+			break;
+		intake.stamp = record[1];
+		/* Copying too many is quicker than counting. */
+#pragma GCC unroll 6
+		for (size_t i = 0; i < KTR_ARGS_MAX; i++) {
+			if (i == KTR_ARGS_MAX / 2 &&
+			    KTR_RECORD_WORDS(first) <= 2 + i)
+				break;
+			values[i * KTR_GROUP_VALUES] = record[2 + i];
+		}
+		filled = intake_advance(encoder, &intake, site, first, events);
+	}
+	state->record = intake.record;
+	state->stamp = intake.stamp;
+	state->recent = intake.recent;
+	return filled;
+}
+
+/* Adds the next record, of any known site, unless it is unusual. */
+static bool intake_any(struct ktr_encoder *encoder, struct intake *intake)
+{
+	const uint64_t *record = intake->record, first = record[0];
+	const uint32_t words = KTR_RECORD_WORDS(first);
+	const struct encoder_alias alias =
+		encoder->aliases[first % ALIAS_SLOTS];
+	const uint32_t events = encoder->site_events[alias.site];
+
+	if (alias.id != KTR_RECORD_SITE(first) ||
+	    KTR_RECORD_CPU(first ^ intake->cpu) != 0 || words < 2 ||
+	    words > (size_t)(intake->end - record) ||
+	    record[1] < intake->stamp ||
+	    !values_with_text(encoder,
+			      &encoder->stages[alias.site]
+				       .values[events % KTR_GROUP_VALUES],
+			      alias, record + 2, record + words))
+		return false;
+	intake->stamp = record[1];
+	if (intake_advance(encoder, intake, alias.site, first, events))
+		ktr_encoder_pack_stage(encoder, alias.site);
+	return true;
 }
 
 uint32_t ktr_encoder_add_records(struct ktr_encoder *encoder,
 				 struct ktr_walk *walk,
 				 const uint64_t *previous, uint32_t most)
 {
-	const uint32_t room = encoder_room(encoder), batch = encoder->batch;
-	uint64_t *const stamps = &encoder->stamps[encoder->event_count];
-	uint16_t *const sites = &encoder->event_sites[encoder->event_count];
-	uint64_t *const first_value = &encoder->values[encoder->value_count];
-	const uint64_t *record = walk->at, *const end = walk->end;
-	const uint16_t cpu = KTR_RECORD_CPU(previous[0]);
-	uint64_t *values = first_value, stamp = previous[1];
-	uint32_t count = 0;
+	const uint32_t room = encoder_room(encoder);
+	struct intake intake = {
+		.record = walk->at,
+		.end = walk->end,
+		.cpu = KTR_RECORD(0, KTR_RECORD_CPU(previous[0]), 0),
+		.stamp = previous[1],
+		.recent = encoder->recent_count,
+		.recent_end =
+			encoder->recent_count + (most < room ? most : room),
+	};
+	uint32_t count, values = 0;
 
 	if (room == 0)
 		return 0;
+	if (intake.recent_end > RECENT_MAX)
+		intake.recent_end = RECENT_MAX;
 	alias_learn(encoder, KTR_RECORD_SITE(previous[0]));
-	for (most = most < room ? most : room; count < most && record != end;
-	     count++) {
-		const uint32_t words = KTR_RECORD_WORDS(record[0]);
-		const struct encoder_alias alias =
-			*alias_of(encoder, KTR_RECORD_SITE(record[0]));
+	while (intake.recent < intake.recent_end &&
+	       intake.record != intake.end) {
+		const uint64_t first = intake.record[0];
+		const uint64_t *from = intake.record;
+		const size_t before = intake.recent;
+		const struct encoder_alias *alias =
+			&encoder->aliases[first % ALIAS_SLOTS];
 
-		if (alias.id != KTR_RECORD_SITE(record[0]) ||
-		    alias.batch != batch || KTR_RECORD_CPU(record[0]) != cpu ||
-		    words < 2 || words > (size_t)(end - record) ||
-		    record[1] < stamp)
+		if ((first ^ intake.cpu) == alias->key &&
+		    intake_plain(encoder, &intake))
+			ktr_encoder_pack_stage(
+				encoder, (uint32_t)encoder->order
+						 .recent[intake.recent - 1]);
+		if (intake.recent != before)
+			values += (uint32_t)((size_t)(intake.record - from) -
+					     2 * (intake.recent - before));
+		else if (intake_any(encoder, &intake))
+			values += alias->nargs;
+		else
 			break;
-		/* Copying too many is quicker than counting. */
-		if (__builtin_expect(alias.texts == 0 &&
-					     words == 2U + alias.nargs &&
-					     end - record >= 2 + KTR_ARGS_MAX,
-				     1))
-			memcpy(values, record + 2,
-			       KTR_ARGS_MAX * sizeof(*values));
-		else if (!values_with_text(encoder, values, alias, record + 2,
-					   record + words))
-			break;
-		values += alias.nargs;
-		stamps[count] = stamp = record[1];
-		sites[count] = alias.site;
-		encoder->site_events[alias.site]++;
-		record += words;
 	}
-	walk->at = record;
-	encoder_extend_span(encoder, count, (uint32_t)(values - first_value));
+	walk->at = intake.record;
+	count = (uint32_t)intake.recent - encoder->recent_count;
+	encoder_extend_span(encoder, count, values);
 	return count;
 }

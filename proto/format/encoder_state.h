@@ -24,21 +24,50 @@
 #define SITES_FULL (KTR_PAYLOAD_SITES_MAX / 2)
 #define STRINGS_FULL (KTR_DICTIONARY_MAX / 2)
 #define SITE_SLOTS (2 * KTR_PAYLOAD_SITES_MAX)
-#define ALIAS_BITS 10
+#define ALIAS_SLOTS 4096
 #define PHRASE_BITS 9
-#define COMPRESSION_LEVEL 1
-#define COMPRESS_MIN_BYTES 256
+/* Stamps and sites are packed once so many wait. A block's may come on top. */
+#define RECENT_FULL 256
+#define RECENT_MAX (RECENT_FULL + KTR_BLOCK_WORDS / 2)
+#define GROUPS_MAX (KTR_BATCH_EVENTS_MAX / KTR_GROUP_VALUES)
+#define COLUMN_BYTES_MAX                                              \
+	(GROUPS_MAX * (KTR_GROUP_HEADER_MAX + 8 * KTR_GROUP_VALUES) + \
+	 KTR_COLUMN_SLACK)
 
 struct encoder_site {
 	const struct ktr_site_info *info;
 	uint32_t file, format; /* in the dictionary */
-	uint32_t slot;
+	uint16_t slot, alias;
+	uint16_t first_slice, last_slice; /* if it has had a whole group */
+	uint64_t last[KTR_ARGS_MAX];	  /* of each argument's packed values */
+};
+
+/* The values of a site's newest events, which are not yet a whole group. */
+struct encoder_stage {
+	uint64_t values[KTR_ARGS_MAX * KTR_GROUP_VALUES]; /* by argument */
+	uint64_t stagger[8]; /* spreads the sites over the cache's sets */
+};
+
+/* A packed group of each of a site's arguments. */
+struct encoder_slice {
+	uint32_t starts[KTR_ARGS_MAX + 1]; /* in `sliced` */
+	uint16_t next;
+};
+
+/* A column with a value for each event, packed as it grows. */
+struct encoder_column {
+	_Alignas(64) uint64_t recent[RECENT_MAX];
+	uint64_t last;
+	size_t bytes;
+	uint8_t packed[COLUMN_BYTES_MAX];
 };
 
 /* A site as a ring's records name it. */
 struct encoder_alias {
+	/* Its records' first word on CPU 0; with strings, one of another slot.
+	 */
+	uint64_t key;
 	uint32_t id;
-	uint32_t batch; /* the one that it holds for */
 	uint16_t site;
 	uint8_t nargs;
 	uint8_t texts; /* a bit for each argument */
@@ -54,7 +83,9 @@ struct encoder_phrase {
 /* It is large, but memory is only touched as far as batches fill it. */
 struct ktr_encoder {
 	ZSTD_CCtx *zstd;
-	uint32_t run_count, event_count, site_count, span_count, value_count;
+	uint32_t hasty_batches; /* to go before zstd tries harder again */
+	uint32_t run_count, event_count, site_count, span_count;
+	uint32_t recent_count, slice_count, sliced_bytes;
 	uint32_t batch; /* counts them, from 1 */
 	size_t cost;
 	bool overflowed;
@@ -67,16 +98,15 @@ struct ktr_encoder {
 	struct ktr_anchor anchor;
 
 	uint16_t site_slots[SITE_SLOTS]; /* 1 + an index into sites */
-	struct encoder_alias aliases[1 << ALIAS_BITS];
+	struct encoder_alias aliases[ALIAS_SLOTS];
 	struct encoder_phrase phrases[1 << PHRASE_BITS];
 	struct encoder_site sites[KTR_PAYLOAD_SITES_MAX];
-	uint8_t site_nargs[KTR_PAYLOAD_SITES_MAX];
 	uint32_t site_events[KTR_PAYLOAD_SITES_MAX];
 	struct ktr_run runs[KTR_BATCH_RUNS_MAX];
-	uint16_t event_sites[KTR_BATCH_EVENTS_MAX];
-	uint32_t rows[KTR_BATCH_EVENTS_MAX]; /* by site: where its values are */
-	uint64_t stamps[KTR_BATCH_EVENTS_MAX];
-	uint64_t values[KTR_BATCH_EVENTS_MAX * KTR_ARGS_MAX];
+	struct encoder_column order, stamps;
+	_Alignas(64) struct encoder_stage stages[KTR_PAYLOAD_SITES_MAX];
+	struct encoder_slice slices[GROUPS_MAX];
+	uint8_t sliced[KTR_ARGS_MAX * COLUMN_BYTES_MAX];
 	uint64_t spans[KTR_SPAN_FIELDS][KTR_BATCH_EVENTS_MAX];
 	struct ktr_dictionary strings;
 	uint8_t payload[2 * COST_MAX];
@@ -103,6 +133,19 @@ static inline uint64_t encoder_text_value(uint32_t string, uint64_t bits)
 	return (uint64_t)string << KTR_TEXT_FLAG_BITS |
 	       (uint16_t)bits >> KTR_TEXT_FLAG_SHIFT;
 }
+
+/* A free slot names a site that belongs in another. */
+static inline void encoder_free_alias(struct ktr_encoder *encoder,
+				      uint32_t slot)
+{
+	encoder->aliases[slot] =
+		(struct encoder_alias){ .key = slot == 0, .id = slot == 0 };
+}
+
+/* Packs a site's stage, which has just become full. */
+void ktr_encoder_pack_stage(struct ktr_encoder *encoder, uint32_t site);
+/* Packs the recent stamps and sites, as far as they make whole groups. */
+void ktr_encoder_pack_recent(struct ktr_encoder *encoder);
 
 /* Writes the payload, and returns its length. */
 size_t ktr_encoder_pack(struct ktr_encoder *encoder);
