@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "proto/format/column.h"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 enum group_bits {
 	GROUP_WIDTH = 0x7f,
 	GROUP_STEPS = 0x80,
@@ -98,71 +102,246 @@ static ALWAYS_INLINE uint8_t *bits_pack(uint8_t *to, uint64_t *fields,
 	return end;
 }
 
-static ALWAYS_INLINE uint8_t *group_pack(uint8_t *to, const uint64_t *values,
-					 uint32_t count, uint64_t *last)
+/* How a group is packed. */
+struct plan {
+	unsigned int width, shift;
+	bool steps;
+};
+
+static ALWAYS_INLINE struct plan group_plan(struct spread spread)
 {
-	uint64_t differences[KTR_GROUP_VALUES], fields[2 * KTR_GROUP_VALUES];
-	const struct spread spread = group_spread(values, differences, count);
 	const unsigned int shift =
 		spread.differing == 0
 			? 0
 			: (unsigned int)__builtin_ctzll(spread.differing);
-	unsigned int width = width_of(spread.low, spread.high, shift);
+	const unsigned int width = width_of(spread.low, spread.high, shift);
 	const unsigned int step_width =
 		width_of(spread.low_step, spread.high_step, shift);
-	const bool steps = step_width < width;
-	const uint64_t start = values[0] + (steps ? 0 : (uint64_t)spread.low);
 
-	width = steps ? step_width : width;
-	*to++ = (uint8_t)(width | (steps ? GROUP_STEPS : 0));
-	if (width > 0)
-		*to++ = (uint8_t)shift;
-	to = ktr_put_varint(to, ktr_zigzag(start - *last));
-	*last = values[count - 1];
-	if (steps)
-		to = ktr_put_varint(to, ktr_zigzag((uint64_t)spread.low_step));
-	if (width == 0)
+	return (struct plan){ step_width < width ? step_width : width, shift,
+			      step_width < width };
+}
+
+/* `lead` is the group's first value, less the last one before it. */
+static ALWAYS_INLINE uint8_t *header_pack(uint8_t *to, struct plan plan,
+					  struct spread spread, uint64_t lead)
+{
+	*to++ = (uint8_t)(plan.width | (plan.steps ? GROUP_STEPS : 0));
+	if (plan.width > 0)
+		*to++ = (uint8_t)plan.shift;
+	if (!plan.steps)
+		return ktr_put_varint(to,
+				      ktr_zigzag(lead + (uint64_t)spread.low));
+	to = ktr_put_varint(to, ktr_zigzag(lead));
+	return ktr_put_varint(to, ktr_zigzag((uint64_t)spread.low_step));
+}
+
+static ALWAYS_INLINE uint8_t *group_pack(uint8_t *to, const uint64_t *values,
+					 uint32_t count, uint64_t last)
+{
+	uint64_t differences[KTR_GROUP_VALUES], fields[2 * KTR_GROUP_VALUES];
+	const struct spread spread = group_spread(values, differences, count);
+	const struct plan plan = group_plan(spread);
+	const uint64_t start = values[0] + (uint64_t)spread.low;
+
+	to = header_pack(to, plan, spread, values[0] - last);
+	if (plan.width == 0)
 		return to;
-	if (steps) {
+	if (plan.steps) {
 		for (uint32_t i = 1; i < count; i++)
 			fields[i - 1] =
 				(differences[i] - (uint64_t)spread.low_step) >>
-				shift;
+				plan.shift;
 		fields[count - 1] = 0;
-		return bits_pack(to, fields, count - 1, width);
+		return bits_pack(to, fields, count - 1, plan.width);
 	}
 	for (uint32_t i = 0; i < count; i++)
-		fields[i] = (values[i] - start) >> shift;
-	return bits_pack(to, fields, count, width);
+		fields[i] = (values[i] - start) >> plan.shift;
+	return bits_pack(to, fields, count, plan.width);
+}
+
+#if defined(__x86_64__)
+/* Not AVX-512, which slows some processors down for the traced program too. */
+#define AVX2 __attribute__((target("avx2,bmi2")))
+
+/*
+ * Most groups are narrow: their values lie within NARROW_BIAS of the first, and
+ * their fields take at most 16 bits. Those are packed in lanes of 32 and 16
+ * bits.
+ */
+#define NARROW_BIAS (1 << 30)
+#define NARROW_WIDTH_MAX 16
+
+static ALWAYS_INLINE AVX2 __m256i lanes_load(const void *from)
+{
+	return _mm256_loadu_si256(from);
+}
+
+/* Makes the biased offsets, and returns all their bits, before narrowing. */
+static ALWAYS_INLINE AVX2 uint64_t narrow_offsets(uint32_t *offsets,
+						  const uint64_t *values)
+{
+	const __m256i base =
+		_mm256_set1_epi64x((int64_t)(values[0] - NARROW_BIAS));
+	__m256i bits = _mm256_setzero_si256();
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < KTR_GROUP_VALUES; i += 8) {
+		const __m256i a =
+			_mm256_sub_epi64(lanes_load(values + i), base);
+		const __m256i b =
+			_mm256_sub_epi64(lanes_load(values + i + 4), base);
+		const __m256i lows = (__m256i)_mm256_shuffle_ps(
+			(__m256)a, (__m256)b, _MM_SHUFFLE(2, 0, 2, 0));
+
+		bits |= a | b;
+		_mm256_storeu_si256((void *)(offsets + i),
+				    _mm256_permute4x64_epi64(
+					    lows, _MM_SHUFFLE(3, 1, 2, 0)));
+	}
+	return (uint64_t)(bits[0] | bits[1] | bits[2] | bits[3]);
+}
+
+/* The least lane of each of four vectors. */
+static ALWAYS_INLINE AVX2 __v4si lanes_least(__m256i a, __m256i b, __m256i c,
+					     __m256i d)
+{
+	const __m256i ab = _mm256_min_epi32(_mm256_unpacklo_epi32(a, b),
+					    _mm256_unpackhi_epi32(a, b));
+	const __m256i cd = _mm256_min_epi32(_mm256_unpacklo_epi32(c, d),
+					    _mm256_unpackhi_epi32(c, d));
+	const __m256i all = _mm256_min_epi32(_mm256_unpacklo_epi64(ab, cd),
+					     _mm256_unpackhi_epi64(ab, cd));
+
+	return (__v4si)_mm_min_epi32(_mm256_castsi256_si128(all),
+				     _mm256_extracti128_si256(all, 1));
+}
+
+/* As in group_spread, the one step that has no pair of values repeats another.
+ */
+static ALWAYS_INLINE AVX2 struct spread
+narrow_spread(const uint32_t *offsets, uint32_t *steps, uint64_t bits)
+{
+	__m256i low = _mm256_set1_epi32(INT32_MAX), high = ~low;
+	__m256i low_step = low, high_step = high;
+	__v4si least;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < KTR_GROUP_VALUES; i += 8) {
+		const __m256i these = lanes_load(offsets + i);
+		const __m256i step =
+			i + 8 < KTR_GROUP_VALUES
+				? _mm256_sub_epi32(lanes_load(offsets + i + 1),
+						   these)
+				: _mm256_permutevar8x32_epi32(
+					  _mm256_sub_epi32(
+						  these,
+						  lanes_load(offsets + i - 1)),
+					  _mm256_setr_epi32(1, 2, 3, 4, 5, 6, 7,
+							    7));
+
+		_mm256_storeu_si256((void *)(steps + i), step);
+		low = _mm256_min_epi32(low, these);
+		high = _mm256_max_epi32(high, these);
+		low_step = _mm256_min_epi32(low_step, step);
+		high_step = _mm256_max_epi32(high_step, step);
+	}
+	least = lanes_least(low, ~high, low_step, ~high_step);
+	return (struct spread){ least[0] - NARROW_BIAS, ~least[1] - NARROW_BIAS,
+				least[2], ~least[3], bits };
+}
+
+/* Joins fields in pairs three times over. Eight of them then fill whole bytes.
+ */
+static ALWAYS_INLINE AVX2 void narrow_pack(uint8_t *to, const uint32_t *numbers,
+					   int64_t low, struct plan plan)
+{
+	const int64_t width = plan.width;
+	const __m256i base = _mm256_set1_epi32((int32_t)low);
+	const __m256i shift = _mm256_set1_epi32((int32_t)plan.shift);
+	const __m256i once = _mm256_set1_epi32((int32_t)width);
+	const __m256i twice = _mm256_set1_epi64x(2 * width);
+	const __m256i up = _mm256_setr_epi64x(4 * width, 64, 4 * width, 64);
+	const __m256i down =
+		_mm256_setr_epi64x(0, 64 - 4 * width, 0, 64 - 4 * width);
+	const __m256i zero = _mm256_setzero_si256();
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < KTR_GROUP_VALUES; i += 16, to += 2 * width) {
+		__m256i bits = _mm256_packus_epi32(
+			_mm256_srlv_epi32(
+				_mm256_sub_epi32(lanes_load(numbers + i), base),
+				shift),
+			_mm256_srlv_epi32(
+				_mm256_sub_epi32(lanes_load(numbers + i + 8),
+						 base),
+				shift));
+
+		bits = _mm256_permute4x64_epi64(bits, _MM_SHUFFLE(3, 1, 2, 0));
+		bits = _mm256_blend_epi16(bits, zero, 0xaa) |
+		       _mm256_sllv_epi32(_mm256_srli_epi32(bits, 16), once);
+		bits = _mm256_blend_epi32(bits, zero, 0xaa) |
+		       _mm256_sllv_epi64(_mm256_srli_epi64(bits, 32), twice);
+		bits = _mm256_srlv_epi64(bits, down) |
+		       _mm256_sllv_epi64(_mm256_unpackhi_epi64(bits, bits), up);
+		_mm_storeu_si128((void *)to, _mm256_castsi256_si128(bits));
+		_mm_storeu_si128((void *)(to + width),
+				 _mm256_extracti128_si256(bits, 1));
+	}
 }
 
 /* A whole group's length is a constant, which lets its loops become vectors. */
-#define GROUP_PACKER(name, attribute)                                       \
-	static attribute uint8_t *name(uint8_t *to, const uint64_t *values, \
-				       uint64_t *last)                      \
-	{                                                                   \
-		return group_pack(to, values, KTR_GROUP_VALUES, last);      \
-	}
+static __attribute__((noinline)) AVX2 uint8_t *
+group_pack_wide(uint8_t *to, const uint64_t *values, uint64_t last)
+{
+	return group_pack(to, values, KTR_GROUP_VALUES, last);
+}
 
-#if defined(__x86_64__)
-GROUP_PACKER(group_pack_avx512,
-	     __attribute__((target("avx512vl,avx512dq,bmi2"))))
-GROUP_PACKER(group_pack_avx2, __attribute__((target("avx2,bmi2"))))
+static AVX2 uint8_t *group_pack_whole(uint8_t *to, const uint64_t *values,
+				      uint64_t last)
+{
+	_Alignas(32) uint32_t offsets[KTR_GROUP_VALUES],
+		steps[KTR_GROUP_VALUES];
+	const uint64_t bits = narrow_offsets(offsets, values);
+	struct spread spread;
+	struct plan plan;
+
+	if (bits >= 2ULL * NARROW_BIAS)
+		return group_pack_wide(to, values, last);
+	spread = narrow_spread(offsets, steps, bits);
+	plan = group_plan(spread);
+	if (plan.width > NARROW_WIDTH_MAX)
+		return group_pack_wide(to, values, last);
+	to = header_pack(to, plan, spread, values[0] - last);
+	if (plan.width == 0)
+		return to;
+	narrow_pack(to, plan.steps ? steps : offsets,
+		    plan.steps ? spread.low_step : spread.low + NARROW_BIAS,
+		    plan);
+	return to + ((KTR_GROUP_VALUES - plan.steps) * plan.width + 7) / 8;
+}
 #endif
+
+static __attribute__((noinline)) uint8_t *group_pack_any(uint8_t *to,
+							 const uint64_t *values,
+							 uint32_t count,
+							 uint64_t last)
+{
+	return group_pack(to, values, count, last);
+}
 
 uint8_t *ktr_group_pack(uint8_t *to, const uint64_t *values, uint32_t count,
 			uint64_t *last)
 {
+	const uint64_t before = *last;
+
+	*last = values[count - 1];
 #if defined(__x86_64__)
-	if (count == KTR_GROUP_VALUES && __builtin_cpu_supports("bmi2")) {
-		if (__builtin_cpu_supports("avx512vl") &&
-		    __builtin_cpu_supports("avx512dq"))
-			return group_pack_avx512(to, values, last);
-		if (__builtin_cpu_supports("avx2"))
-			return group_pack_avx2(to, values, last);
-	}
+	if (count == KTR_GROUP_VALUES && __builtin_cpu_supports("bmi2") &&
+	    __builtin_cpu_supports("avx2"))
+		return group_pack_whole(to, values, before);
 #endif
-	return group_pack(to, values, count, last);
+	return group_pack_any(to, values, count, before);
 }
 
 uint8_t *ktr_column_pack(uint8_t *to, const uint64_t *values, uint32_t count)

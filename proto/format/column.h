@@ -13,7 +13,7 @@
 /* A group takes at most this, and 8 bytes a value. */
 #define KTR_GROUP_HEADER_MAX (2 + 2 * KTR_VARINT_MAX)
 /* Packing writes, and unpacking reads, up to this far past the end. */
-#define KTR_COLUMN_SLACK 8
+#define KTR_COLUMN_SLACK 16
 
 static inline uint32_t ktr_group_size(uint32_t left)
 {
