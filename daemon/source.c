@@ -26,6 +26,7 @@ struct source {
 	void *owner;
 	struct log_limit loop_warnings;
 	struct log_limit drain_warnings;
+	bool unannounced; /* the drain has queued batches, and not said so */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t has_room;
@@ -41,7 +42,7 @@ struct source {
 static int source_batch_cb(void *context, struct ktr_batch *batch)
 {
 	struct source *source = context;
-	bool cancelled;
+	bool cancelled, urgent;
 
 	pthread_mutex_lock(&source->lock);
 	while (!source->cancelled && (source->count == SOURCE_QUEUE_BATCHES ||
@@ -53,9 +54,23 @@ static int source_batch_cb(void *context, struct ktr_batch *batch)
 			      SOURCE_QUEUE_BATCHES] = ktr_batch_ref(batch);
 		source->bytes += batch->frame_bytes;
 	}
+	urgent = source->bytes >= SOURCE_QUEUE_BYTES / 4 ||
+		 source->count >= SOURCE_QUEUE_BATCHES / 16;
 	pthread_mutex_unlock(&source->lock);
-	event_active(source->wake, 0, 0);
+	source->unannounced = !urgent;
+	if (urgent)
+		event_active(source->wake, 0, 0);
 	return cancelled ? -ECANCELED : 0;
+}
+
+/* A wake-up passes through every thread on the way, so batches share one. */
+static void source_rest_cb(void *context)
+{
+	struct source *source = context;
+
+	if (source->unannounced)
+		event_active(source->wake, 0, 0);
+	source->unannounced = false;
 }
 
 static void source_warn_cb(void *context, const char *line)
@@ -241,6 +256,7 @@ int source_start(struct source *source, bool keeper,
 	source->owner = context;
 	source->sink = (struct ktr_drain_sink){ .batch = source_batch_cb,
 						.warn = source_warn_cb,
+						.rest = source_rest_cb,
 						.context = source };
 	source->producer = (struct hub_producer){
 		.settled = source_settled_cb,

@@ -341,7 +341,7 @@ static int drain_leave(struct ktr_drain *drain, struct ktr_error *error)
 
 int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 {
-	int64_t active_ns = 0, stirred_ns = 0;
+	int64_t active_ns = 0, stirred_ns = 0, rested_ns = 0;
 	bool afresh = true;
 
 	while (ktr_load_acquire(&drain->stopping) == 0) {
@@ -349,6 +349,8 @@ int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 		const bool idle = drain->now_ns - active_ns > IDLE_AFTER_NS;
 		const bool armed = idle && ktr_watch_arm(drain->source, afresh);
 		int result = drain_sweep(drain);
+		const bool hurried =
+			drain->more || (drain->tools.behind && drain->active);
 
 		if (result == 0 && drain->sink.swept != NULL)
 			result = drain->sink.swept(drain->sink.context);
@@ -359,8 +361,13 @@ int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 			active_ns = drain->now_ns;
 		if (!calm)
 			stirred_ns = drain->now_ns;
-		if (drain->more || (drain->tools.behind && drain->active) ||
-		    ktr_load_acquire(&drain->stopping) != 0)
+		if (drain->sink.rest != NULL &&
+		    (!hurried ||
+		     drain->now_ns - rested_ns > PAUSE_US * 1000LL)) {
+			drain->sink.rest(drain->sink.context);
+			rested_ns = drain->now_ns;
+		}
+		if (hurried || ktr_load_acquire(&drain->stopping) != 0)
 			continue;
 		if (drain->active && drain->now_ns - stirred_ns > IDLE_AFTER_NS)
 			ktr_watch_wait(drain->source, BACKGROUND_SWEEP_MS);

@@ -11,7 +11,7 @@
 
 struct ktr_drain;
 
-/* Both are called in the draining thread. */
+/* All are called in the draining thread. */
 struct ktr_drain_sink {
 	/*
 	 * Borrows a batch. While it blocks, the rings may turn over, and that
@@ -22,6 +22,9 @@ struct ktr_drain_sink {
 	void (*warn)(void *context, const char *line);
 	/* Optional: after each sweep of the source by ktr_drain_follow. */
 	int (*swept)(void *context);
+	/* Optional: before ktr_drain_follow sleeps, and every few milliseconds.
+	 */
+	void (*rest)(void *context);
 	void *context;
 };
 
