@@ -117,7 +117,8 @@ static struct encoder_site *encoder_site(struct ktr_encoder *encoder,
 	}
 	if (encoder->site_count == KTR_PAYLOAD_SITES_MAX)
 		return NULL;
-	encoder->site_events[encoder->site_count] = 0;
+	encoder->rows[encoder->site_count] =
+		encoder->stages[encoder->site_count].values;
 	site = &encoder->sites[encoder->site_count++];
 	encoder->site_slots[slot] = (uint16_t)encoder->site_count;
 	*site = (struct encoder_site){ .info = info, .slot = (uint16_t)slot };
@@ -188,17 +189,17 @@ static void encoder_stage_event(struct ktr_encoder *encoder, uint32_t site,
 				const struct ktr_event *event)
 {
 	const struct ktr_site_info *info = event->site;
-	const uint32_t row = encoder->site_events[site]++ % KTR_GROUP_VALUES;
+	uint64_t *row = encoder->rows[site];
 
 	if (encoder->recent_count >= RECENT_FULL)
 		ktr_encoder_pack_recent(encoder);
 	encoder->order.recent[encoder->recent_count] = site;
 	encoder->stamps.recent[encoder->recent_count++] = event->stamp;
 	encoder->event_count++;
-	for (uint32_t i = 0; i < info->nargs; i++)
-		encoder->stages[site].values[i * KTR_GROUP_VALUES + row] =
+	for (size_t i = 0; i < info->nargs; i++)
+		row[i * KTR_GROUP_VALUES] =
 			encoder_value(encoder, info->kinds[i], &event->args[i]);
-	if (row == KTR_GROUP_VALUES - 1)
+	if (encoder_keep_row(encoder, site, row))
 		ktr_encoder_pack_stage(encoder, site);
 }
 

@@ -85,7 +85,8 @@ void ktr_encoder_pack_stage(struct ktr_encoder *encoder, uint32_t site)
 	struct encoder_slice *slice = &encoder->slices[number];
 	uint8_t *to = encoder->sliced + encoder->sliced_bytes;
 
-	if (encoder->site_events[site] == KTR_GROUP_VALUES)
+	encoder->rows[site] = encoder->stages[site].values;
+	if (entry->slice_count++ == 0)
 		entry->first_slice = number;
 	else
 		encoder->slices[entry->last_slice].next = number;
@@ -103,9 +104,10 @@ static uint8_t *encoder_pack_argument(struct ktr_encoder *encoder,
 {
 	const struct encoder_slice *slice =
 		&encoder->slices[encoder->sites[site].first_slice];
-	uint32_t left = encoder->site_events[site];
+	const uint32_t left =
+		(uint32_t)(encoder->rows[site] - encoder->stages[site].values);
 
-	for (; left >= KTR_GROUP_VALUES; left -= KTR_GROUP_VALUES) {
+	for (uint32_t i = 0; i < encoder->sites[site].slice_count; i++) {
 		const size_t bytes =
 			slice->starts[arg + 1] - slice->starts[arg];
 

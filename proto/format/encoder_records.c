@@ -7,6 +7,7 @@
 
 #define GOLDEN 0x9e3779b97f4a7c15ULL
 #define PHRASE_WORDS 3
+#define NO_SITE SIZE_MAX
 /* What one event can add to the cost, its text aside. */
 #define EVENT_COST_MAX \
 	(COST_PER_EVENT + KTR_ARGS_MAX * (COST_PER_VALUE + COST_PER_STRING))
@@ -129,58 +130,59 @@ struct intake {
 	uint64_t cpu; /* as it stands in a record's first word */
 	uint64_t stamp;
 	size_t recent, recent_end;
+	size_t values; /* added so far */
 };
 
-/* Counts the record, whose values are staged. True if that fills the stage. */
-static inline bool intake_advance(struct ktr_encoder *encoder,
-				  struct intake *intake, size_t site,
-				  uint64_t first, uint32_t events)
+static inline const struct encoder_alias *
+alias_of(const struct ktr_encoder *encoder, uint64_t first)
 {
-	encoder->order.recent[intake->recent] = site;
-	encoder->stamps.recent[intake->recent++] = intake->stamp;
-	encoder->site_events[site] = events + 1;
-	intake->record += KTR_RECORD_WORDS(first);
-	return (events + 1) % KTR_GROUP_VALUES == 0;
+	return &encoder->aliases[first % ALIAS_SLOTS];
 }
 
 /*
- * Adds records of numbers alone, until one fills its stage: then it returns
- * true. It calls nothing, and so has all that it needs in registers.
+ * Adds records of numbers alone, and returns the site whose stage that fills,
+ * or else NO_SITE. It calls nothing, and so has all that it needs in registers.
+ * Each turn does its loads, and the next turn's first, before its stores: some
+ * processors let no load pass a store whose address is still unknown.
  */
-static __attribute__((noinline)) bool intake_plain(struct ktr_encoder *encoder,
-						   struct intake *state)
+static __attribute__((noinline)) size_t
+intake_plain(struct ktr_encoder *encoder, struct intake *intake)
 {
-	const uint64_t *const last = state->end - (2 + KTR_ARGS_MAX);
-	struct intake intake = *state;
-	bool filled = false;
+	const uint64_t *const last = intake->end - (2 + KTR_ARGS_MAX);
+	const uint64_t *record = intake->record;
+	uint64_t first = record[0] ^ intake->cpu, stamp = intake->stamp;
+	size_t recent = intake->recent, filled = NO_SITE;
+	size_t site = alias_of(encoder, first)->site;
 
-	while (!filled && intake.recent < intake.recent_end &&
-	       intake.record <= last) {
-		const uint64_t *record = intake.record, first = record[0];
-		const struct encoder_alias *alias =
-			&encoder->aliases[first % ALIAS_SLOTS];
-		const size_t site = alias->site;
-		const uint32_t events = encoder->site_events[site];
-		uint64_t *values = &encoder->stages[site]
-					    .values[events % KTR_GROUP_VALUES];
-
-		if ((first ^ intake.cpu) != alias->key ||
-		    record[1] < intake.stamp)
-			break;
-		intake.stamp = record[1];
+	while (record < last && recent < intake->recent_end &&
+	       first == alias_of(encoder, first)->key && record[1] >= stamp) {
+		const size_t words = KTR_RECORD_WORDS(first), own = site;
 		/* Copying too many is quicker than counting. */
-#pragma GCC unroll 6
-		for (size_t i = 0; i < KTR_ARGS_MAX; i++) {
-			if (i == KTR_ARGS_MAX / 2 &&
-			    KTR_RECORD_WORDS(first) <= 2 + i)
-				break;
-			values[i * KTR_GROUP_VALUES] = record[2 + i];
+		const uint64_t a = record[2], b = record[3], c = record[4];
+		uint64_t *row = encoder->rows[own];
+
+		stamp = record[1];
+		first = record[words] ^ intake->cpu;
+		site = alias_of(encoder, first)->site;
+		if (__builtin_expect(words > 5, 0))
+			for (size_t i = 3; i < KTR_ARGS_MAX; i++)
+				row[i * KTR_GROUP_VALUES] = record[2 + i];
+		record += words;
+		encoder->order.recent[recent] = own;
+		encoder->stamps.recent[recent++] = stamp;
+		row[0] = a;
+		row[KTR_GROUP_VALUES] = b;
+		row[(size_t)2 * KTR_GROUP_VALUES] = c;
+		if (encoder_keep_row(encoder, own, row)) {
+			filled = own;
+			break;
 		}
-		filled = intake_advance(encoder, &intake, site, first, events);
 	}
-	state->record = intake.record;
-	state->stamp = intake.stamp;
-	state->recent = intake.recent;
+	intake->values += (size_t)(record - intake->record) -
+			  2 * (recent - intake->recent);
+	intake->record = record;
+	intake->stamp = stamp;
+	intake->recent = recent;
 	return filled;
 }
 
@@ -189,23 +191,34 @@ static bool intake_any(struct ktr_encoder *encoder, struct intake *intake)
 {
 	const uint64_t *record = intake->record, first = record[0];
 	const uint32_t words = KTR_RECORD_WORDS(first);
-	const struct encoder_alias alias =
-		encoder->aliases[first % ALIAS_SLOTS];
-	const uint32_t events = encoder->site_events[alias.site];
+	const struct encoder_alias alias = *alias_of(encoder, first);
+	uint64_t *row = encoder->rows[alias.site];
 
 	if (alias.id != KTR_RECORD_SITE(first) ||
 	    KTR_RECORD_CPU(first ^ intake->cpu) != 0 || words < 2 ||
 	    words > (size_t)(intake->end - record) ||
 	    record[1] < intake->stamp ||
-	    !values_with_text(encoder,
-			      &encoder->stages[alias.site]
-				       .values[events % KTR_GROUP_VALUES],
-			      alias, record + 2, record + words))
+	    !values_with_text(encoder, row, alias, record + 2, record + words))
 		return false;
-	intake->stamp = record[1];
-	if (intake_advance(encoder, intake, alias.site, first, events))
+	encoder->order.recent[intake->recent] = alias.site;
+	encoder->stamps.recent[intake->recent++] = intake->stamp = record[1];
+	intake->record += words;
+	intake->values += alias.nargs;
+	if (encoder_keep_row(encoder, alias.site, row))
 		ktr_encoder_pack_stage(encoder, alias.site);
 	return true;
+}
+
+static bool intake_step(struct ktr_encoder *encoder, struct intake *intake)
+{
+	const uint64_t *record = intake->record;
+	size_t filled = NO_SITE;
+
+	if ((record[0] ^ intake->cpu) == alias_of(encoder, record[0])->key)
+		filled = intake_plain(encoder, intake);
+	if (filled != NO_SITE)
+		ktr_encoder_pack_stage(encoder, (uint32_t)filled);
+	return intake->record != record || intake_any(encoder, intake);
 }
 
 uint32_t ktr_encoder_add_records(struct ktr_encoder *encoder,
@@ -222,7 +235,7 @@ uint32_t ktr_encoder_add_records(struct ktr_encoder *encoder,
 		.recent_end =
 			encoder->recent_count + (most < room ? most : room),
 	};
-	uint32_t count, values = 0;
+	uint32_t count;
 
 	if (room == 0)
 		return 0;
@@ -230,28 +243,10 @@ uint32_t ktr_encoder_add_records(struct ktr_encoder *encoder,
 		intake.recent_end = RECENT_MAX;
 	alias_learn(encoder, KTR_RECORD_SITE(previous[0]));
 	while (intake.recent < intake.recent_end &&
-	       intake.record != intake.end) {
-		const uint64_t first = intake.record[0];
-		const uint64_t *from = intake.record;
-		const size_t before = intake.recent;
-		const struct encoder_alias *alias =
-			&encoder->aliases[first % ALIAS_SLOTS];
-
-		if ((first ^ intake.cpu) == alias->key &&
-		    intake_plain(encoder, &intake))
-			ktr_encoder_pack_stage(
-				encoder, (uint32_t)encoder->order
-						 .recent[intake.recent - 1]);
-		if (intake.recent != before)
-			values += (uint32_t)((size_t)(intake.record - from) -
-					     2 * (intake.recent - before));
-		else if (intake_any(encoder, &intake))
-			values += alias->nargs;
-		else
-			break;
-	}
+	       intake.record != intake.end && intake_step(encoder, &intake))
+		continue;
 	walk->at = intake.record;
 	count = (uint32_t)intake.recent - encoder->recent_count;
-	encoder_extend_span(encoder, count, values);
+	encoder_extend_span(encoder, count, (uint32_t)intake.values);
 	return count;
 }

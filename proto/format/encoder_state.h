@@ -29,6 +29,7 @@
 /* Stamps and sites are packed once so many wait. A block's may come on top. */
 #define RECENT_FULL 256
 #define RECENT_MAX (RECENT_FULL + KTR_BLOCK_WORDS / 2)
+#define STAGE_COLUMN_BYTES (KTR_GROUP_VALUES * sizeof(uint64_t))
 #define GROUPS_MAX (KTR_BATCH_EVENTS_MAX / KTR_GROUP_VALUES)
 #define COLUMN_BYTES_MAX                                              \
 	(GROUPS_MAX * (KTR_GROUP_HEADER_MAX + 8 * KTR_GROUP_VALUES) + \
@@ -38,14 +39,14 @@ struct encoder_site {
 	const struct ktr_site_info *info;
 	uint32_t file, format; /* in the dictionary */
 	uint16_t slot, alias;
-	uint16_t first_slice, last_slice; /* if it has had a whole group */
-	uint64_t last[KTR_ARGS_MAX];	  /* of each argument's packed values */
+	uint16_t slice_count, first_slice, last_slice;
+	uint64_t last[KTR_ARGS_MAX]; /* of each argument's packed values */
 };
 
-/* The values of a site's newest events, which are not yet a whole group. */
+/* A column for each argument of a site's events since its last whole group. */
 struct encoder_stage {
-	uint64_t values[KTR_ARGS_MAX * KTR_GROUP_VALUES]; /* by argument */
-	uint64_t stagger[8]; /* spreads the sites over the cache's sets */
+	_Alignas(STAGE_COLUMN_BYTES)
+		uint64_t values[KTR_ARGS_MAX * KTR_GROUP_VALUES];
 };
 
 /* A packed group of each of a site's arguments. */
@@ -101,10 +102,10 @@ struct ktr_encoder {
 	struct encoder_alias aliases[ALIAS_SLOTS];
 	struct encoder_phrase phrases[1 << PHRASE_BITS];
 	struct encoder_site sites[KTR_PAYLOAD_SITES_MAX];
-	uint32_t site_events[KTR_PAYLOAD_SITES_MAX];
+	uint64_t *rows[KTR_PAYLOAD_SITES_MAX]; /* the next in each stage */
 	struct ktr_run runs[KTR_BATCH_RUNS_MAX];
 	struct encoder_column order, stamps;
-	_Alignas(64) struct encoder_stage stages[KTR_PAYLOAD_SITES_MAX];
+	struct encoder_stage stages[KTR_PAYLOAD_SITES_MAX];
 	struct encoder_slice slices[GROUPS_MAX];
 	uint8_t sliced[KTR_ARGS_MAX * COLUMN_BYTES_MAX];
 	uint64_t spans[KTR_SPAN_FIELDS][KTR_BATCH_EVENTS_MAX];
@@ -140,6 +141,14 @@ static inline void encoder_free_alias(struct ktr_encoder *encoder,
 {
 	encoder->aliases[slot] =
 		(struct encoder_alias){ .key = slot == 0, .id = slot == 0 };
+}
+
+/* Keeps the row that has been written. True if the stage must now be packed. */
+static inline bool encoder_keep_row(struct ktr_encoder *encoder, size_t site,
+				    uint64_t *row)
+{
+	encoder->rows[site] = row + 1;
+	return (uintptr_t)(row + 1) % STAGE_COLUMN_BYTES == 0;
 }
 
 /* Packs a site's stage, which has just become full. */
