@@ -6,6 +6,11 @@
 #include <string.h>
 
 #include "ktr.pb-c.h"
+#include "proto/format/bytes.h"
+
+/* A protobuf field starts with its number above three bits of wire type. */
+#define WIRE_TYPES 8
+#define PAYLOAD_TAG (1000 * WIRE_TYPES + PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 
 static const char *const loss_names[] = {
 	[KTR_LOSS_NONE] = "none",
@@ -152,10 +157,9 @@ static bool stream_from_message(struct ktr_stream *stream,
 }
 
 static bool batch_from_message(struct ktr_batch *batch, struct ktr_run *runs,
-			       const Ktr__Pb__Batch *message)
+			       const Ktr__Pb__Batch *message,
+			       size_t stored_bytes)
 {
-	const uint8_t *end = batch->frame + batch->frame_bytes;
-
 	batch->end = (enum ktr_end)message->end;
 	batch->detached = message->detached != 0;
 	batch->first_ns = message->first_ns;
@@ -163,7 +167,7 @@ static bool batch_from_message(struct ktr_batch *batch, struct ktr_run *runs,
 		(int64_t)((uint64_t)message->first_ns + message->span_ns);
 	batch->codec = message->codec;
 	batch->payload_bytes = message->payload_bytes;
-	batch->stored_bytes = message->payload.len;
+	batch->stored_bytes = stored_bytes;
 	for (size_t i = 0; i < message->n_runs; i++) {
 		const Ktr__Pb__Run *run = message->runs[i];
 
@@ -181,15 +185,48 @@ static bool batch_from_message(struct ktr_batch *batch, struct ktr_run *runs,
 			.alq = run->alq != 0,
 		};
 	}
-	return stream_from_message(&batch->stream, message->stream) &&
-	       (message->payload.len == 0 ||
-		memcmp(end - message->payload.len, message->payload.data,
-		       message->payload.len) == 0);
+	return stream_from_message(&batch->stream, message->stream);
+}
+
+/*
+ * Takes a final payload off the body and returns its length, since protobuf-c
+ * would copy it. Whatever is wrong with the rest is left for that to find.
+ */
+static size_t frame_cut_payload(struct ktr_frame *frame)
+{
+	struct ktr_input input = { .at = frame->body,
+				   .end = frame->body + frame->body_bytes };
+
+	while (input.at != input.end) {
+		const uint8_t *field = input.at;
+		const uint64_t tag = ktr_input_varint(&input, UINT32_MAX);
+		size_t bytes = 0;
+
+		if (tag % WIRE_TYPES == PROTOBUF_C_WIRE_TYPE_VARINT)
+			(void)ktr_input_varint(&input, UINT64_MAX);
+		else if (tag % WIRE_TYPES ==
+			 PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+			bytes = (size_t)ktr_input_varint(&input,
+							 KTR_FRAME_BODY_MAX);
+		else
+			bytes = tag % WIRE_TYPES == PROTOBUF_C_WIRE_TYPE_64BIT
+					? 8
+					: 4;
+		(void)ktr_input_bytes(&input, bytes);
+		if (tag == PAYLOAD_TAG && input.at == input.end &&
+		    !input.failed) {
+			frame->body_bytes = (size_t)(field - frame->body);
+			return bytes;
+		}
+	}
+	return 0;
 }
 
 int ktr_batch_from_frame(struct ktr_batch **batch,
 			 const struct ktr_frame *frame)
 {
+	struct ktr_frame envelope = *frame;
+	const size_t stored_bytes = frame_cut_payload(&envelope);
 	Ktr__Pb__Batch *message = NULL;
 	struct ktr_batch *made;
 	struct ktr_run *runs;
@@ -197,17 +234,19 @@ int ktr_batch_from_frame(struct ktr_batch **batch,
 	int result = -EBADMSG;
 
 	if (frame->type == KTR_FRAME_BATCH)
-		message =
-			ktr_message_unpack(&ktr__pb__batch__descriptor, frame);
-	if (message == NULL || message->n_runs > KTR_BATCH_RUNS_MAX)
+		message = ktr_message_unpack(&ktr__pb__batch__descriptor,
+					     &envelope);
+	if (message == NULL || message->payload.len > 0 ||
+	    message->n_runs > KTR_BATCH_RUNS_MAX)
 		goto out;
 	made = batch_new(message->n_runs, frame->bytes, &runs, &copy);
 	result = -ENOMEM;
 	if (made == NULL)
 		goto out;
 	memcpy(copy, frame->start, frame->bytes);
-	result = batch_finish(batch, made,
-			      batch_from_message(made, runs, message));
+	result = batch_finish(
+		batch, made,
+		batch_from_message(made, runs, message, stored_bytes));
 out:
 	ktr_message_free(message);
 	return result;
@@ -264,8 +303,9 @@ static int batch_pack(struct ktr_batch **batch, const Ktr__Pb__Batch *message)
 	ktr__pb__batch__pack(message, frame + KTR_FRAME_HEADER_BYTES);
 	ktr_frame_seal(frame, KTR_FRAME_BATCH, KTR_FRAME_MUST_UNDERSTAND,
 		       body_bytes);
-	return batch_finish(batch, made,
-			    batch_from_message(made, runs, message));
+	return batch_finish(
+		batch, made,
+		batch_from_message(made, runs, message, message->payload.len));
 }
 
 /* The draft's times, widened to hold its gaps. */
