@@ -9,6 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A synced file's end stays in the cache, for readers that are catching up. */
+#define CACHED_BYTES (2 << 20)
+
 static int result_of(int result)
 {
 	return result < 0 ? -errno : result;
@@ -43,6 +46,19 @@ static int system_truncate(void *context, const char *path, uint64_t bytes)
 	return result_of(truncate(path, (off_t)bytes));
 }
 
+/*
+ * A busy store would otherwise push the traced programs' files out of memory.
+ * Writing into pages that were just freed is also much cheaper in a guest.
+ */
+static void file_uncache(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && status.st_size > CACHED_BYTES)
+		(void)posix_fadvise(fd, 0, status.st_size - CACHED_BYTES,
+				    POSIX_FADV_DONTNEED);
+}
+
 static int system_sync(void *context, const char *path)
 {
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -52,6 +68,8 @@ static int system_sync(void *context, const char *path)
 	if (fd < 0)
 		return -errno;
 	code = result_of(fsync(fd));
+	if (code == 0)
+		file_uncache(fd);
 	(void)close(fd);
 	return code;
 }
