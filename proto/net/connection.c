@@ -285,6 +285,7 @@ static void on_readable(struct bufferevent *stream, void *argument)
 static void on_written(struct bufferevent *stream, void *connection)
 {
 	(void)stream;
+	ktr_connection_uncork(connection);
 	guarded(connection, advance);
 }
 

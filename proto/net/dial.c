@@ -236,3 +236,15 @@ void ktr_tcp_tune(int fd)
 		(void)setsockopt(fd, settings[i].level, settings[i].name,
 				 &settings[i].value, sizeof(settings[i].value));
 }
+
+void ktr_tcp_cork(int fd, bool corked)
+{
+#ifdef TCP_CORK
+	const int name = TCP_CORK;
+#else
+	const int name = TCP_NOPUSH;
+#endif
+	const int value = corked;
+
+	(void)setsockopt(fd, IPPROTO_TCP, name, &value, sizeof(value));
+}

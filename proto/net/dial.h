@@ -27,5 +27,7 @@ void ktr_dial_free(struct ktr_dial *dial);
 
 /* Asks for no Nagle delay and for keepalives, on any TCP socket. */
 void ktr_tcp_tune(int fd);
+/* While it is corked, a socket sends only full packets. */
+void ktr_tcp_cork(int fd, bool corked);
 
 #endif

@@ -8,6 +8,8 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 
+#include "proto/net/dial.h"
+
 /* Smaller batches are copied, so that they share a TLS record. */
 #define REFERENCE_BYTES_MIN 16384
 
@@ -97,10 +99,24 @@ int ktr_connection_send_batch(struct ktr_connection *connection,
 	if (batch->frame_bytes < REFERENCE_BYTES_MIN)
 		return queued(connection, evbuffer_add(output, batch->frame,
 						       batch->frame_bytes));
+	/* Each TLS record would otherwise be a packet, and wake the peer. */
+	if (!connection->corked && !connection->peer.local) {
+		connection->corked = true;
+		ktr_tcp_cork(bufferevent_getfd(connection->stream), true);
+	}
 	result =
 		evbuffer_add_reference(output, batch->frame, batch->frame_bytes,
 				       release_batch, ktr_batch_ref(batch));
 	if (result != 0)
 		ktr_batch_unref(batch);
 	return queued(connection, result);
+}
+
+void ktr_connection_uncork(struct ktr_connection *connection)
+{
+	if (!connection->corked || connection->stream == NULL ||
+	    ktr_connection_queued_bytes(connection) > 0)
+		return;
+	connection->corked = false;
+	ktr_tcp_cork(bufferevent_getfd(connection->stream), false);
 }

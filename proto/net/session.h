@@ -41,6 +41,7 @@ struct ktr_connection {
 	struct event *resume; /* goes on with buffered input, from the loop */
 	bool paused;
 	bool was_full;
+	bool corked;	  /* until the output is empty */
 	bool input_ended; /* but paused, with frames still to hand over */
 	bool calling;	  /* a callback of ours is on the stack */
 	bool abandoned;	  /* and the owner has freed the connection in it */
@@ -71,6 +72,8 @@ void ktr_connection_end(struct ktr_connection *connection,
 /* As ktr_connection_send, but also during the greeting. */
 int ktr_connection_write(struct ktr_connection *connection,
 			 const ProtobufCMessage *message);
+/* Lets the last packet go, once the output has all been written. */
+void ktr_connection_uncork(struct ktr_connection *connection);
 
 /* The transport is ready; `tls` is NULL for a local socket. */
 void ktr_session_begin(struct ktr_connection *connection, const SSL *tls);
