@@ -83,6 +83,8 @@ struct encoder_phrase {
 
 /* It is large, but memory is only touched as far as batches fill it. */
 struct ktr_encoder {
+	struct encoder_stage stages[KTR_PAYLOAD_SITES_MAX];
+	struct encoder_column order, stamps;
 	ZSTD_CCtx *zstd;
 	uint32_t hasty_batches; /* to go before zstd tries harder again */
 	uint32_t run_count, event_count, site_count, span_count;
@@ -104,8 +106,6 @@ struct ktr_encoder {
 	struct encoder_site sites[KTR_PAYLOAD_SITES_MAX];
 	uint64_t *rows[KTR_PAYLOAD_SITES_MAX]; /* the next in each stage */
 	struct ktr_run runs[KTR_BATCH_RUNS_MAX];
-	struct encoder_column order, stamps;
-	struct encoder_stage stages[KTR_PAYLOAD_SITES_MAX];
 	struct encoder_slice slices[GROUPS_MAX];
 	uint8_t sliced[KTR_ARGS_MAX * COLUMN_BYTES_MAX];
 	uint64_t spans[KTR_SPAN_FIELDS][KTR_BATCH_EVENTS_MAX];

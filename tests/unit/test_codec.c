@@ -201,6 +201,87 @@ static bool keep_thirds(void *context, const struct ktr_stream *from,
 	return event->seq % 3 == 0;
 }
 
+/* As a ring holds it, with junk wherever that is allowed. Returns the end. */
+static uint64_t *sample_record(uint64_t *record, uint64_t seq)
+{
+	uint64_t *to = record + 2;
+	struct sample sample;
+	const struct ktr_event *event = &sample.event;
+
+	sample_make(&sample, 0, seq);
+	for (uint32_t i = 0; i < event->site->nargs; i++) {
+		const uint8_t kind = event->site->kinds[i];
+		const uint16_t bits = (uint16_t)event->args[i].value;
+		const size_t bytes = bits & KTR_STRING_LENGTH;
+
+		*to = event->args[i].value;
+		if (kind == KTR_KIND_U32 || kind == KTR_KIND_I32)
+			*to ^= seq << 32;
+		if (ktr_kind_is_text(kind)) {
+			memcpy(to, &bits, sizeof(bits));
+			memcpy((char *)to + sizeof(bits), letters, bytes);
+			to += (bytes + 1) / 8;
+		}
+		to++;
+	}
+	/* Some of these ids share a slot in the encoder's cache. */
+	record[0] = KTR_RECORD(KTR_SITE_FIRST + 512 * event->site->line,
+			       event->cpu, to - record);
+	record[1] = event->stamp;
+	return to;
+}
+
+/* Adds events from `seq` on, as the drain does, and returns how many. */
+static uint32_t samples_add(struct ktr_encoder *encoder, uint64_t seq,
+			    uint64_t *seed)
+{
+	static uint64_t block[KTR_BLOCK_WORDS];
+	uint64_t *const first = block + 16, *starts[10];
+	struct sample sample;
+	struct ktr_walk walk;
+	uint32_t count = 1, sound, added;
+
+	starts[1] = sample_record(first, seq);
+	/* As far as the thread and the anchor stay the same. */
+	for (; (seq + count) % 9 != 0 && (seq + count) % 100 != 0; count++)
+		starts[count + 1] = sample_record(starts[count], seq + count);
+	sound = 1 + (uint32_t)(suite_random(seed) % 32);
+	if (sound < count)
+		*starts[sound] ^= 1ULL << (32 + suite_random(seed) % 32);
+	sample_make(&sample, 0, seq);
+	ktr_encoder_add_event(encoder, &sample.event);
+	walk = (struct ktr_walk){ .at = starts[1], .end = starts[count] };
+	added = 1 + ktr_encoder_add_records(encoder, &walk, first, count - 1);
+	ck_assert(added <= sound && walk.at == starts[added]);
+	return added;
+}
+
+START_TEST(records_are_added_straight_up_to_a_damaged_one)
+{
+	struct ktr_encoder *encoder = ktr_encoder_new();
+	uint64_t seed = 1, seq = 0, calls = 0;
+
+	for (int round = 0; round < 3; round++) {
+		const uint64_t first = seq;
+		struct ktr_batch *batch;
+
+		ktr_encoder_add_run(
+			encoder,
+			&(struct ktr_run){ .first_seq = seq, .end_seq = seq });
+		for (; seq < first + 3000; calls++)
+			seq += samples_add(encoder, seq, &seed);
+		ck_assert_int_eq(ktr_encoder_finish(encoder, &batch, &stream,
+						    KTR_END_NONE, 0),
+				 0);
+		ck_assert_uint_eq(batch_verify(batch),
+				  (first + seq - 1) * (seq - first) / 2);
+		ktr_batch_unref(batch);
+	}
+	ck_assert_uint_lt(calls, seq / 2);
+	ktr_encoder_free(encoder);
+}
+END_TEST
+
 START_TEST(a_filter_counts_what_it_leaves_out)
 {
 	struct ktr_batch *batch = batch_of(0, 300), *some, *same;
@@ -305,6 +386,7 @@ void suite_fill(TCase *tests)
 {
 	tcase_add_test(tests, columns_keep_every_value);
 	tcase_add_loop_test(tests, a_batch_keeps_every_field, 0, 6);
+	tcase_add_test(tests, records_are_added_straight_up_to_a_damaged_one);
 	tcase_add_test(tests, a_filter_counts_what_it_leaves_out);
 	tcase_add_test(tests,
 		       a_ledger_drops_repeats_trims_overlaps_and_counts_holes);
