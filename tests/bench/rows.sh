@@ -226,3 +226,24 @@ row_memory() {
 	rounds each watch_memory
 	line "Sender's memory, buffers apart, MiB" memory less less ratio '> 1'
 }
+
+time_playback() {
+	local before_ns count=1000000
+	before_ns=$(cpu_ns)
+	xz -dc "$BENCH_DIR/recorded/events.tsv.xz" | traced playback "$count"
+	deliver "$before_ns" "$count"
+	echo "$count" >count
+}
+
+recorded_round() {
+	MASK=all EVENT_BYTES_MIN=6 each time_playback
+	each_reader time_printing
+}
+
+row_recorded() {
+	rounds recorded_round
+	line 'Recorded kernel trace: bytes for an event on disk' disk less '4 times' ratio '>= 4'
+	line '… on the wire' wire less '4 times' ratio '>= 4'
+	line "… the daemons' CPU, ns" daemons less
+	line '… printing, million events a second' print more
+}
