@@ -79,8 +79,7 @@ PUT_INLINE char *labels_put_time(struct labels *labels, char *to,
 	if (fraction >= KTR_NS_PER_SECOND || labels->second_ns == 0)
 		return labels_put_new_time(labels, to, time_ns);
 	to = put_chunks(to, labels->time.text, LABEL_SECOND_BYTES);
-	*to++ = (char)('0' + (uint32_t)fraction / 100000000);
-	return PUT_LITERAL(put_eight(to, (uint32_t)fraction % 100000000), "Z");
+	return PUT_LITERAL(put_nine(to, (uint32_t)fraction), "Z");
 }
 
 /* What `make` appends for an event's origin, stream and thread. */
@@ -110,7 +109,7 @@ labels_site(struct labels *labels, const struct ktr_view_item *item,
 {
 	const struct ktr_site_info *site = item->event->site;
 	struct site_address *known =
-		&labels->addresses[(uintptr_t)site / sizeof(*site) %
+		&labels->addresses[(uintptr_t)site / sizeof(uint64_t) %
 				   LABEL_SLOTS];
 
 	if (known->address != site || known->epoch != item->sites_epoch)

@@ -19,15 +19,18 @@ const uint32_t put_triples[1000] = {
 	TRIPLES_125(500), TRIPLES_125(625), TRIPLES_125(750), TRIPLES_125(875),
 };
 
-#define PAIRS(high)                                                         \
-	high "0" high "1" high "2" high "3" high "4" high "5" high "6" high \
-	     "7" high "8" high "9" high "a" high "b" high "c" high "d" high \
-	     "e" high "f"
+char *put_large(char *to, uint64_t value)
+{
+	const uint64_t high = value / PUT_EIGHT_DIGITS;
 
-/* clang-format off */
-const char put_hex_pairs[2 * 256 + 1] =
-	PAIRS("0") PAIRS("1") PAIRS("2") PAIRS("3")
-	PAIRS("4") PAIRS("5") PAIRS("6") PAIRS("7")
-	PAIRS("8") PAIRS("9") PAIRS("a") PAIRS("b")
-	PAIRS("c") PAIRS("d") PAIRS("e") PAIRS("f");
-/* clang-format on */
+	if (high < PUT_EIGHT_DIGITS) {
+		to = put_up_to_eight(to, (uint32_t)high);
+	} else {
+		to = put_up_to_eight(to, (uint32_t)(high / PUT_EIGHT_DIGITS));
+		ktr_put64(to, put_eight_digits(
+				      (uint32_t)(high % PUT_EIGHT_DIGITS)));
+		to += 8;
+	}
+	ktr_put64(to, put_eight_digits((uint32_t)(value % PUT_EIGHT_DIGITS)));
+	return to + 8;
+}

@@ -10,6 +10,7 @@
 #include "proto/format/bytes.h"
 
 #define PUT_SLACK 32
+#define PUT_EIGHT_DIGITS UINT64_C(100000000)
 #define PUT_INLINE static inline __attribute__((always_inline))
 #define PUT_LITERAL(to, literal) put_bytes(to, literal, sizeof(literal) - 1)
 
@@ -52,11 +53,15 @@ PUT_INLINE uint64_t put_eight_digits(uint32_t value)
 	       (uint64_t)put_triples[value - 1000 * thousands] << 40;
 }
 
-/* A number below 10^8, with its leading zeros. */
-PUT_INLINE char *put_eight(char *to, uint32_t value)
+/* A number below 10^9, with its leading zeros. */
+PUT_INLINE char *put_nine(char *to, uint32_t value)
 {
-	ktr_put64(to, put_eight_digits(value));
-	return to + 8;
+	const uint32_t thousands = value / 1000, millions = value / 1000000;
+
+	ktr_put64(to, put_triples[millions]);
+	ktr_put64(to + 3, put_triples[thousands - 1000 * millions]);
+	ktr_put64(to + 6, put_triples[value - 1000 * thousands]);
+	return to + 9;
 }
 
 PUT_INLINE char *put_up_to_eight(char *to, uint32_t value)
@@ -72,18 +77,13 @@ PUT_INLINE char *put_up_to_eight(char *to, uint32_t value)
 	return to + 8 - zero_bits / 8;
 }
 
+char *put_large(char *to, uint64_t value); /* from 10^8 on */
+
 PUT_INLINE char *put_unsigned(char *to, uint64_t value)
 {
-	const uint64_t eight = 100000000, high = value / eight;
-
-	if (value < eight)
-		return put_up_to_eight(to, (uint32_t)value);
-	if (high < eight)
-		to = put_up_to_eight(to, (uint32_t)high);
-	else
-		to = put_eight(put_up_to_eight(to, (uint32_t)(high / eight)),
-			       (uint32_t)(high % eight));
-	return put_eight(to, (uint32_t)(value % eight));
+	if (value >= PUT_EIGHT_DIGITS)
+		return put_large(to, value);
+	return put_up_to_eight(to, (uint32_t)value);
 }
 
 /* For a number that often has one digit. */
@@ -97,28 +97,37 @@ PUT_INLINE char *put_small(char *to, uint32_t value)
 
 PUT_INLINE char *put_signed(char *to, int64_t value)
 {
-	*to = '-';
-	return put_unsigned(to + (value < 0),
+	if (value < 0)
+		*to++ = '-';
+	return put_unsigned(to,
 			    value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
-/* The two hexadecimal digits of each byte. */
-extern const char put_hex_pairs[2 * 256 + 1];
+typedef int8_t put_vector __attribute__((vector_size(16)));
+typedef uint64_t put_words __attribute__((vector_size(16)));
+
+/* Bytes from the first halves of two vectors, in turn. */
+#define PUT_TURNS 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#ifdef __clang__
+#define PUT_INTERLEAVE(a, b) __builtin_shufflevector(a, b, PUT_TURNS)
+#else
+#define PUT_INTERLEAVE(a, b) __builtin_shuffle(a, b, (put_vector){ PUT_TURNS })
+#endif
 
 /* In lower case, without a prefix. */
 PUT_INLINE char *put_hex(char *to, uint64_t value)
 {
-	const unsigned int zeros = (unsigned int)__builtin_clzll(value | 1) / 4;
+	const unsigned int zero_bits =
+		(unsigned int)__builtin_clzll(value | 1) & ~3U;
+	const put_words bytes = { ktr_little64(
+		__builtin_bswap64(value << zero_bits)) };
+	put_vector digits =
+		PUT_INTERLEAVE((put_vector)(bytes >> 4), (put_vector)bytes) &
+		15;
 
-	value = __builtin_bswap64(value << 4 * zeros);
-#pragma GCC unroll 8
-	for (size_t i = 0; i < 8; i++) {
-		if (i % 2 == 0 && 2 * i + zeros >= 16)
-			break;
-		memcpy(to + 2 * i, &put_hex_pairs[2 * (value >> 8 * i & 0xff)],
-		       2);
-	}
-	return to + 16 - zeros;
+	digits += '0' + ((digits > 9) & ('a' - '0' - 10));
+	memcpy(to, &digits, sizeof(digits));
+	return to + 16 - zero_bits / 4;
 }
 
 /* Plain text is printable ASCII that not even JSON has to escape. */

@@ -7,11 +7,8 @@
 enum action {
 	ACTION_END,
 	ACTION_GENERAL,
-	ACTION_SIGNED,
-	ACTION_UNSIGNED,
+	ACTION_DECIMAL,
 	ACTION_HEX,
-	ACTION_PREFIXED, /* 0x, unless it is zero */
-	ACTION_POINTER,	 /* 0x always */
 	ACTION_STRING,
 	ACTION_CHAR,
 };
@@ -24,17 +21,15 @@ static enum action integer_action(const struct ktr_spec *spec, bool kernel)
 	switch (spec->conversion) {
 	case 'd':
 	case 'i':
-		return bare ? ACTION_SIGNED : ACTION_GENERAL;
 	case 'u':
-		return bare ? ACTION_UNSIGNED : ACTION_GENERAL;
+		return bare ? ACTION_DECIMAL : ACTION_GENERAL;
 	case 'x':
-		if (flags == KTR_SPEC_ALTERNATE)
-			return ACTION_PREFIXED;
-		return bare ? ACTION_HEX : ACTION_GENERAL;
+		return bare || flags == KTR_SPEC_ALTERNATE ? ACTION_HEX
+							   : ACTION_GENERAL;
 	case 'p':
-		if (flags != 0 || (kernel && spec->width != 0))
-			return ACTION_GENERAL;
-		return kernel ? ACTION_PREFIXED : ACTION_POINTER;
+		return flags == 0 && (!kernel || spec->width == 0)
+			       ? ACTION_HEX
+			       : ACTION_GENERAL;
 	case 'c':
 		return flags == 0 && spec->size == KTR_SIZE_INT
 			       ? ACTION_CHAR
@@ -48,6 +43,8 @@ static void choose_action(const struct stencil *stencil,
 			  struct stencil_step *step)
 {
 	const struct ktr_spec *spec = &step->spec;
+	const bool kernel = stencil->dialect == KTR_DIALECT_KERNEL;
+	const bool pointer = spec->type == KTR_SPEC_POINTER;
 	uint8_t kind;
 
 	step->action = ACTION_GENERAL;
@@ -61,13 +58,15 @@ static void choose_action(const struct stencil *stencil,
 	    (spec->flags & KTR_SPEC_ZERO) == 0)
 		step->action = ACTION_STRING;
 	/* A narrow pointer may have to be extended by its sign. */
-	if (kind > KTR_KIND_POINTER ||
-	    (spec->type == KTR_SPEC_POINTER && kind != KTR_KIND_POINTER))
+	if (kind > KTR_KIND_POINTER || (pointer && kind != KTR_KIND_POINTER))
 		return;
-	step->action = (uint8_t)integer_action(
-		spec, stencil->dialect == KTR_DIALECT_KERNEL);
-	if (spec->type != KTR_SPEC_POINTER)
-		step->unused_bits = (uint8_t)ktr_spec_unused_bits(spec, kind);
+	step->action = (uint8_t)integer_action(spec, kernel);
+	step->mask =
+		UINT64_MAX >> (pointer ? 0 : ktr_spec_unused_bits(spec, kind));
+	step->most = step->mask >> (spec->type == KTR_SPEC_SIGNED);
+	step->prefix_bytes[0] = pointer && !kernel ? 2 : 0;
+	step->prefix_bytes[1] =
+		pointer || (spec->flags & KTR_SPEC_ALTERNATE) != 0 ? 2 : 0;
 }
 
 void stencil_cut(struct stencil *stencil, enum ktr_dialect dialect,
@@ -90,7 +89,8 @@ void stencil_cut(struct stencil *stencil, enum ktr_dialect dialect,
 		const char *const end = percent != NULL ? percent : cursor.end;
 
 		*step = (struct stencil_step){
-			.literal_bytes = (uint16_t)(end - cursor.at),
+			.literal = cursor.at,
+			.literal_bytes = (size_t)(end - cursor.at),
 		};
 		if (percent == NULL)
 			return;
@@ -119,95 +119,91 @@ static char *put_padding(const struct ktr_spec *spec, char *start, char *end)
 	return end + missing;
 }
 
-/* Returns NULL for what it leaves to the general formatter. */
-static inline char *put_field(char *to, const struct stencil_step *step,
-			      const struct ktr_arg *arg, bool *plain)
+static inline char *put_decimal(char *to, const struct stencil_step *step,
+				uint64_t value)
 {
-	const uint64_t top = arg->value << step->unused_bits;
-	const uint64_t value = top >> step->unused_bits;
-
-	switch (step->action) {
-	case ACTION_SIGNED:
-		return put_signed(to, (int64_t)top >> step->unused_bits);
-	case ACTION_UNSIGNED:
-		return put_unsigned(to, value);
-	case ACTION_HEX:
-		return put_hex(to, value);
-	case ACTION_PREFIXED:
-		PUT_LITERAL(to, "0x");
-		return put_hex(value != 0 ? to + 2 : to, value);
-	case ACTION_POINTER:
-		return put_hex(PUT_LITERAL(to, "0x"), value);
-	case ACTION_CHAR:
-		*to = (char)value;
-		*plain &= put_word_is_plain(KTR_EACH_BYTE((uint8_t)value));
-		return to + 1;
-	default:
-		/* A string that is null or cut has a flag above its length. */
-		if (arg->value > KTR_STRING_MAX || arg->text == NULL)
-			return NULL;
-		return put_checked(to, arg->text, (size_t)arg->value, plain);
+	if (value > step->most) {
+		*to++ = '-';
+		value = (0 - value) & step->mask;
 	}
+	return put_unsigned(to, value);
+}
+
+static inline char *put_prefixed(char *to, const struct stencil_step *step,
+				 uint64_t value)
+{
+	PUT_LITERAL(to, "0x");
+	return put_hex(to + step->prefix_bytes[value != 0], value);
+}
+
+/* Returns NULL for what it leaves to the general formatter. */
+static inline char *put_other(char *to, const struct stencil_step *step,
+			      const struct ktr_arg *args, bool *plain)
+{
+	const struct ktr_arg *arg;
+
+	if (step->action == ACTION_GENERAL)
+		return NULL;
+	arg = &args[step->spec.arg];
+	if (step->action == ACTION_CHAR) {
+		*to = (char)arg->value;
+		*plain &= put_word_is_plain(KTR_EACH_BYTE((uint8_t)*to));
+		return to + 1;
+	}
+	/* A string that is null or cut has a flag above its length. */
+	if (arg->value > KTR_STRING_MAX || arg->text == NULL)
+		return NULL;
+	return put_checked(to, arg->text, (size_t)arg->value, plain);
 }
 
 /* Returns NULL if it has left too little room for the other steps. */
 static char *put_general(const struct stencil *stencil,
-			 const struct stencil_step *step, const char *written,
-			 struct ktr_text rest, const struct ktr_arg *args)
+			 const struct stencil_step *step, char *to,
+			 const struct ktr_text *out, const struct ktr_arg *args)
 {
+	struct ktr_text rest = *out;
+
+	put_end(&rest, to);
 	if (!ktr_format_field(&rest, stencil->dialect, &stencil->site, args,
 			      &step->spec))
-		ktr_text_add(&rest, written, step->spec_bytes);
-	return rest.capacity - rest.length >= stencil->room
-		       ? rest.data + rest.length
-		       : NULL;
-}
-
-/* Returns NULL if the room before `limit` runs short. */
-static inline char *put_steps(const struct stencil *stencil, char *to,
-			      const char *limit, const struct ktr_arg *args,
-			      bool *plain)
-{
-	const char *from = stencil->format;
-
-	for (const struct stencil_step *step = stencil->steps;; step++) {
-		char *const start = put_chunks(to, from, step->literal_bytes);
-
-		if (step->action == ACTION_END)
-			return start;
-		from += step->literal_bytes;
-		to = step->action == ACTION_GENERAL
-			     ? NULL
-			     : put_field(start, step, &args[step->spec.arg],
-					 plain);
-		if (to == NULL) {
-			*plain = false;
-			to = put_general(
-				stencil, step, from,
-				ktr_text_over(start, (size_t)(limit - start)),
-				args);
-			if (to == NULL)
-				return NULL;
-		} else if (to - start < step->spec.width) {
-			to = put_padding(&step->spec, start, to);
-		}
-		from += step->spec_bytes;
-	}
+		ktr_text_add(&rest, step->literal + step->literal_bytes,
+			     step->spec_bytes);
+	return rest.capacity - rest.length >= stencil->room ? put_begin(&rest)
+							    : NULL;
 }
 
 bool stencil_fill(const struct stencil *stencil, struct ktr_text *out,
 		  const struct ktr_arg *args)
 {
 	bool plain = stencil->plain;
-	const char *end = NULL;
+	char *to = out->capacity - out->length >= stencil->room ? put_begin(out)
+								: NULL;
 
-	if (out->capacity - out->length >= stencil->room)
-		end = put_steps(stencil, put_begin(out),
-				out->data + out->capacity, args, &plain);
-	if (end == NULL) {
-		ktr_format_message(out, stencil->dialect, &stencil->site, args);
-		return false;
+	for (const struct stencil_step *step = stencil->steps; to != NULL;
+	     step++) {
+		char *const start =
+			put_chunks(to, step->literal, step->literal_bytes);
+
+		if (step->action == ACTION_DECIMAL) {
+			to = put_decimal(start, step,
+					 args[step->spec.arg].value &
+						 step->mask);
+		} else if (step->action == ACTION_HEX) {
+			to = put_prefixed(start, step,
+					  args[step->spec.arg].value &
+						  step->mask);
+		} else if (step->action == ACTION_END) {
+			put_end(out, start);
+			return plain;
+		} else if ((to = put_other(start, step, args, &plain)) ==
+			   NULL) {
+			to = put_general(stencil, step, start, out, args);
+			plain = false;
+			continue;
+		}
+		if (step->spec.width != 0 && to - start < step->spec.width)
+			to = put_padding(&step->spec, start, to);
 	}
-	put_end(out, end);
-	return plain;
+	ktr_format_message(out, stencil->dialect, &stencil->site, args);
+	return false;
 }

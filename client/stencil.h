@@ -13,11 +13,14 @@
 
 /* A stretch of the format to copy, and then a conversion. */
 struct stencil_step {
+	const char *literal;
+	size_t literal_bytes;
+	uint64_t mask; /* the bits of an integer's value */
+	uint64_t most; /* any more is negative */
 	struct ktr_spec spec;
-	uint16_t literal_bytes;
 	uint16_t spec_bytes;
 	uint8_t action;
-	uint8_t unused_bits; /* at the top of an integer */
+	uint8_t prefix_bytes[2]; /* of "0x", for zero and for the rest */
 };
 
 struct stencil {
