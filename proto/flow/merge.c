@@ -31,6 +31,7 @@ struct held {
 	struct ktr_batch *batch;
 	struct ktr_track *track;
 	struct ktr_decoder *decoder;
+	const int64_t *times;
 	uint32_t pieces_left;
 	bool damaged;
 	struct ktr_piece pieces[];
@@ -55,6 +56,8 @@ struct ktr_merge {
 	size_t bytes;
 	uint64_t pieces_added;
 	bool backward;
+	/* The last item was this piece's, so most of the next is known. */
+	struct ktr_piece *streak;
 	struct ktr_view_item item;
 	struct ktr_event event;
 	struct ktr_gap gap;
@@ -140,7 +143,7 @@ static inline int64_t piece_event_key(const struct ktr_merge *merge,
 {
 	const uint32_t index = merge->backward ? piece->end - 1 : piece->first;
 
-	return merge_key(merge, ktr_decoder_time(piece->held->decoder, index));
+	return merge_key(merge, piece->held->times[index]);
 }
 
 static int64_t piece_loss_ns(const struct ktr_piece *piece)
@@ -161,6 +164,7 @@ static void lane_requeue(struct ktr_merge *merge, struct ktr_lane *lane)
 {
 	struct ktr_piece *piece = lane_head(merge, lane);
 
+	merge->streak = NULL;
 	lane->timed = false;
 	merge->heap[lane->place] = (struct entry){
 		.key = piece_bound(merge, piece),
@@ -201,6 +205,7 @@ static int held_decode(struct ktr_merge *merge, struct held *held)
 		return -ENOMEM;
 	merge->item.sites_epoch++;
 	status = ktr_decoder_load(held->decoder, held->batch);
+	held->times = ktr_decoder_times(held->decoder);
 	held->damaged = status == -EBADMSG;
 	return held->damaged ? 0 : status;
 }
@@ -240,6 +245,7 @@ static void merge_empty(struct ktr_merge *merge)
 		held = next;
 	}
 	merge->spent = NULL;
+	merge->streak = NULL;
 	merge->count = 0;
 }
 
@@ -493,8 +499,6 @@ static SELDOM void merge_yield_gap(struct ktr_merge *merge, struct entry *top)
 		.ring = run->ring,
 		.loss = run->loss ? run->loss : KTR_LOSS_DAMAGED,
 	};
-	merge->item.event = NULL;
-	merge->item.gap = &merge->gap;
 	merge->item.index = 0;
 	ktr_lane_move(lane, merge->backward ? first_seq : run->end_seq);
 	if (run->loss == KTR_LOSS_CLEARED)
@@ -510,34 +514,35 @@ static inline uint32_t slot_of(uint64_t ordinal, uint32_t entries)
 	return entries ? (uint32_t)ordinal & (entries - 1) : 0;
 }
 
-static void merge_yield_event(struct ktr_merge *merge, struct entry *top)
+static inline void merge_yield_event(struct ktr_merge *merge, struct entry *top)
 {
 	struct ktr_piece *piece = top->piece;
 	struct ktr_lane *lane = top->lane;
-	const uint32_t entries = piece->held->batch->stream.entries;
+	const uint32_t forward = !merge->backward;
 
 	ktr_decoder_event(piece->held->decoder,
-			  merge->backward ? --piece->end : piece->first++,
+			  forward ? piece->first++ : --piece->end,
 			  &merge->event);
-	merge->item.event = &merge->event;
-	merge->item.gap = NULL;
-	ktr_lane_move(lane, merge->event.seq);
-	merge->item.index = slot_of(lane->track->ordinal, entries);
-	if (!merge->backward)
-		ktr_lane_move(lane, merge->event.seq + 1);
+	ktr_lane_move(lane, merge->event.seq + forward);
+	merge->item.index =
+		slot_of(lane->track->ordinal - (lane->counted & forward),
+			merge->item.stream->entries);
 	if (piece->first == piece->end) {
+		merge->streak = NULL;
 		merge_retire(merge);
 		return;
 	}
 	top->key = piece_event_key(merge, piece);
-	heap_sink(merge, 0);
+	if (merge->count > 1)
+		heap_sink(merge, 0);
 }
 
-int ktr_merge_next(struct ktr_merge *merge, int64_t limit_ns,
-		   const struct ktr_view_item **item)
+/* Returns 1 once the top of the heap has something to yield. */
+static SELDOM int merge_choose(struct ktr_merge *merge, int64_t limit_ns)
 {
-	struct entry *top = merge->heap;
+	const struct entry *top = merge->heap;
 
+	merge->streak = NULL;
 	for (;;) {
 		int status;
 
@@ -555,11 +560,29 @@ int ktr_merge_next(struct ktr_merge *merge, int64_t limit_ns,
 	merge->item.origin = top->lane->track->origin;
 	merge->item.stream = &top->piece->held->batch->stream;
 	merge->item.alq = top->piece->run->alq;
-	if (piece_is_gap(top->piece))
-		merge_yield_gap(merge, top);
-	else
-		merge_yield_event(merge, top);
+	merge->streak = piece_is_gap(top->piece) ? NULL : top->piece;
+	merge->item.event = merge->streak ? &merge->event : NULL;
+	merge->item.gap = merge->streak ? NULL : &merge->gap;
+	return 1;
+}
+
+int ktr_merge_next(struct ktr_merge *merge, int64_t limit_ns,
+		   const struct ktr_view_item **item)
+{
+	struct entry *top = merge->heap;
+
+	if (!merge->streak || top->piece != merge->streak ||
+	    top->key >= limit_ns) {
+		const int status = merge_choose(merge, limit_ns);
+
+		if (status <= 0)
+			return status;
+	}
 	*item = &merge->item;
+	if (merge->streak)
+		merge_yield_event(merge, top);
+	else
+		merge_yield_gap(merge, top);
 	return 1;
 }
 

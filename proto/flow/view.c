@@ -374,7 +374,8 @@ static int view_fill_live(struct ktr_view *view, struct ktr_error *error)
 }
 
 /* Counts an item, unless it is not to be shown. */
-static bool view_shows(struct ktr_view *view, const struct ktr_view_item *item)
+static inline bool view_shows(struct ktr_view *view,
+			      const struct ktr_view_item *item)
 {
 	struct ktr_tally *shown = &view->facts.shown;
 	const struct ktr_gap *gap = item->gap;
@@ -398,17 +399,20 @@ static bool view_shows(struct ktr_view *view, const struct ktr_view_item *item)
 	return true;
 }
 
-int ktr_view_next(struct ktr_view *view, const struct ktr_view_item **item,
-		  struct ktr_error *error)
+static bool view_goes_on(const struct ktr_view *view)
 {
-	while (view->events_left &&
-	       !atomic_load_explicit(&view->stopped, memory_order_relaxed)) {
-		int status = ktr_merge_next(view->merge, view->limit_ns, item);
+	return view->events_left &&
+	       !atomic_load_explicit(&view->stopped, memory_order_relaxed);
+}
 
+/* Carries on from any result of the merge. Most events never come this way. */
+static __attribute__((noinline)) int
+view_pursue(struct ktr_view *view, int status,
+	    const struct ktr_view_item **item, struct ktr_error *error)
+{
+	for (;; status = ktr_merge_next(view->merge, view->limit_ns, item)) {
 		if (status > 0 && view_shows(view, *item))
 			return 1;
-		if (status > 0)
-			continue;
 		error->text[0] = '\0';
 		if (status == -ENOTSUP)
 			return ktr_fail(error, status,
@@ -420,11 +424,27 @@ int ktr_view_next(struct ktr_view *view, const struct ktr_view_item **item,
 		else if (!status && view->options.follow)
 			status = view_fill_live(view, error);
 		else if (!status)
-			break;
+			return 0;
+		else if (status > 0)
+			status = 0;
 		if (status && !view->stopped)
 			return ktr_request_failure(status, error);
+		if (!view_goes_on(view))
+			return 0;
 	}
-	return 0;
+}
+
+int ktr_view_next(struct ktr_view *view, const struct ktr_view_item **item,
+		  struct ktr_error *error)
+{
+	int status;
+
+	if (!view_goes_on(view))
+		return 0;
+	status = ktr_merge_next(view->merge, view->limit_ns, item);
+	if (status > 0 && !(*item)->gap)
+		return view_shows(view, *item);
+	return view_pursue(view, status, item, error);
 }
 
 int ktr_view_tally(struct ktr_view *view, struct ktr_tally *tally,

@@ -412,9 +412,9 @@ int ktr_decoder_load(struct ktr_decoder *decoder, const struct ktr_batch *batch)
 	return decoder->out_of_memory ? -ENOMEM : -EBADMSG;
 }
 
-int64_t ktr_decoder_time(const struct ktr_decoder *decoder, uint32_t index)
+const int64_t *ktr_decoder_times(const struct ktr_decoder *decoder)
 {
-	return decoder->times[index];
+	return decoder->times;
 }
 
 void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
@@ -425,7 +425,7 @@ void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
 	const struct columns columns = decoder->columns[place.site];
 	const struct span *span = &decoder->spans[place.span];
 	const uint64_t *values = decoder->values;
-	size_t at = columns.start + place.row;
+	const size_t at = columns.start + place.row, nargs = site->nargs;
 
 	event->site = site;
 	event->thread = &span->thread;
@@ -435,9 +435,11 @@ void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
 	event->time_ns = decoder->times[index];
 	event->ring = span->ring;
 	event->cpu = span->cpu;
-	for (size_t i = 0, count = site->nargs; i < count;
-	     i++, at += columns.events)
-		event->args[i] = (struct ktr_arg){ .value = values[at] };
+#pragma GCC unroll 6
+	for (size_t i = 0; i < KTR_ARGS_MAX && i < nargs; i++) {
+		event->args[i].value = values[at + i * columns.events];
+		event->args[i].text = NULL;
+	}
 	/* The load has checked that these strings exist. */
 	for (uint32_t left = columns.texts; left != 0; left &= left - 1) {
 		struct ktr_arg *arg = &event->args[__builtin_ctz(left)];

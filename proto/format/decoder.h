@@ -24,7 +24,7 @@ int ktr_decoder_load(struct ktr_decoder *decoder,
  * runs, and can be fetched in any order. What an event points to lasts until
  * the next load.
  */
-int64_t ktr_decoder_time(const struct ktr_decoder *decoder, uint32_t index);
+const int64_t *ktr_decoder_times(const struct ktr_decoder *decoder);
 void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
 		       struct ktr_event *event);
 
