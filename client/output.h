@@ -8,7 +8,8 @@
 
 /* After output_line_done, `text` has room for this much more. */
 #define OUTPUT_LINE_BYTES (192 * 1024)
-#define OUTPUT_FLUSH_BYTES (64 * 1024)
+/* Several writes fit in a pipe, so that its ends work at once, not in turns. */
+#define OUTPUT_FLUSH_BYTES (16 * 1024)
 
 struct output {
 	struct ktr_text text;
