@@ -134,7 +134,8 @@ struct ktr_store {
 	struct ktr_segment_header removed; /* KTR_LAYOUT_FORGOTTEN's */
 	unsigned int open_files;
 	int64_t chores_ns;
-	int64_t round_ns; /* no round begins before it */
+	int64_t round_ns;    /* no round begins before it */
+	int64_t gathered_ns; /* when gathering ends */
 	struct ktr_round round;
 
 	pthread_mutex_t state_lock; /* one save at a time */
@@ -161,6 +162,7 @@ struct ktr_store {
 	bool told_failing;
 	bool room_wanted;
 	bool woken;
+	bool gathering; /* appends do not wake the writer */
 	bool hurry;
 	bool stopping;
 	bool stopped; /* the writer has ended */

@@ -348,7 +348,11 @@ static void queue_add(struct ktr_store *store, struct ktr_append *append)
 		store->to_settle = append;
 	store->appended++;
 	store->queued_bytes += append->batch->frame_bytes;
-	(void)pthread_cond_signal(&store->writer_wanted);
+	if (store->queued_bytes >= KTR_STORE_GATHER_BYTES ||
+	    store->appended - store->written >= KTR_STORE_GATHER_APPENDS)
+		store->gathering = false;
+	if (!store->gathering)
+		(void)pthread_cond_signal(&store->writer_wanted);
 	(void)pthread_mutex_unlock(&store->lock);
 }
 

@@ -19,6 +19,10 @@
 #define KTR_STORE_ORIGINS_MAX 16384
 #define KTR_STORE_OPEN_FILES_MAX 64
 #define KTR_STORE_SYNC_INTERVAL_NS 200000000
+/* After a write, appends gather for so long, or to so much, before the next. */
+#define KTR_STORE_GATHER_NS 25000000
+#define KTR_STORE_GATHER_BYTES (512 * 1024)
+#define KTR_STORE_GATHER_APPENDS 256
 /* The queue is full at either of these, and takes four times as much. */
 #define KTR_STORE_QUEUE_BYTES (4 * 1024 * 1024) /* not yet written */
 #define KTR_STORE_QUEUE_APPENDS 32768		/* not yet settled */

@@ -6,6 +6,8 @@
 
 #define SECOND_NS 1000000000
 #define RETRY_NS SECOND_NS
+/* While it writes on, it wakes the owner only for so many. */
+#define WAKE_APPENDS 64
 
 int64_t ktr_store_now_ns(clockid_t clock)
 {
@@ -129,7 +131,7 @@ void ktr_store_publish(struct ktr_store *store)
 
 /* These steps are entered and left with the lock held. */
 
-static void step_write(struct ktr_store *store)
+static void step_write(struct ktr_store *store, int64_t now_ns)
 {
 	struct ktr_append *append = store->to_write;
 	const size_t bytes = append->batch->frame_bytes;
@@ -150,8 +152,12 @@ static void step_write(struct ktr_store *store)
 	store->to_write = STAILQ_NEXT(append, link);
 	store->written++;
 	store->queued_bytes -= bytes;
+	store->gathering = store->to_write == NULL;
+	store->gathered_ns = now_ns + KTR_STORE_GATHER_NS;
 	ktr_store_publish(store);
-	ktr_store_wake(store);
+	if (store->gathering || store->room_wanted || code != 0 ||
+	    store->written - store->announced >= WAKE_APPENDS)
+		ktr_store_wake(store);
 }
 
 static void step_chores(struct ktr_store *store, bool last)
@@ -191,8 +197,10 @@ static void step_finish_round(struct ktr_store *store)
 	(void)pthread_mutex_lock(&store->lock);
 }
 
-static void step_sleep(struct ktr_store *store, int64_t until_ns)
+static void step_sleep(struct ktr_store *store, int64_t due_ns)
 {
+	const int64_t until_ns =
+		store->gathering ? earlier(due_ns, store->gathered_ns) : due_ns;
 	const struct timespec until = { until_ns / SECOND_NS,
 					until_ns % SECOND_NS };
 
@@ -226,6 +234,9 @@ void *ktr_store_writer(void *argument)
 		const int64_t chores_ns =
 			closing ? KTR_STORE_NEVER : store->chores_ns;
 
+		if (store->hurry || store->stopping ||
+		    store->gathered_ns <= now_ns)
+			store->gathering = false;
 		if (store->round_state == KTR_ROUND_DONE) {
 			step_finish_round(store);
 		} else if (store->stopping && !closing &&
@@ -236,8 +247,8 @@ void *ktr_store_writer(void *argument)
 			step_begin_round(store, now_ns);
 		} else if (store->limits_changed || chores_ns <= now_ns) {
 			step_chores(store, false);
-		} else if (store->to_write != NULL) {
-			step_write(store);
+		} else if (store->to_write != NULL && !store->gathering) {
+			step_write(store, now_ns);
 		} else if (closing && store->round_state == KTR_ROUND_IDLE) {
 			store->stopped = true;
 		} else {
