@@ -12,6 +12,9 @@
 
 /* While events come, the rings are read this often: it is a batch's age. */
 #define PAUSE_US 3000
+/* A pass wakes every thread on the way, so a steady flood gets fewer. */
+#define FLOOD_EVENTS 128
+#define FLOOD_PAUSE_US 6000
 /* After this long without any, writers are asked to wake the reader. */
 #define IDLE_AFTER_NS (40 * MILLISECOND_NS)
 /* A writer that is killed wakes nobody. */
@@ -342,15 +345,17 @@ static int drain_leave(struct ktr_drain *drain, struct ktr_error *error)
 int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 {
 	int64_t active_ns = 0, stirred_ns = 0, rested_ns = 0;
-	bool afresh = true;
+	bool afresh = true, flooded = false;
 
 	while (ktr_load_acquire(&drain->stopping) == 0) {
 		const bool calm = ktr_watch_arm_lazily(drain->source);
 		const bool idle = drain->now_ns - active_ns > IDLE_AFTER_NS;
 		const bool armed = idle && ktr_watch_arm(drain->source, afresh);
+		const uint64_t events = drain->tools.events;
 		int result = drain_sweep(drain);
 		const bool hurried =
 			drain->more || (drain->tools.behind && drain->active);
+		const bool flood = drain->tools.events - events >= FLOOD_EVENTS;
 
 		if (result == 0 && drain->sink.swept != NULL)
 			result = drain->sink.swept(drain->sink.context);
@@ -373,9 +378,12 @@ int ktr_drain_follow(struct ktr_drain *drain, struct ktr_error *error)
 			ktr_watch_wait(drain->source, BACKGROUND_SWEEP_MS);
 		else if (!afresh && ktr_load(&drain->stored) == NULL)
 			ktr_watch_wait(drain->source, IDLE_SWEEP_MS);
+		else if (idle && !drain->active)
+			(void)usleep(UNARMED_PAUSE_US);
 		else
-			(void)usleep(idle && !drain->active ? UNARMED_PAUSE_US
-							    : PAUSE_US);
+			(void)usleep(flood && flooded ? FLOOD_PAUSE_US
+						      : PAUSE_US);
+		flooded = flood;
 	}
 	return drain_leave(drain, error);
 }

@@ -78,6 +78,7 @@ int ktr_scan_deliver(struct ktr_scan_tools *tools, struct ktr_batch *batch)
 	const int result = tools->sink->batch(tools->sink->context, batch);
 
 	tools->batches++;
+	tools->events += batch->tally.events;
 	ktr_batch_unref(batch);
 	return result;
 }

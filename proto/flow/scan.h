@@ -13,6 +13,7 @@ struct ktr_scan_tools {
 	const struct ktr_drain_sink *sink;
 	bool keeper;
 	uint64_t batches; /* handed to the sink so far */
+	uint64_t events;  /* in those */
 	bool behind;	  /* set when a ring is filling fast */
 	struct ktr_chunk chunk;
 };
