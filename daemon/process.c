@@ -14,9 +14,21 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "daemon/log.h"
 #include "kernel/reader/source.h"
+
+/* Batches come and go in bursts. Don't fault their memory in each time. */
+static void keep_free_memory(void)
+{
+#ifdef __GLIBC__
+	(void)mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024);
+	(void)mallopt(M_MMAP_THRESHOLD, 512 * 1024);
+#endif
+}
 
 void process_prepare(void)
 {
@@ -30,6 +42,7 @@ void process_prepare(void)
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
 	ktr_raise_file_limit();
+	keep_free_memory();
 }
 
 static _Noreturn void process_await_child(pid_t child, int pipe_end)
