@@ -85,15 +85,25 @@ deliver() {
 time_path() {
 	local before_ns
 	before_ns=$(cpu_ns)
-	record events 1 6000000
+	record events 1 $((3 * PACE))
 	deliver "$before_ns" "$count"
 	sample all "$(calculate "$process_ns + $daemons_ns")"
 }
 
-row_path() {
+path_lines() {
 	rounds each time_path
-	line "All CPU from the call to the collector's file, ns" all less '3 times' ratio '>= 3'
+	line "All CPU from the call to the collector's file at $((PACE / 1000000)) million a second, ns" \
+		all less '3 times' ratio '>= 3'
 	line "… the daemons' share, ns" daemons less
+}
+
+# Near the most that LTTng holds.
+row_busy() {
+	PACE=6000000 path_lines
+}
+
+row_path() {
+	path_lines
 	line 'Bytes for an event on disk' disk less '4 times' ratio '>= 4'
 	line 'Bytes for an event on the wire' wire less '4 times' ratio '>= 4'
 }
