@@ -49,7 +49,7 @@ static struct ktr_lane *lane_of(uint32_t lane)
 
 struct ktr_ring *ktr_rings_get(enum ktr_set set, uint32_t lane)
 {
-	return &lane_of(lane)->tracks[set].ring;
+	return &lane_of(lane)->rings[set];
 }
 
 static uint32_t blocks_for(enum ktr_set set, uint32_t entries,

@@ -24,16 +24,11 @@ enum ktr_set {
 	KTR_SETS,
 };
 
-struct ktr_track {
-	struct ktr_ring ring;
-	uint64_t anchor_ticks; /* how long the ring's anchor holds */
-};
-
 /* Only its own CPU writes a lane, with interrupts off and `busy` set. */
 struct ktr_lane {
 	struct task_struct *subject; /* stands in for current, unless NULL */
 	bool busy;
-	struct ktr_track tracks[KTR_SETS];
+	struct ktr_ring rings[KTR_SETS];
 };
 
 /* Why an event does not simply go into the ring. */

@@ -47,20 +47,13 @@ static void introduce(struct ktr_ring *ring, const struct task_struct *task)
 	ktr_ring_set_thread(ring, &thread);
 }
 
-/* False also before the anchor, as a suspend can reset the cycle counter. */
-static __always_inline bool is_anchored(const struct ktr_track *track,
-					uint64_t stamp)
-{
-	return stamp - track->ring.anchor.stamp < track->anchor_ticks;
-}
-
-static void renew_anchor(struct ktr_track *track, uint64_t stamp)
+static void renew_anchor(struct ktr_ring *ring, uint64_t stamp)
 {
 	struct ktr_clock_lease lease;
 
 	ktr_clock_lease(&ktr_stamp_clock, stamp, &lease);
-	ktr_ring_set_anchor(&track->ring, &lease.anchor);
-	track->anchor_ticks = lease.expiry - lease.anchor.stamp;
+	ktr_ring_set_anchor(ring, &lease.anchor);
+	ring->anchor_expiry = lease.expiry;
 }
 
 static bool plan_site(struct ktr_site *site, struct ktr_site_plan *plan)
@@ -87,12 +80,12 @@ static bool plan_site(struct ktr_site *site, struct ktr_site_plan *plan)
 }
 
 static __always_inline void
-prepare(struct ktr_track *track, const struct task_struct *task, uint64_t stamp)
+prepare(struct ktr_ring *ring, const struct task_struct *task, uint64_t stamp)
 {
-	if (!is_thread(&track->ring.thread, task))
-		introduce(&track->ring, task);
-	if (unlikely(!is_anchored(track, stamp)))
-		renew_anchor(track, stamp);
+	if (!is_thread(&ring->thread, task))
+		introduce(ring, task);
+	if (unlikely(!ktr_ring_anchored(ring, stamp)))
+		renew_anchor(ring, stamp);
 }
 
 static __always_inline void
@@ -102,17 +95,16 @@ append(struct ktr_ring *ring, const struct ktr_record *record, uint32_t words)
 	ktr_ring_commit(ring, words);
 }
 
-static void write_to_alq(struct ktr_track *track,
-			 const struct task_struct *task,
+static void write_to_alq(struct ktr_ring *ring, const struct task_struct *task,
 			 const struct ktr_record *record, uint32_t words)
 {
 	if (ktr_alq_ignores(task))
 		return;
-	prepare(track, task, record->stamp);
-	if (!ktr_alq_has_room(&track->ring, words))
+	prepare(ring, task, record->stamp);
+	if (!ktr_alq_has_room(ring, words))
 		return;
-	append(&track->ring, record, words);
-	ktr_alq_committed(&track->ring);
+	append(ring, record, words);
+	ktr_alq_committed(ring);
 }
 
 static void write_event(struct ktr_lane *lane, union ktr_detours detours,
@@ -125,10 +117,10 @@ static void write_event(struct ktr_lane *lane, union ktr_detours detours,
 	if (unlikely(detours.has[KTR_DETOUR_VERBOSE]))
 		ktr_verbose_add(record, words, task);
 	if (unlikely(detours.has[KTR_DETOUR_ALQ])) {
-		write_to_alq(&lane->tracks[KTR_SET_ALQ], task, record, words);
+		write_to_alq(&lane->rings[KTR_SET_ALQ], task, record, words);
 	} else if (likely(!detours.has[KTR_DETOUR_FROZEN])) {
-		prepare(&lane->tracks[KTR_SET_TRACE], task, record->stamp);
-		append(&lane->tracks[KTR_SET_TRACE].ring, record, words);
+		prepare(&lane->rings[KTR_SET_TRACE], task, record->stamp);
+		append(&lane->rings[KTR_SET_TRACE], record, words);
 	}
 }
 
@@ -183,8 +175,7 @@ static __always_inline bool record_plain(uint64_t handle, const uint64_t *args,
 {
 	struct ktr_cpu *cpu = this_cpu_ptr(&ktr_cpus);
 	struct ktr_lane *lane = &cpu->lanes[KTR_LEVEL_MAIN];
-	struct ktr_track *track = &lane->tracks[KTR_SET_TRACE];
-	struct ktr_ring *ring = &track->ring;
+	struct ktr_ring *ring = &lane->rings[KTR_SET_TRACE];
 	uint64_t stamp;
 	bool usual;
 
@@ -192,7 +183,7 @@ static __always_inline bool record_plain(uint64_t handle, const uint64_t *args,
 		return false;
 	ktr_lane_enter(lane);
 	stamp = ktr_stamp();
-	usual = likely(is_anchored(track, stamp)) &&
+	usual = likely(ktr_ring_anchored(ring, stamp)) &&
 		likely(is_thread(&ring->thread, current)) &&
 		likely(ktr_ring_fits(ring, 2 + nargs));
 	if (usual) {
