@@ -3,11 +3,10 @@
 
 #include <linux/hash.h>
 #include <linux/mutex.h>
-#include <linux/sched/signal.h>
 
 /* Holding a struct pid keeps a later process with that number from matching. */
-static struct pid *places[KTR_QUIET_MAX] __read_mostly;
-static unsigned int places_used __read_mostly; /* only grows */
+struct pid *ktr_quiet_places[KTR_QUIET_MAX] __read_mostly;
+unsigned int ktr_quiet_used __read_mostly; /* only grows */
 static DEFINE_MUTEX(places_lock);
 
 #define MARK_BITS 11
@@ -15,13 +14,13 @@ static uint64_t marks[1 << MARK_BITS];
 
 static struct pid **free_place(void)
 {
-	for (unsigned int i = 0; i < places_used; i++)
-		if (!places[i])
-			return &places[i];
-	if (places_used == KTR_QUIET_MAX)
+	for (unsigned int i = 0; i < ktr_quiet_used; i++)
+		if (!ktr_quiet_places[i])
+			return &ktr_quiet_places[i];
+	if (ktr_quiet_used == KTR_QUIET_MAX)
 		return NULL;
-	WRITE_ONCE(places_used, places_used + 1);
-	return &places[places_used - 1];
+	WRITE_ONCE(ktr_quiet_used, ktr_quiet_used + 1);
+	return &ktr_quiet_places[ktr_quiet_used - 1];
 }
 
 int ktr_quiet_claim(struct pid ***claim)
@@ -44,20 +43,6 @@ void ktr_quiet_release(struct pid **claim)
 	mutex_lock(&places_lock);
 	put_pid(xchg(claim, NULL));
 	mutex_unlock(&places_lock);
-}
-
-bool ktr_is_quiet(struct task_struct *task)
-{
-	const unsigned int used = READ_ONCE(places_used);
-	const struct pid *process = task_tgid(task);
-
-	/* A process that has been reaped has none, like a free place. */
-	if (!process)
-		return false;
-	for (unsigned int i = 0; i < used; i++)
-		if (READ_ONCE(places[i]) == process)
-			return true;
-	return false;
 }
 
 void ktr_quiet_mark(uint64_t key, bool quiet)

@@ -3,7 +3,7 @@
 #ifndef KTR_LINUX_QUIET_H
 #define KTR_LINUX_QUIET_H
 
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
 
 #define KTR_QUIET_MAX 16
 
@@ -14,8 +14,21 @@
 int ktr_quiet_claim(struct pid ***claim);
 void ktr_quiet_release(struct pid **claim);
 
+extern struct pid *ktr_quiet_places[KTR_QUIET_MAX];
+extern unsigned int ktr_quiet_used;
+
 /* Any context. */
-bool ktr_is_quiet(struct task_struct *task);
+static __always_inline bool ktr_is_quiet(struct task_struct *task)
+{
+	const long used = READ_ONCE(ktr_quiet_used);
+	const struct pid *process = task_tgid(task);
+
+	/* A process that has been reaped has none, like a free place. */
+	for (long i = used - 1; i >= 0; i--)
+		if (unlikely(READ_ONCE(ktr_quiet_places[i]) == process))
+			return process != NULL;
+	return false;
+}
 
 /* True in a quiet task, but not in an interrupt that has landed on one. */
 static inline bool ktr_is_quiet_work(void)
