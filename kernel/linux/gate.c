@@ -45,7 +45,7 @@ void ktr_gate_set_detour(enum ktr_detour detour, bool on)
 {
 	unsigned int cpu;
 
-	/* Pairs with the acquire in record_any: the detour's state is ready. */
+	/* Pairs with the acquire in ktr_trace_as: the detour is ready. */
 	smp_wmb();
 	for_each_possible_cpu(cpu)
 		WRITE_ONCE(per_cpu(ktr_cpus, cpu).detours.has[detour], on);

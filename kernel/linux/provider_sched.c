@@ -1,85 +1,279 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* KTR_SCHED: thread states, in the words that FreeBSD's schedgraph reads. */
+/*
+ * KTR_SCHED: thread states, in the words that FreeBSD's schedgraph reads. A
+ * switch or a wake-up is two events, and is on the scheduler's own path, so
+ * the usual ones are written here as a burst. The rest are ordinary calls.
+ */
 #include <linux/mm_types.h>
 #include <trace/events/sched.h>
 
+#include "kernel/linux/burst.h"
 #include "kernel/linux/provider.h"
 #include "kernel/linux/quiet.h"
 #include "kernel/linux/trace.h"
+#include "kernel/linux/wake.h"
 
 #define THREAD "KTRGRAPH group:\"thread\", id:\"%s tid %d\", "
 #define LINKED "linkedto:\"%s tid %d\""
 
-/* The graph's grammar has no way to escape a double quote. */
-static const char *unquoted(const char *comm, char spare[TASK_COMM_LEN])
-{
-	if (likely(!strnchr(comm, TASK_COMM_LEN, '"')))
-		return comm;
-	memcpy(spare, comm, TASK_COMM_LEN - 1);
-	strreplace(spare, '"', '\'');
-	return spare;
-}
-
-#define NAME(task) unquoted((task)->comm, (char[TASK_COMM_LEN]){ 0 })
+#define SITE(count, text)                                                      \
+	{                                                                      \
+		.classes = KTR_SCHED, .file = __FILE__, .format = THREAD text, \
+		.line = __LINE__, .nargs = (count)                             \
+	}
 
 /* A site for each state keeps the state's name out of the ring. */
-#define STATE(task, name)                                                 \
-	CTR3(KTR_SCHED, THREAD "state:\"" name "\", attributes: prio:%d", \
-	     NAME(task), (task)->pid, (task)->prio)
+#define STATE(name) SITE(3, "state:\"" name "\", attributes: prio:%d")
 
-static void record_leaving(struct task_struct *task, bool preempted,
-			   unsigned int state)
+static struct ktr_site idle = STATE("idle");
+static struct ktr_site runnable = STATE("runq add");
+static struct ktr_site exited = STATE("thread exit");
+static struct ktr_site suspended = STATE("suspended");
+static struct ktr_site blocked = STATE("blocked");
+static struct ktr_site asleep = STATE("sleep");
+static struct ktr_site running = STATE("running");
+static struct ktr_site woken =
+	SITE(5, "state:\"runq add\", attributes: prio:%d, " LINKED);
+static struct ktr_site woke = SITE(4, "point:\"wokeup\", attributes: " LINKED);
+
+/* A name and a tid take up to four words. A wake-up is the longest burst. */
+#define BURST_WORDS (KTR_BURST_THREAD_WORDS + 2 * (2 + 2 * 4) + 1)
+
+#define EACH_BYTE(value) (0x0101010101010101ULL * (value))
+
+/* A copy of a name, which another CPU may be changing. */
+struct name {
+	uint64_t words[2];
+	size_t length;
+};
+
+/* The graph's grammar has no way to escape a double quote. */
+static uintptr_t unquoted(const struct task_struct *task,
+			  char spare[TASK_COMM_LEN])
+{
+	__builtin_memcpy(spare, task->comm, TASK_COMM_LEN - 1);
+	for (size_t i = 0; spare[i] != '\0'; i++)
+		if (spare[i] == '"')
+			spare[i] = '\'';
+	return (uintptr_t)spare;
+}
+
+#define NAME(task) unquoted(task, (char[TASK_COMM_LEN]){ 0 })
+
+static noinline void call_state(const struct task_struct *task,
+				struct ktr_site *state)
+{
+	const uint64_t args[] = { NAME(task), task->pid, task->prio };
+
+	ktr_trace_as(task, state, args);
+}
+
+static noinline void call_waking(const struct task_struct *waker,
+				 const struct task_struct *task)
+{
+	const uint64_t args[] = { NAME(task), task->pid, task->prio,
+				  NAME(waker), waker->pid };
+
+	ktr_trace_as(waker, &woken, args);
+	ktr_trace_as(waker, &woke,
+		     (const uint64_t[]){ args[3], args[4], args[0], args[1] });
+}
+
+/* Where a word's first NUL is: 8 if it has none, or -1 if a quote is first. */
+static __always_inline long find_end(uint64_t word)
+{
+	/* Flags every byte up to a quote in value, and maybe the one after. */
+	uint64_t flags = (word - EACH_BYTE('"' + 1)) & ~word & EACH_BYTE(0x80);
+
+	for (; flags != 0; flags &= flags - 1) {
+		const unsigned long shift = __ffs64(flags) - 7;
+		const char byte = (char)(word >> shift);
+
+		if (likely(byte == '\0'))
+			return (long)(shift / 8);
+		if (byte == '"')
+			return -1;
+	}
+	return 8;
+}
+
+/* False if it has a quote. */
+static __always_inline bool read_name(struct name *name,
+				      const struct task_struct *task)
+{
+	long end;
+
+	if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
+		return false;
+	name->words[0] = ktr_comm_word(task->comm, 0);
+	name->words[1] = ktr_comm_word(task->comm, 1);
+	end = find_end(name->words[0]);
+	name->length = end;
+	if (end == 8) {
+		end = find_end(name->words[1]);
+		name->length += end;
+	}
+	return likely(end >= 0);
+}
+
+/* Writes the arguments of "%s tid %d", and returns where the next goes. */
+static __always_inline uint64_t *put_id(uint64_t *to, const struct name *name,
+					const struct task_struct *task)
+{
+	const uint16_t length = name->length;
+	char *text = (char *)to + sizeof(length);
+
+	__builtin_memcpy(to, &length, sizeof(length));
+	__builtin_memcpy(text, &name->words[0], sizeof(uint64_t));
+	__builtin_memcpy(text + sizeof(uint64_t), &name->words[1],
+			 sizeof(uint64_t));
+	to += (sizeof(length) + name->length + 7) / 8;
+	*to = task->pid;
+	return to + 1;
+}
+
+static __always_inline void put_state(struct ktr_burst *burst, uint32_t site,
+				      const struct name *name,
+				      const struct task_struct *task)
+{
+	uint64_t *to = put_id(ktr_burst_arguments(burst), name, task);
+
+	*to++ = task->prio;
+	ktr_burst_add(burst, site, to);
+}
+
+/* 0 until a call has put the site in the table. */
+static __always_inline uint32_t id_of(struct ktr_site *site)
+{
+	/* Pairs with the release in plan_site. */
+	return (uint32_t)ktr_load_acquire(&site->handle);
+}
+
+/* Begins a burst with room for any of ours, and credits it to the task. */
+static __always_inline bool begin(struct ktr_burst *burst,
+				  const struct task_struct *task)
+{
+	if (!ktr_burst_begin(burst))
+		return false;
+	burst->at = ktr_ring_reserve(burst->ring, BURST_WORDS);
+	if (unlikely(!ktr_thread_is(&burst->ring->thread, task)))
+		ktr_burst_pass_to(burst, task);
+	return true;
+}
+
+static noinline void record_state(const struct task_struct *task,
+				  struct ktr_site *state)
+{
+	const uint32_t site = id_of(state);
+	struct ktr_burst burst;
+	struct name name;
+
+	if (unlikely(!site || !read_name(&name, task) ||
+		     !begin(&burst, task))) {
+		call_state(task, state);
+		return;
+	}
+	put_state(&burst, site, &name, task);
+	ktr_burst_commit(&burst, 1);
+	ktr_wake_readers(state, task);
+}
+
+/* False if nothing was recorded. */
+static __always_inline bool record_switch(const struct task_struct *prev,
+					  struct ktr_site *state,
+					  const struct task_struct *next)
+{
+	const uint32_t leaving = id_of(state), arriving = id_of(&running);
+	struct name prev_name, next_name;
+	struct ktr_burst burst;
+
+	if (unlikely(!leaving || !arriving || !read_name(&prev_name, prev) ||
+		     !read_name(&next_name, next) || !begin(&burst, prev)))
+		return false;
+	put_state(&burst, leaving, &prev_name, prev);
+	ktr_burst_pass_to(&burst, next);
+	put_state(&burst, arriving, &next_name, next);
+	ktr_burst_commit(&burst, 2);
+	ktr_wake_readers(state, prev);
+	ktr_wake_readers(&running, next);
+	return true;
+}
+
+static __always_inline void record_waking(const struct task_struct *waker,
+					  const struct task_struct *task)
+{
+	const uint32_t effect = id_of(&woken), cause = id_of(&woke);
+	struct name waker_name, name;
+	struct ktr_burst burst;
+	uint64_t *to;
+
+	if (unlikely(!effect || !cause || !read_name(&waker_name, waker) ||
+		     !read_name(&name, task) || !begin(&burst, waker))) {
+		call_waking(waker, task);
+		return;
+	}
+	to = put_id(ktr_burst_arguments(&burst), &name, task);
+	*to++ = task->prio;
+	ktr_burst_add(&burst, effect, put_id(to, &waker_name, waker));
+	to = put_id(ktr_burst_arguments(&burst), &waker_name, waker);
+	ktr_burst_add(&burst, cause, put_id(to, &name, task));
+	ktr_burst_commit(&burst, 2);
+	ktr_wake_readers(&woken, waker);
+	ktr_wake_readers(&woke, waker);
+}
+
+static struct ktr_site *leaving_state(struct task_struct *task, bool preempted,
+				      unsigned int state)
 {
 	if (is_idle_task(task))
-		STATE(task, "idle");
-	else if (preempted || state == TASK_RUNNING)
-		STATE(task, "runq add");
-	else if (state & TASK_DEAD)
-		STATE(task, "thread exit");
-	else if (state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN))
-		STATE(task, "suspended");
-	else if ((state & TASK_IDLE) == TASK_UNINTERRUPTIBLE)
-		STATE(task, "blocked");
-	else
-		STATE(task, "sleep");
+		return &idle;
+	if (preempted || state == TASK_RUNNING)
+		return &runnable;
+	if (state & TASK_DEAD)
+		return &exited;
+	if (state & (__TASK_STOPPED | __TASK_TRACED | TASK_FROZEN))
+		return &suspended;
+	if ((state & TASK_IDLE) == TASK_UNINTERRUPTIBLE)
+		return &blocked;
+	return &asleep;
 }
 
 /* To the trace, a CPU that goes from idle to a quiet task and back idles on. */
-static bool hidden(struct task_struct *task, struct task_struct *other)
+static __always_inline bool hidden(struct task_struct *task,
+				   struct task_struct *other)
 {
 	return ktr_is_quiet(is_idle_task(task) ? other : task);
 }
 
+/* The scheduler calls both probes with interrupts off. */
 static void on_switch(void *unused, bool preempted, struct task_struct *prev,
 		      struct task_struct *next, unsigned int prev_state)
 {
+	struct ktr_site *state;
+
+	if (!KTR_ENABLED(KTR_SCHED))
+		return;
+	state = leaving_state(prev, preempted, prev_state);
+	if (likely(!ktr_is_quiet(prev) && !ktr_is_quiet(next)) &&
+	    likely(record_switch(prev, state, next)))
+		return;
 	if (!hidden(prev, next))
-		record_leaving(prev, preempted, prev_state);
-	if (!hidden(next, prev)) {
-		ktr_trace_as(next);
-		STATE(next, "running");
-		ktr_trace_as(NULL);
-	}
+		record_state(prev, state);
+	if (!hidden(next, prev))
+		record_state(next, &running);
 }
 
 static void on_waking(void *unused, struct task_struct *task)
 {
 	struct task_struct *waker = current;
 
-	if (task == waker || ktr_is_quiet(task))
+	if (!KTR_ENABLED(KTR_SCHED) || task == waker || ktr_is_quiet(task))
 		return;
 	/* An interrupt is not the doing of the task that it lands on. */
-	if (!in_task() || ktr_is_quiet(waker)) {
-		ktr_trace_as(task);
-		STATE(task, "runq add");
-		ktr_trace_as(NULL);
-		return;
-	}
-	CTR5(KTR_SCHED,
-	     THREAD "state:\"runq add\", attributes: prio:%d, " LINKED,
-	     NAME(task), task->pid, task->prio, NAME(waker), waker->pid);
-	CTR4(KTR_SCHED, THREAD "point:\"wokeup\", attributes: " LINKED,
-	     NAME(waker), waker->pid, NAME(task), task->pid);
+	if (!in_task() || ktr_is_quiet(waker))
+		record_state(task, &runnable);
+	else
+		record_waking(waker, task);
 }
 
 static struct ktr_probe probes[] = {

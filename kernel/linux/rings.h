@@ -26,7 +26,6 @@ enum ktr_set {
 
 /* Only its own CPU writes a lane, with interrupts off and `busy` set. */
 struct ktr_lane {
-	struct task_struct *subject; /* stands in for current, unless NULL */
 	bool busy;
 	struct ktr_ring rings[KTR_SETS];
 };

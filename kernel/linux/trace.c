@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The record path. record_plain is the usual case and nothing else: a known
- * site without strings, by the same task as before, with room in the open
- * block. Anything it declines starts again in record_any.
+ * The record path. record_usual is a known site in a burst of one, with room in
+ * the open block. Anything it declines starts again in ktr_trace_as.
  */
 #include "kernel/linux/trace.h"
 
@@ -13,39 +12,12 @@
 
 #include "kernel/core/record.h"
 #include "kernel/linux/alq_writer.h"
+#include "kernel/linux/burst.h"
 #include "kernel/linux/image.h"
 #include "kernel/linux/rings.h"
 #include "kernel/linux/stamp.h"
 #include "kernel/linux/verbose.h"
 #include "kernel/linux/wake.h"
-
-static_assert(TASK_COMM_LEN == KTR_COMM_BYTES);
-
-static __always_inline bool same_word(const char *a, const char *b)
-{
-	uint64_t x, y;
-
-	__builtin_memcpy(&x, a, sizeof(x));
-	__builtin_memcpy(&y, b, sizeof(y));
-	return x == y;
-}
-
-static __always_inline bool is_thread(const struct ktr_thread *thread,
-				      const struct task_struct *task)
-{
-	return (uint32_t)thread->tid == (uint32_t)task->pid &&
-	       thread->pid == (uint32_t)task->tgid &&
-	       same_word(thread->comm, task->comm) &&
-	       same_word(thread->comm + 8, task->comm + 8);
-}
-
-static void introduce(struct ktr_ring *ring, const struct task_struct *task)
-{
-	struct ktr_thread thread = { .tid = task->pid, .pid = task->tgid };
-
-	memcpy(thread.comm, task->comm, sizeof(thread.comm));
-	ktr_ring_set_thread(ring, &thread);
-}
 
 static void renew_anchor(struct ktr_ring *ring, uint64_t stamp)
 {
@@ -82,8 +54,12 @@ static bool plan_site(struct ktr_site *site, struct ktr_site_plan *plan)
 static __always_inline void
 prepare(struct ktr_ring *ring, const struct task_struct *task, uint64_t stamp)
 {
-	if (!is_thread(&ring->thread, task))
-		introduce(ring, task);
+	if (!ktr_thread_is(&ring->thread, task)) {
+		struct ktr_thread thread;
+
+		ktr_thread_fill(&thread, task);
+		ktr_ring_set_thread(ring, &thread);
+	}
 	if (unlikely(!ktr_ring_anchored(ring, stamp)))
 		renew_anchor(ring, stamp);
 }
@@ -108,9 +84,9 @@ static void write_to_alq(struct ktr_ring *ring, const struct task_struct *task,
 }
 
 static void write_event(struct ktr_lane *lane, union ktr_detours detours,
+			const struct task_struct *task,
 			struct ktr_record *record)
 {
-	const struct task_struct *task = lane->subject ?: current;
 	const uint32_t words = ktr_record_measure(record);
 
 	record->stamp = ktr_stamp();
@@ -125,7 +101,8 @@ static void write_event(struct ktr_lane *lane, union ktr_detours detours,
 }
 
 static void record_on(struct ktr_cpu *cpu, union ktr_detours detours,
-		      struct ktr_site *site, const uint64_t *args)
+		      const struct task_struct *task, struct ktr_site *site,
+		      const uint64_t *args)
 {
 	struct ktr_record record = {
 		.args = args,
@@ -142,7 +119,7 @@ static void record_on(struct ktr_cpu *cpu, union ktr_detours detours,
 
 		if (likely(!READ_ONCE(lane->busy))) {
 			ktr_lane_enter(lane);
-			write_event(lane, detours, &record);
+			write_event(lane, detours, task, &record);
 			ktr_lane_leave(lane);
 			return;
 		}
@@ -150,10 +127,9 @@ static void record_on(struct ktr_cpu *cpu, union ktr_detours detours,
 	ktr_image_drop(KTR_DROP_NESTED);
 }
 
-static noinline void record_any(struct ktr_site *site, uint64_t a, uint64_t b,
-				uint64_t c, uint64_t d, uint64_t e, uint64_t f)
+void ktr_trace_as(const struct task_struct *task, struct ktr_site *site,
+		  const uint64_t *args)
 {
-	const uint64_t args[KTR_ARGS_MAX] = { a, b, c, d, e, f };
 	union ktr_detours detours;
 	struct ktr_cpu *cpu;
 	unsigned long flags;
@@ -163,36 +139,42 @@ static noinline void record_any(struct ktr_site *site, uint64_t a, uint64_t b,
 	/* Pairs with the fence in ktr_gate_set_detour. */
 	detours.any = ktr_load_acquire(&cpu->detours.any);
 	if (likely(!detours.has[KTR_DETOUR_MASKED])) {
-		record_on(cpu, detours, site, args);
-		ktr_wake_readers(site);
+		record_on(cpu, detours, task, site, args);
+		ktr_wake_readers(site, task);
 	}
 	raw_local_irq_restore(flags);
 }
 
-/* With interrupts off. */
-static __always_inline bool record_plain(uint64_t handle, const uint64_t *args,
+static noinline void record_any(struct ktr_site *site, uint64_t a, uint64_t b,
+				uint64_t c, uint64_t d, uint64_t e, uint64_t f)
+{
+	const uint64_t args[KTR_ARGS_MAX] = { a, b, c, d, e, f };
+
+	ktr_trace_as(current, site, args);
+}
+
+/* With interrupts off, for a site with KTR_HANDLE_PLAIN. */
+static __always_inline bool record_usual(uint64_t handle, const uint64_t *args,
 					 uint32_t nargs)
 {
-	struct ktr_cpu *cpu = this_cpu_ptr(&ktr_cpus);
-	struct ktr_lane *lane = &cpu->lanes[KTR_LEVEL_MAIN];
-	struct ktr_ring *ring = &lane->rings[KTR_SET_TRACE];
-	uint64_t stamp;
-	bool usual;
+	struct ktr_burst burst;
+	uint32_t words = 0;
 
-	if (unlikely(READ_ONCE(cpu->detours.any) || READ_ONCE(lane->busy)))
+	if (!ktr_burst_begin(&burst))
 		return false;
-	ktr_lane_enter(lane);
-	stamp = ktr_stamp();
-	usual = likely(ktr_ring_anchored(ring, stamp)) &&
-		likely(is_thread(&ring->thread, current)) &&
-		likely(ktr_ring_fits(ring, 2 + nargs));
-	if (usual) {
-		ktr_record_write_plain(ring->cursor, handle, cpu->number, stamp,
-				       args, nargs);
-		ktr_ring_commit(ring, 2 + nargs);
+	if (unlikely(!ktr_thread_is(&burst.ring->thread, current))) {
+		ktr_burst_end(&burst);
+		return false;
 	}
-	ktr_lane_leave(lane);
-	return usual;
+	if (likely(ktr_ring_fits(burst.ring, 2 + nargs))) {
+		ktr_record_write_plain(burst.at, handle, burst.cpu->number,
+				       burst.stamp, args, nargs);
+		words = 2 + nargs;
+	}
+	if (likely(words != 0))
+		ktr_ring_commit(burst.ring, words);
+	ktr_burst_end(&burst);
+	return words != 0;
 }
 
 static __always_inline void trace(struct ktr_site *site, uint32_t nargs,
@@ -206,9 +188,9 @@ static __always_inline void trace(struct ktr_site *site, uint32_t nargs,
 
 	if (likely(handle & KTR_HANDLE_PLAIN)) {
 		raw_local_irq_save(flags);
-		if (likely(record_plain(handle, args, nargs))) {
+		if (likely(record_usual(handle, args, nargs))) {
 			raw_local_irq_restore(flags);
-			ktr_wake_readers(site);
+			ktr_wake_readers(site, current);
 			return;
 		}
 		raw_local_irq_restore(flags);
@@ -260,11 +242,6 @@ void ktr_trace6(struct ktr_site *site, uint64_t a, uint64_t b, uint64_t c,
 	trace(site, 6, a, b, c, d, e, f);
 }
 EXPORT_SYMBOL_GPL(ktr_trace6);
-
-void ktr_trace_as(struct task_struct *task)
-{
-	this_cpu_write(ktr_cpus.lanes[KTR_LEVEL_MAIN].subject, task);
-}
 
 bool ktr_trace_marker(uint64_t classes, const char *text)
 {

@@ -5,11 +5,11 @@
 
 #include <linux/sched.h>
 
-/*
- * Credits this CPU's events that carry a string to `task`, until called with
- * NULL. Interrupts must stay off in between.
- */
-void ktr_trace_as(struct task_struct *task);
+struct ktr_site;
+
+/* A call whose event is credited to `task`. It does not test the class. */
+void ktr_trace_as(const struct task_struct *task, struct ktr_site *site,
+		  const uint64_t *args);
 
 /* Records a marker. False if the masks left it out. */
 bool ktr_trace_marker(uint64_t classes, const char *text);

@@ -51,11 +51,9 @@ static void wake_sleepers(struct irq_work *work)
 static DEFINE_IRQ_WORK(wake_work, wake_sleepers);
 
 /* A provider's event outside any process, while there have been few. */
-static bool is_background(const struct ktr_site *site)
+static bool is_background(const struct ktr_site *site,
+			  const struct task_struct *task)
 {
-	const struct task_struct *task =
-		this_cpu_read(ktr_cpus.lanes[KTR_LEVEL_MAIN].subject)
-			?: current;
 	const unsigned int arming = atomic_read(&armings);
 
 	if ((in_task() && !(task->flags & PF_KTHREAD)) ||
@@ -68,9 +66,10 @@ static bool is_background(const struct ktr_site *site)
 	return this_cpu_inc_return(backgrounds.events) < KTR_BACKGROUND_MAX;
 }
 
-void ktr_wake_request(const struct ktr_site *site)
+void ktr_wake_request(const struct ktr_site *site,
+		      const struct task_struct *task)
 {
-	int met = is_background(site) ? WANT_ANY : WANT_ANY | WANT_STIR;
+	int met = is_background(site, task) ? WANT_ANY : WANT_ANY | WANT_STIR;
 
 	if (!(atomic_read(&ktr_wake_wanted) & met))
 		return;

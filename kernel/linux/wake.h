@@ -28,13 +28,15 @@ bool ktr_waiter_poll(struct ktr_waiter *waiter, struct file *file,
 struct ktr_site;
 
 extern atomic_t ktr_wake_wanted;
-void ktr_wake_request(const struct ktr_site *site);
+void ktr_wake_request(const struct ktr_site *site,
+		      const struct task_struct *task);
 
-/* For a writer, after an event or a drop. Any context. */
-static __always_inline void ktr_wake_readers(const struct ktr_site *site)
+/* For a writer, after an event of `task` or a drop. Any context. */
+static __always_inline void ktr_wake_readers(const struct ktr_site *site,
+					     const struct task_struct *task)
 {
 	if (unlikely(atomic_read(&ktr_wake_wanted)))
-		ktr_wake_request(site);
+		ktr_wake_request(site, task);
 }
 
 /* Waits out a wake-up in flight. No writer may be left. */

@@ -143,6 +143,38 @@ test_a_provider_is_attached_only_while_enabled() {
 	: >"$tracing/kprobe_events"
 }
 
+# fork_as NAME: prints the pids of a process with that name, and of its child.
+fork_as() (
+	printf %s "$1" >/proc/self/comm
+	: &
+	wait
+	echo "$BASHPID $!"
+)
+
+# said COUNT PID TEXT: so many sched events that are credited to it have this.
+said() {
+	equal "$1 $3" "$(grep -F "[$2/$2] " sched.txt | grep -cF -- "$3" || true) $3"
+}
+
+test_sched_copies_names_of_every_length_and_credits_their_tasks() {
+	local name parent child letters='abcdefghijklmno' length
+	local -a names=('a b! #c d' '"' 'seven77"' 'eight888"' 'fourteen 12345"' 'été à Zug')
+	for ((length = 1; length <= ${#letters}; length++)); do
+		names+=("${letters:0:length}")
+	done
+	load ktr mask=sched entries=20000
+	for name in "${names[@]}"; do
+		echo "$(fork_as "$name") ${name//\"/\'}"
+	done >forks
+	ktrctl export --strict >sched.txt
+	while read -r parent child name; do
+		said 1 "$parent" "id:\"$name tid $child\", state:\"runq add\", attributes: prio:120, linkedto:\"$name tid $parent\""
+		said 1 "$parent" "id:\"$name tid $parent\", point:\"wokeup\", attributes: linkedto:\"$name tid $child\""
+		said 1 "$child" "id:\"$name tid $child\", state:\"thread exit\", attributes: prio:120"
+		grep -F "[$child/$child] " sched.txt | grep -F "id:\"$name tid $child\", state:\"running\"" >/dev/null
+	done <forks
+}
+
 test_a_quiet_process_is_left_out() {
 	load ktr mask=sched,proc entries=20000
 	device_linux quiet
