@@ -153,7 +153,7 @@ static noinline void record_any(struct ktr_site *site, uint64_t a, uint64_t b,
 	ktr_trace_as(current, site, args);
 }
 
-/* With interrupts off, for a site with KTR_HANDLE_PLAIN. */
+/* With interrupts off, for a site with KTR_HANDLE_QUICK. */
 static __always_inline bool record_usual(uint64_t handle, const uint64_t *args,
 					 uint32_t nargs)
 {
@@ -166,7 +166,11 @@ static __always_inline bool record_usual(uint64_t handle, const uint64_t *args,
 		ktr_burst_end(&burst);
 		return false;
 	}
-	if (likely(ktr_ring_fits(burst.ring, 2 + nargs))) {
+	if (!(handle & KTR_HANDLE_PLAIN)) {
+		words = ktr_record_write_quick(burst.at, burst.ring->limit,
+					       handle, burst.cpu->number,
+					       burst.stamp, args, nargs);
+	} else if (likely(ktr_ring_fits(burst.ring, 2 + nargs))) {
 		ktr_record_write_plain(burst.at, handle, burst.cpu->number,
 				       burst.stamp, args, nargs);
 		words = 2 + nargs;
@@ -186,7 +190,7 @@ static __always_inline void trace(struct ktr_site *site, uint32_t nargs,
 	const uint64_t args[KTR_ARGS_MAX] = { a, b, c, d, e, f };
 	unsigned long flags;
 
-	if (likely(handle & KTR_HANDLE_PLAIN)) {
+	if (likely(handle & KTR_HANDLE_QUICK)) {
 		raw_local_irq_save(flags);
 		if (likely(record_usual(handle, args, nargs))) {
 			raw_local_irq_restore(flags);

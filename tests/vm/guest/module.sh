@@ -120,8 +120,10 @@ test_a_nested_call_is_kept_and_a_deeper_one_counted() {
 	events=$(ktrctl export --format json)
 	matches '"lost":1,"reason":"nested' "$events"
 	matches '"ring":[02],[^}]*nesting: outer' "$events"
-	matches '"ring":[13],[^}]*nesting: inner' "$events"
-	equal 3 "$(wc -l <<<"$events")"
+	matches '"ring":[13],[^}]*nesting: watched' "$events"
+	matches '"ring":[02],[^}]*again: watched' "$events"
+	matches '"ring":[13],[^}]*again: inner' "$events"
+	equal 6 "$(wc -l <<<"$events")"
 }
 
 switch_probe_calls() {

@@ -2,7 +2,8 @@
 /*
  * Interrupts a tracing call with an exception that traces, and that call with
  * another. The first exception is a kprobe on the writing of the record. The
- * second is a watchpoint on the string that the kprobe's call passes.
+ * second is a watchpoint on the string that the kprobe's call passes. Then the
+ * watchpoint interrupts the inlined path, which a site's later calls take.
  */
 #include <linux/hw_breakpoint.h>
 #include <linux/kprobes.h>
@@ -10,14 +11,21 @@
 
 #include <ktr/ktr.h>
 
-static char watched[] = "inner";
-static bool watching;
+static char watched[] = "watched";
+static bool watching, watching_again;
+
+static noinline void repeat(const char *text)
+{
+	TR("again: %s", text);
+}
 
 static void on_watchpoint(struct perf_event *event,
 			  struct perf_sample_data *data, struct pt_regs *regs)
 {
 	if (xchg(&watching, false))
 		TR("too deep");
+	if (xchg(&watching_again, false))
+		repeat("inner");
 }
 
 static int on_kprobe(struct kprobe *probe, struct pt_regs *regs)
@@ -31,6 +39,15 @@ static struct kprobe probe = {
 	.symbol_name = "ktr:ktr_record_write",
 	.pre_handler = on_kprobe,
 };
+
+static void interrupt_a_known_site(void)
+{
+	preempt_disable();
+	repeat("first");
+	WRITE_ONCE(watching_again, true);
+	repeat(watched);
+	preempt_enable();
+}
 
 static int __init nest(void)
 {
@@ -50,6 +67,7 @@ static int __init nest(void)
 	if (!error) {
 		TR("nesting: %s", "outer");
 		unregister_kprobe(&probe);
+		interrupt_a_known_site();
 	}
 	unregister_wide_hw_breakpoint(watchpoint);
 	return error;
