@@ -53,9 +53,10 @@ verb_demo() {
 # With -icount, the guest's clock advances one nanosecond for each instruction.
 verb_cost() {
 	local release
+	(($# == 0)) || fail "unexpected '$1'; KTR_KERNELS chooses the kernels"
 	for release in "${releases[@]}"; do
-		echo "Linux $release"
-		prepare "$release"
+		printf '\nLinux %s\n\n' "$release"
+		prepare "$release" "${PROGRAMS[@]}"
 		cd "$KTR_BUILD/vm/$release"
 		QEMU_OPTIONS='-accel tcg -icount shift=0,sleep=off' KERNEL_OPTIONS='' \
 			boot "$release" cost.sh

@@ -1,8 +1,95 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # shellcheck shell=bash
-# Prints the instructions that a call takes, in a guest whose clock counts them.
+# ktr beside ftrace, in a guest with one CPU whose clock counts instructions.
+# Nothing is printed until both tracers have given back every event.
 set -e -o pipefail
-insmod /modules/ktr.ko mask=gen clock=cycles
-insmod /modules/ktr_cost.ko
-echo "instructions for each call"
-dmesg | sed -n 's/.*cost: \([0-9]*\) /\1\t/p' | grep .
+# shellcheck source=tests/vm/guest/lib.sh
+. "${BASH_SOURCE[0]%/*}/lib.sh"
+ROUNDS=5 STEPS=1000
+TOTAL=$((ROUNDS * STEPS))
+TRACING=/sys/kernel/tracing
+
+# holds TEXT SPARE: /tmp/events has it once for each step, and at most so many
+# times more.
+holds() {
+	local count
+	count=$(grep -cF -- "$1" /tmp/events || true)
+	((count >= TOTAL && count <= TOTAL + $2)) ||
+		fail "$count events have '$1', after $TOTAL steps"
+}
+
+# rally NAME yield|wake
+rally() {
+	local wake=0
+	[[ $2 == yield ]] || wake=1
+	load ktr_rally "name=$1_$2" "wake=$wake" "rounds=$ROUNDS" "steps=$STEPS"
+	rmmod ktr_rally
+}
+
+# The threads also switch a few times as they start and end.
+rally_under_ktr() {
+	tune clear 1
+	tune mask sched
+	rally ktr "$1"
+	tune mask gen
+	ktrctl export | grep -F 'id:"rally_' >/tmp/events
+	holds 'state:"running"' 20
+	holds 'state:"runq add"' 20
+	[[ $1 == wake ]] || return 0
+	holds 'state:"sleep"' 20
+	holds 'point:"wokeup"' 20
+}
+
+# rally_under_ftrace NAME yield|wake EVENT...
+rally_under_ftrace() {
+	: >"$TRACING/trace"
+	echo "${@:3}" >"$TRACING/set_event"
+	rally "$1" "$2"
+	: >"$TRACING/set_event"
+	cat "$TRACING/trace" >/tmp/events
+	holds 'next_comm=rally_' 20
+	[[ $* != *sched_waking* ]] || holds 'sched_waking: comm=rally_' 20
+}
+
+calls_under_both() {
+	tune clear 1
+	: >"$TRACING/trace"
+	load ktr_cost "rounds=$ROUNDS" "steps=$STEPS"
+	ktrctl export >/tmp/ktr
+	cat "$TRACING/trace" >/tmp/ftrace
+	for tracer in ktr ftrace; do
+		grep -v ': sixteen_bytes_in ' "/tmp/$tracer" >/tmp/events
+		holds ' 2 3' 0
+		cp "/tmp/$tracer" /tmp/events
+		holds ': sixteen_bytes_in ' 0
+	done
+}
+
+# code masked|enabled: the first bytes of each such call, in hexadecimal.
+code() {
+	kernel_log | sed -n "s/^code: $1 //p" | xargs
+}
+
+load ktr mask=gen clock=cycles entries=65536
+echo 4096 >"$TRACING/buffer_size_kb"
+# ftrace at its cheapest: the same bare counter, and no table of task names.
+echo x86-tsc >"$TRACING/trace_clock"
+echo 0 >"$TRACING/options/record-cmd"
+# As in use. The threads outrank it, so its own work is not counted.
+cd /tmp
+start_ktrd agent --source /dev/ktr
+for kind in yield wake; do
+	rally none "$kind"
+	rally_under_ktr "$kind"
+	rally_under_ftrace switch "$kind" sched_switch
+done
+rally_under_ftrace both wake sched_switch sched_waking
+stop agent
+calls_under_both
+# x86's no-ops of two and five bytes, and its jumps of the same lengths.
+matches '^(6690......|0f1f440000)$' "$(code masked)"
+matches '^e[b9].{8} e[b9].{8}$' "$(code enabled)"
+kernel_log | sed -n 's/^cost: //p' |
+	awk -v steps="$STEPS" -v rounds="$ROUNDS" -f "${BASH_SOURCE[0]%/*}/cost.awk"
+echo
+echo "The masked call's code begins $(code masked | sed 's/^6690.*/6690/'), a no-op."

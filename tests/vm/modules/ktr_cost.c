@@ -1,32 +1,62 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Logs the nanoseconds that calls take, the loop's own included. */
-#include <linux/module.h>
-#include <linux/ktime.h>
-
+/* Times loops of calls, and shows the code of a masked and an enabled one. */
 #include <ktr/ktr.h>
 
-#define CALLS 100000
+#include "tests/vm/modules/cost.h"
 
-#define MEASURE(name, call)                                                  \
-	do {                                                                 \
-		const uint64_t start = ktime_get_ns();                       \
-		for (int i = 0; i < CALLS; i++) {                            \
-			call;                                                \
-			barrier();                                           \
-		}                                                            \
-		pr_info("cost: %llu %s\n",                                   \
-			(ktime_get_ns() - start + CALLS / 2) / CALLS, name); \
-	} while (0)
+#define TEXT "sixteen_bytes_in"
+
+/*
+ * Left to itself, gcc builds what only an init function calls for size. The
+ * counter is as wide as an argument, so that no loop keeps two copies of it.
+ */
+#define MEASURE(name, call)                                         \
+	static noinline __attribute__((hot)) void time_##name(void) \
+	{                                                           \
+		const long count = steps;                           \
+		const uint64_t start_ns = ktime_get_ns();           \
+                                                                    \
+		for (long i = 0; i < count; i++) {                  \
+			call;                                       \
+			/* Every loop counts in the same way. */    \
+			asm volatile("" : : "r"(i) : "memory");     \
+		}                                                   \
+		cost_report(#name, start_ns);                       \
+	}
+
+MEASURE(loop, )
+MEASURE(hundred, asm volatile(".rept 100; nop; .endr"))
+MEASURE(masked, CTR3(KTR_NET, "%ld %d %d", i, 2, 3))
+MEASURE(ktr_numbers, TR3("%ld %d %d", i, 2, 3))
+MEASURE(ftrace_numbers, trace_printk("%ld %d %d\n", i, 2, 3))
+MEASURE(ktr_string, TR3("%s %ld %d", TEXT, i, 3))
+MEASURE(ftrace_string, trace_printk("%s %ld %d\n", TEXT, i, 3))
+
+/* Logs the bytes that now stand where calls of this class test it. */
+static void show_branches(const char *name, uint64_t class)
+{
+	const struct jump_entry *entries = THIS_MODULE->jump_entries;
+
+	for (unsigned int i = 0; i < THIS_MODULE->num_jump_entries; i++)
+		if (jump_entry_key(&entries[i]) ==
+		    &ktr_gate_keys[__ffs64(class)].key)
+			pr_info("code: %s %5phN\n", name,
+				(void *)jump_entry_code(&entries[i]));
+}
 
 static int __init measure(void)
 {
-	MEASURE("empty loop", );
-	MEASURE("CTR3, masked out", CTR3(KTR_NET, "%d %d %d", i, 2, 3));
-	MEASURE("CTR3, numbers", TR3("%d %d %d", i, 2, 3));
-	MEASURE("trace_printk, numbers", trace_printk("%d %d %d", i, 2, 3));
-	MEASURE("CTR3, one string", TR3("%s %d %d", __func__, i, 3));
-	MEASURE("trace_printk, one string",
-		trace_printk("%s %d %d", __func__, i, 3));
+	for (unsigned int round = 0; round < rounds; round++) {
+		time_loop();
+		time_hundred();
+		time_masked();
+		time_ktr_numbers();
+		time_ftrace_numbers();
+		time_ktr_string();
+		time_ftrace_string();
+	}
+	show_branches("masked", KTR_NET);
+	show_branches("enabled", KTR_GEN);
 	return 0;
 }
 module_init(measure);
