@@ -30,7 +30,7 @@ check_usage() {
 	local row
 	for row; do
 		[[ " ${ROWS[*]} " == *" $row "* ]] ||
-			misuse "'$row' is not a row; use any of ${ROWS[*]}, or scale alone"
+			misuse "'$row' is not a row; use any of ${ROWS[*]}, or scale or kernel alone"
 	done
 	[[ $ROUNDS =~ ^[1-9][0-9]?$ ]] || misuse "ROUNDS is '$ROUNDS'; use 1 to 99"
 	[[ $TRACERS =~ ^(ktr|lttng|ktr\ lttng)$ ]] ||
@@ -64,6 +64,7 @@ describe_machine() {
 }
 
 [[ ${1:-} != scale ]] || exec bash "$BENCH_DIR/scale.sh" "${@:2}"
+[[ ${1:-} != kernel ]] || exec "$SOURCE_DIR/tests/vm/run.sh" cost "${@:2}"
 (($#)) || set -- "${ROWS[@]}"
 check_usage "$@"
 if [[ ${ISOLATED:-} && $$ == 1 ]]; then
