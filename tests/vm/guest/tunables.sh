@@ -120,6 +120,8 @@ test_show_is_the_ring_even_beside_a_local_daemon() {
 	unset KTR_SOURCE
 	load ktr mask=gen entries=100 alq_file="$PWD/alq" alq_depth=20000
 	start_ktrd local --source /dev/ktr
+	# A clear's gap is dated by its ring's next event, so it can follow another's.
+	pin 1
 	log_and_store cleared
 	ring_reads cleared
 	tune clear 1
