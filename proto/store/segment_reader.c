@@ -13,6 +13,7 @@
 #include "segment.pb-c.h"
 
 #define FRAME_TYPE_OFFSET 4
+#define SCAN_READ_BYTES ((size_t)256 * 1024)
 
 struct ktr_segment_reader {
 	struct ktr_scanner scanner;
@@ -430,6 +431,21 @@ int ktr_segment_read_at(struct ktr_segment_reader *reader, uint64_t offset,
 	return ktr_file_fail(error, code, reader->path, "read");
 }
 
+/* Takes many frames in one read. Any failure is met again by the next. */
+static int reader_scan_next(struct ktr_segment_reader *reader, uint64_t *ahead,
+			    struct ktr_item *item, struct ktr_error *error)
+{
+	const uint8_t *data;
+	size_t bytes;
+
+	if (reader->offset >= *ahead) {
+		(void)ktr_scanner_peek(&reader->scanner, reader->offset,
+				       SCAN_READ_BYTES, &data, &bytes);
+		*ahead = reader->offset + SCAN_READ_BYTES * 7 / 8;
+	}
+	return ktr_segment_next(reader, item, error);
+}
+
 /*
  * Reads the batches below `limit` into the ledger, or else into the index,
  * leaving the reader's place and window as they were.
@@ -440,11 +456,13 @@ static int reader_scan(struct ktr_segment_reader *reader, uint64_t limit,
 	const int64_t since_ns = reader->since_ns, until_ns = reader->until_ns;
 	const uint64_t offset = reader->offset;
 	struct ktr_item item = { 0 };
+	uint64_t ahead = 0;
 	int code;
 
+	(void)posix_fadvise(reader->scanner.fd, 0, 0, POSIX_FADV_SEQUENTIAL);
 	ktr_segment_window(reader, INT64_MIN, INT64_MAX);
 	ktr_segment_seek(reader, 0);
-	while ((code = ktr_segment_next(reader, &item, error)) == 1) {
+	while ((code = reader_scan_next(reader, &ahead, &item, error)) == 1) {
 		code = 0;
 		if (item.batch != NULL && item.at.offset < limit)
 			code = ledger != NULL
