@@ -77,10 +77,26 @@ PUT_INLINE char *put_up_to_eight(char *to, uint32_t value)
 	return to + 8 - zero_bits / 8;
 }
 
+PUT_INLINE char *put_up_to_four(char *to, uint32_t value)
+{
+	const uint32_t thousands = value / 1000;
+	const uint32_t digits =
+		('0' + thousands) | put_triples[value - 1000 * thousands] << 8;
+	const unsigned int zero_bits =
+		(unsigned int)__builtin_ctz(digits ^
+					    (uint32_t)KTR_EACH_BYTE('0') >> 8) &
+		~7U;
+
+	ktr_put64(to, digits >> zero_bits);
+	return to + 4 - zero_bits / 8;
+}
+
 char *put_large(char *to, uint64_t value); /* from 10^8 on */
 
 PUT_INLINE char *put_unsigned(char *to, uint64_t value)
 {
+	if (value < 10000)
+		return put_up_to_four(to, (uint32_t)value);
 	if (value >= PUT_EIGHT_DIGITS)
 		return put_large(to, value);
 	return put_up_to_eight(to, (uint32_t)value);

@@ -436,7 +436,9 @@ void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
 	event->ring = span->ring;
 	event->cpu = span->cpu;
 #pragma GCC unroll 6
-	for (size_t i = 0; i < KTR_ARGS_MAX && i < nargs; i++) {
+	for (size_t i = 0; i < KTR_ARGS_MAX; i++) {
+		if (i == nargs) /* gcc unrolls only a fixed count */
+			break;
 		event->args[i].value = values[at + i * columns.events];
 		event->args[i].text = NULL;
 	}
