@@ -385,8 +385,11 @@ static inline bool view_shows(struct ktr_view *view,
 		view->events_left--;
 		return true;
 	}
-	if (view->hides_turnover && (gap->loss == KTR_LOSS_OVERWRITTEN ||
-				     gap->loss == KTR_LOSS_CLEARED))
+	if (view->hides_turnover && gap->loss == KTR_LOSS_OVERWRITTEN)
+		return false;
+	/* It has the time of its ring's next event, not that of the clear. */
+	if (gap->loss == KTR_LOSS_CLEARED &&
+	    (view->hides_turnover || view_is_ring(view)))
 		return false;
 	if (view->demand.request.without_alq &&
 	    (item->alq || gap->ring == KTR_RINGS_MAX + KTR_DROP_ALQ_FULL))

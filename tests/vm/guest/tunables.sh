@@ -120,13 +120,15 @@ test_show_is_the_ring_even_beside_a_local_daemon() {
 	unset KTR_SOURCE
 	load ktr mask=gen entries=100 alq_file="$PWD/alq" alq_depth=20000
 	start_ktrd local --source /dev/ktr
-	# A clear's gap is dated by its ring's next event, so it can follow another's.
+	# The cleared ring's next event comes after another ring's.
 	pin 1
 	log_and_store cleared
 	ring_reads cleared
 	tune clear 1
 	ring_reads ''
+	pin 2
 	log_and_store kept
+	pin 1
 	ring_reads kept
 	shown=$(ktrctl show /v)
 	tune alq_enable 1
