@@ -5,7 +5,7 @@
 
 HOLD_SECONDS=10
 GLIMPSE_SECONDS=2
-HALVINGS=4
+HALVINGS=6
 STEP_PERCENT=7
 RATE_MIN=100000
 declare -A next_rate=()
@@ -32,24 +32,24 @@ offer() {
 	echo "$TRACER: offered $1 a second for $2 s, held $held" >&2
 }
 
+# What two threads would reach with warm buffers, and the cores to themselves.
 flat_out() {
-	(traced workload events 2 2000000) >figures
-	read -r _ _ _ _ high <figures
+	local warm_ns
+	(traced workload events 2 4000000) >figures
+	read -r warm_ns _ <figures
+	high=$(calculate "2e9 / $warm_ns")
+	high=${high%.*}
 }
 
 # estimate TRACER: halves the range below its unpaced rate, in short trials.
 estimate() {
-	local low=0 high held step
+	local low=0 high middle held step
 	trial "$1" flat_out
-	trial "$1" offer "$high" "$GLIMPSE_SECONDS"
-	((held == 0)) || low=$high
-	for ((step = 0; step < HALVINGS && low < high; step++)); do
-		trial "$1" offer $(((low + high) / 2)) "$GLIMPSE_SECONDS"
-		if ((held > 0)); then
-			low=$(((low + high) / 2))
-		else
-			high=$(((low + high) / 2))
-		fi
+	for ((step = 0; step < HALVINGS; step++)); do
+		middle=$(((low + high) / 2))
+		trial "$1" offer "$middle" "$GLIMPSE_SECONDS"
+		((held <= low)) || low=$held
+		((held >= middle * 99 / 100)) || high=$middle
 	done
 	next_rate[$1]=$((low > 0 ? low : high / 2))
 }

@@ -169,6 +169,10 @@ pings_are_in() {
 	(($(ages | wc -l) == PINGS))
 }
 
+pings_are_over() {
+	pings_are_in || exited reader
+}
+
 follow_into() {
 	tracer follow >"$1"
 }
@@ -180,7 +184,7 @@ from() {
 
 # time_pings PREFIX: for the names of its samples.
 time_pings() {
-	local hold before_ns
+	local hold before_ns after_ns
 	mkfifo text input
 	start reader follow_into text
 	start delays from text exec delays
@@ -189,21 +193,40 @@ time_pings() {
 	exec {hold}>input
 	# Asking sooner would take a core from the tracer.
 	sleep $((PINGS / 100)).2
-	eventually pings_are_in
-	sample "$1median" "$(ages | percentile 50)"
-	sample "$1most" "$(ages | percentile 99)"
-	before_ns=$(cpu_ns "${pids[reader]}" "${pids[pinger]}")
+	eventually pings_are_over
+	before_ns=$(cpu_ns "${pids[reader]}" "${pids[pinger]}" 2>/dev/null) || true
 	sleep "$IDLE_SECONDS"
-	sample "$1idle" "$(calculate "($(cpu_ns "${pids[reader]}" "${pids[pinger]}") - $before_ns + 1) / $IDLE_SECONDS / 1e7")"
+	if after_ns=$(cpu_ns "${pids[reader]}" "${pids[pinger]}" 2>/dev/null) && running reader; then
+		sample "$1median" "$(ages | percentile 50)"
+		sample "$1most" "$(ages | percentile 99)"
+		sample "$1idle" "$(calculate "($after_ns - $before_ns + 1) / $IDLE_SECONDS / 1e7")"
+		timed=yes
+	fi
 	exec {hold}>&-
 	finish pinger
-	crash reader
+	kill -KILL "${pids[reader]}" 2>/dev/null || true
+	wait "${pids[reader]}" 2>/dev/null || true
+	unset 'pids[reader]'
 	finish delays
 }
 
+# ping_trial TRACER PREFIX: babeltrace2 sometimes gives up on a live session whose
+# times are out of order, so LTTng has five tries.
+ping_trial() {
+	local timed='' tries=1
+	[[ $1 != lttng ]] || tries=5
+	while [[ ! $timed ]]; do
+		((tries-- > 0)) || fail "the reader of $1 exited"
+		trial "$1" time_pings "$2"
+	done
+}
+
 latency_round() {
-	LIVE_US=1000000 each time_pings ''
-	[[ $TRACERS != *lttng* ]] || LIVE_US=1000 RETRY_US=1000 trial lttng time_pings eager_
+	local name
+	for name in $TRACERS; do
+		LIVE_US=1000000 ping_trial "$name" ''
+	done
+	[[ $TRACERS != *lttng* ]] || LIVE_US=1000 RETRY_US=1000 ping_trial lttng eager_
 }
 
 row_latency() {

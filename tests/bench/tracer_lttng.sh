@@ -41,8 +41,9 @@ lttng_start() {
 	workload_lttng pings 0 </dev/null >/dev/null
 }
 
+# It would wait for ever for the last event of a program that was killed.
 lttng_stop() {
-	lttng_do destroy
+	lttng_do destroy --no-wait
 	stop sessiond
 	stop relay
 }
