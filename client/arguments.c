@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernel/core/guess.h"
+
 #define OPTIONS_MAX 48
 /* getopt_long returns this plus its index for an option with no letter. */
 #define FIRST_LONG_CODE 256
@@ -32,13 +34,20 @@ static const struct command_option reading_options[] = {
 	{ "since", 0, "TIME", "from this time, such as 14:03 or -5m" },
 	{ "until", 0, "TIME", "up to this time" },
 	{ "around", 0, "TIME[,SPAN]", "within SPAN (5s) of this time" },
+	{ "boot", 0, "N|ID",
+	  "only each host's newest boot (0), the one before (-1)..." },
+	{ "clock-rate", 0, "RATE",
+	  "of the stamps in ktrdump's text, such as 2.4GHz" },
 	{ "strict", 0, NULL, "exit 1 if the output had a gap" },
 	{ 0 },
 };
 
 static const struct command_option common_options[] = {
 	{ "source", 's', "SOURCE", "what to work on (default: $KTR_SOURCE)" },
-	{ "tls", 0, "DIR", "certificates for tls:// (default: $KTR_TLS)" },
+	{ "tls", 0, "DIR",
+	  "certificates for a remote source (default: $KTR_TLS)" },
+	{ "color", 0, "WHEN",
+	  "auto (on a terminal, unless $NO_COLOR), always or never" },
 	{ "help", 'h', NULL, "print this help" },
 	{ "version", 0, NULL, "print the version" },
 	{ 0 },
@@ -122,6 +131,7 @@ static enum command_status refuse_option(const struct invocation *call,
 					 const char *word)
 {
 	const struct command_option *option = grammar_find(grammar, optopt);
+	struct ktr_guess guess;
 
 	if (option != NULL && option->value != NULL)
 		return command_misuse(call, "%s needs a value (%s)", word,
@@ -131,7 +141,11 @@ static enum command_status refuse_option(const struct invocation *call,
 				      option->name);
 	if (optopt != 0)
 		return command_misuse(call, "unknown option -%c", optopt);
-	return command_misuse(call, "unknown option %s", word);
+	guess = ktr_guess_at(word + 2, strcspn(word + 2, "="));
+	for (size_t i = 0; i < grammar->count; i++)
+		ktr_guess_try(&guess, grammar->options[i]->name);
+	return command_misuse(call, "unknown option %s%s", word,
+			      ktr_guess_hint(&guess, "--").text);
 }
 
 static enum command_status collect(struct invocation *call, int argc,

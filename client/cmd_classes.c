@@ -158,15 +158,6 @@ static enum command_status list_recorded(const struct invocation *call)
 	return reading_close(&reading);
 }
 
-static bool may_be_live(const char *source)
-{
-	const enum target_kind kind =
-		source != NULL ? target_probe(source) : TARGET_DIRECTORY;
-
-	return kind == TARGET_DEVICE || kind == TARGET_DIRECTORY ||
-	       kind == TARGET_DAEMON;
-}
-
 static enum command_status classes_run(const struct invocation *call)
 {
 	struct control control;
@@ -178,7 +169,7 @@ static enum command_status classes_run(const struct invocation *call)
 		return command_misuse(
 			call, "unexpected '%s' (a source is named with -s)",
 			call->operands[0]);
-	if (!may_be_live(call->source))
+	if (!target_is_live(call->source))
 		return list_recorded(call);
 	if (control_open(&control, call->source, call->tls, CONTROL_READ,
 			 &error) != 0)

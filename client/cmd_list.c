@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/boots.h"
+#include "client/colour.h"
 #include "client/presence.h"
 #include "client/reading.h"
 #include "client/report.h"
@@ -17,11 +19,13 @@ struct row {
 	const char *origin;
 	const struct ktr_account *account;
 	const char *end;
+	const struct boot *boot; /* or NULL */
 };
 
 struct table {
 	struct row *rows;
 	size_t count, capacity;
+	struct boots boots;
 };
 
 static int table_add(void *context, const char *origin,
@@ -39,7 +43,8 @@ static int table_add(void *context, const char *origin,
 		table->rows = rows;
 		table->capacity = capacity;
 	}
-	table->rows[table->count++] = (struct row){ origin, account, NULL };
+	table->rows[table->count++] =
+		(struct row){ .origin = origin, .account = account };
 	return 0;
 }
 
@@ -64,6 +69,8 @@ static void table_judge(struct table *table, const struct invocation *call)
 		struct row *row = &table->rows[i];
 		const struct ktr_account *account = row->account;
 
+		row->boot = boots_find(&table->boots, row->origin,
+				       &account->stream);
 		if (ktr_stream_is_forgotten(&account->stream)) {
 			row->end = "forgotten";
 			continue;
@@ -100,16 +107,6 @@ static const char *stream_kind(const struct ktr_stream *stream)
 	return stream->writer == KTR_WRITER_LINUX ? "linux" : "freebsd";
 }
 
-static void report_id(struct report *report, const char *name,
-		      const uint8_t id[KTR_ID_BYTES])
-{
-	char digits[2 * KTR_ID_BYTES + 1];
-
-	for (size_t i = 0; i < KTR_ID_BYTES; i++)
-		snprintf(digits + 2 * i, 3, "%02x", id[i]);
-	report_string(report, name, digits);
-}
-
 static void print_json(struct output *output, const struct row *row)
 {
 	const struct ktr_stream *stream = &row->account->stream;
@@ -117,8 +114,8 @@ static void print_json(struct output *output, const struct row *row)
 
 	report_object(&report, NULL);
 	report_string(&report, "host", row->origin);
-	report_id(&report, "stream", stream->id);
-	report_id(&report, "boot", stream->boot_id);
+	report_string(&report, "stream", ktr_id_text(stream->id).text);
+	report_string(&report, "boot", ktr_id_text(stream->boot_id).text);
 	report_string(&report, "kind", stream_kind(stream));
 	report_string(&report, "comm", stream->comm);
 	report_count(&report, "pid", stream->pid);
@@ -130,14 +127,19 @@ static void print_json(struct output *output, const struct row *row)
 }
 
 static void print_columns(struct output *output, int width,
-			  const char *const cells[6])
+			  const char *const cells[7])
 {
+	struct ktr_text *out = &output->text;
 	char line[512];
 
 	snprintf(line, sizeof(line),
-		 "%-*s  %-24s  %-23.23s  %-23.23s  %10s  %s\n", width, cells[0],
-		 cells[1], cells[2], cells[3], cells[4], cells[5]);
-	ktr_text_add_string(&output->text, line);
+		 "%-*s  %4s  %-24s  %-23.23s  %-23.23s  %10s  %s\n", width,
+		 cells[0], cells[1], cells[2], cells[3], cells[4], cells[5],
+		 cells[6]);
+	ktr_text_add_string(out, line);
+	if (strcmp(cells[6], "unclean") == 0)
+		colour_paint(out, out->length - sizeof("unclean"),
+			     out->length - 1, COLOUR_ALARM);
 }
 
 static void print_text(struct output *output, int width, const struct row *row)
@@ -146,7 +148,7 @@ static void print_text(struct output *output, int width, const struct row *row)
 	const struct ktr_value_text first =
 		ktr_time_text(row->account->first_ns);
 	const struct ktr_value_text last = ktr_time_text(row->account->last_ns);
-	char name[128], number[32];
+	char name[128], number[32], boot[24] = "-";
 	struct ktr_text text = ktr_text_over(name, sizeof(name));
 
 	snprintf(number, sizeof(number), "[%" PRIu32 "]", stream->pid);
@@ -159,8 +161,10 @@ static void print_text(struct output *output, int width, const struct row *row)
 					   : " kernel");
 	snprintf(number, sizeof(number), "%" PRIu64,
 		 account_recorded(row->account));
+	if (row->boot != NULL)
+		snprintf(boot, sizeof(boot), "%" PRId64, row->boot->number);
 	print_columns(output, width,
-		      (const char *const[]){ row->origin,
+		      (const char *const[]){ row->origin, boot,
 					     ktr_text_string(&text), first.text,
 					     last.text, number, row->end });
 }
@@ -189,8 +193,9 @@ static void table_print(const struct table *table, struct reading *reading)
 		if (shown++ == 0 && !json)
 			print_columns(&reading->output, width,
 				      (const char *const[]){
-					      "HOST", "STREAM", "FIRST (UTC)",
-					      "LAST (UTC)", "EVENTS", "END" });
+					      "HOST", "BOOT", "STREAM",
+					      "FIRST (UTC)", "LAST (UTC)",
+					      "EVENTS", "END" });
 		if (json)
 			print_json(&reading->output, row);
 		else
@@ -213,15 +218,17 @@ static enum command_status list_run(const struct invocation *call)
 			call->operands[0]);
 	for (size_t i = 0; i < sizeof(unfit) / sizeof(unfit[0]); i++)
 		if (invocation_value(call, unfit[i]) != NULL)
-			return command_misuse(call,
-					      "--%s picks events, not streams; "
-					      "use --host, --pid or a time",
-					      unfit[i]);
+			return command_misuse(
+				call,
+				"--%s picks events, not streams; "
+				"use --host, --boot, --pid or a time",
+				unfit[i]);
 	status = reading_open(&reading, call,
 			      &(const struct reading_plan){ .count = 0 });
 	if (status != COMMAND_OK)
 		return status;
-	if (ktr_view_streams(reading.view, table_add, &table) != 0) {
+	if (ktr_view_streams(reading.view, table_add, &table) != 0 ||
+	    boots_of_view(&table.boots, reading.view) != 0) {
 		reading.result =
 			ktr_fail(&reading.error, -ENOMEM, "out of memory");
 	} else if (table.count > 0) {
@@ -230,6 +237,7 @@ static enum command_status list_run(const struct invocation *call)
 		table_judge(&table, call);
 		table_print(&table, &reading);
 	}
+	boots_free(&table.boots);
 	free(table.rows);
 	return reading_close(&reading);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+#include "client/colour.h"
 #include "client/lines.h"
 #include "client/modifiers.h"
 #include "client/pager.h"
@@ -13,8 +14,11 @@ static void page_through(struct reading *reading,
 
 	pager_start(&pager, &reading->output, !modifiers->all);
 	while ((item = reading_next(reading)) != NULL) {
+		const size_t start = out->length;
+
 		lines_add_show(out, item, modifiers->form,
 			       reading_has_hosts(reading));
+		colour_line(out, start, item->gap != NULL);
 		if (!pager_line_done(&pager))
 			break;
 	}
@@ -53,7 +57,7 @@ const struct command show_command = {
 		"Space one more page, and any other key quits.\n",
 	.examples = "ktrctl show\n"
 		    "ktrctl show ktr /av --class lock\n"
-		    "ktrctl -s /var/db/ktr show /v --host lab\n",
+		    "ktrctl -s /var/db/ktr show /v --host lab --boot -1\n",
 	.reads = true,
 	.run = show_run,
 };

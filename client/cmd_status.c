@@ -24,7 +24,10 @@ static bool describe(struct report *report, const char *source, const char *tls)
 static bool describe_local(struct report *report)
 {
 	char directory[PATH_MAX], socket[PATH_MAX];
-	const char *sources[] = { KTR_DEVICE_PATH, directory, socket };
+	const char *sources[] = { KTR_DEVICE_PATH, directory,
+				  ktr_services_dir_usable() ? KTR_SERVICES_DIR
+							    : "",
+				  socket };
 	bool found = false, described = false;
 	struct ktr_error error;
 

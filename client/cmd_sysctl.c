@@ -5,6 +5,7 @@
 #include "client/command.h"
 #include "client/control.h"
 #include "client/target.h"
+#include "kernel/core/guess.h"
 #include "kernel/core/tunable.h"
 
 /* One operand. */
@@ -24,6 +25,18 @@ static const enum ktr_tunable listing[] = {
 _Static_assert(sizeof(listing) == KTR_TUNABLES * sizeof(listing[0]),
 	       "every tunable is listed");
 
+static enum command_status refuse_name(const char *word, size_t length)
+{
+	const char *dot = memrchr(word, '.', length);
+	const size_t start = dot != NULL ? (size_t)(dot + 1 - word) : 0;
+	struct ktr_guess guess = ktr_guess_at(word + start, length - start);
+	for (size_t i = 0; i < KTR_TUNABLES; i++)
+		ktr_guess_try(&guess, ktr_tunable_name(listing[i]));
+	return command_fail(
+		"unknown oid '%.*s'%s; 'ktrctl sysctl -a' lists the names",
+		(int)length, word, ktr_guess_hint(&guess, "").text);
+}
+
 static enum command_status parse_request(const struct invocation *call,
 					 const char *word,
 					 struct request *request)
@@ -37,9 +50,7 @@ static enum command_status parse_request(const struct invocation *call,
 	if (strcmp(word, "debug.ktr") == 0 || strcmp(word, "debug.ktr.") == 0)
 		return COMMAND_OK;
 	if (found < 0)
-		return command_fail("unknown oid '%.*s'; 'ktrctl sysctl -a' "
-				    "lists the names",
-				    (int)length, word);
+		return refuse_name(word, length);
 	request->tunable = found;
 	if (word[length] == '\0')
 		return COMMAND_OK;

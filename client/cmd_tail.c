@@ -2,10 +2,13 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "client/colour.h"
 #include "client/ending.h"
 #include "client/lines.h"
+#include "client/loan.h"
 #include "client/modifiers.h"
 #include "client/reading.h"
+#include "client/target.h"
 
 #define DEFAULT_COUNT 10
 
@@ -36,11 +39,15 @@ static void follow(struct reading *reading, enum ktr_show_form form)
 	const struct ktr_view_item *item;
 
 	while ((item = reading_next(reading)) != NULL) {
-		if (json)
+		const size_t start = out->length;
+
+		if (json) {
 			lines_add_json(&labels, out, item);
-		else
+		} else {
 			lines_add_show(out, item, form,
 				       reading_has_hosts(reading));
+			colour_line(out, start, item->gap != NULL);
+		}
 		if (!output_line_done(&reading->output))
 			break;
 	}
@@ -51,38 +58,52 @@ static enum command_status tail_run(const struct invocation *call)
 	struct reading_plan plan = { .follow = true };
 	struct modifiers modifiers;
 	struct reading reading;
-	enum command_status status = modifiers_parse(&modifiers, call);
+	struct loan loan = { 0 };
+	uint64_t classes = 0;
+	enum command_status status = modifiers_parse(&modifiers, call), closing;
 
 	ending_prepare();
 	if (status == COMMAND_OK)
 		status = parse_count(call, &plan.count);
 	if (status == COMMAND_OK)
+		status = invocation_mask(call, "enable", &classes);
+	if (call->source != NULL && target_probe(call->source) == TARGET_DAEMON)
+		plan.enable = classes;
+	if (status == COMMAND_OK)
 		status = reading_open(&reading, call, &plan);
 	if (status != COMMAND_OK)
 		return status;
-	ending_watch(reading.view);
-	follow(&reading, modifiers.form);
-	ending_unwatch();
-	return reading_close(&reading);
+	/* Only now, so that the first of its events is not history. */
+	if (classes != plan.enable)
+		status = loan_take(&loan, call->source, classes);
+	if (status == COMMAND_OK) {
+		ending_watch(reading.view);
+		follow(&reading, modifiers.form);
+		ending_unwatch();
+	}
+	loan_end(&loan);
+	closing = reading_close(&reading);
+	return status != COMMAND_OK ? status : closing;
 }
 
 static const struct command_option tail_options[] = {
 	{ "lines", 'n', "N|all", "start with the last N events (10)" },
 	{ "json", 0, NULL, "print an object a line, as export does" },
+	{ "enable", 0, "MASK", "record these classes too, while it runs" },
 	{ "follow", 'f', NULL, "accepted out of habit: tail always follows" },
 	{ 0 },
 };
 
 const struct command tail_command = {
 	.name = "tail",
-	.usage = "[-n N|all] [/v|/V] [--json]",
+	.usage = "[-n N|all] [/v|/V] [--json] [--enable MASK]",
 	.summary = "print the last events, then follow",
 	.details =
 		"Prints the last events, oldest first, and then new ones\n"
 		"until it is interrupted. Lines, /v and /V are as in show.\n",
 	.examples =
 		"ktrctl tail /v\n"
-		"ktrctl tail -n 0 --class sched --cpu 1\n"
+		"ktrctl tail -n 0 --enable sched --class sched --cpu 1\n"
 		"ktrctl -s tls://collector --tls ~/reader.tls tail --json\n",
 	.options = tail_options,
 	.reads = true,

@@ -4,12 +4,19 @@
 #include <string.h>
 
 #include "client/command.h"
+#include "client/progress.h"
 #include "proto/flow/verify.h"
 
 static void print_fault(void *context, const char *line)
 {
 	(void)context;
+	progress_erase();
 	puts(line);
+}
+
+static void show_progress(void *context)
+{
+	progress_show(((const struct ktr_findings *)context)->tally.events, -1);
 }
 
 static const char *plural(uint64_t count)
@@ -19,15 +26,18 @@ static const char *plural(uint64_t count)
 
 static enum command_status verify_path(const char *path)
 {
-	struct ktr_findings found = { .tell = print_fault };
+	struct ktr_findings found = { .tell = print_fault,
+				      .advanced = show_progress,
+				      .context = &found };
 	struct ktr_error error, name;
 
-	if (strncmp(path, "tls://", strlen("tls://")) == 0)
+	if (strstr(path, "://") != NULL)
 		return command_fail("%s: verify reads files; run it on that "
 				    "host, and name its store",
 				    path);
 	if (ktr_verify(path, &found, &error) != 0)
 		return command_fail("%s", error.text);
+	progress_erase();
 	(void)ktr_fail(&name, 0, "%s", path);
 	printf("%s: %s: %" PRIu64 " file%s, %" PRIu64 " event%s, %" PRIu64
 	       " in gaps, %" PRIu64 " fault%s\n",
@@ -42,6 +52,7 @@ static enum command_status verify_run(const struct invocation *call)
 {
 	enum command_status status = COMMAND_OK;
 
+	progress_start("verifying");
 	if (call->operand_count == 0)
 		return call->source != NULL
 			       ? verify_path(call->source)

@@ -5,12 +5,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/progress.h"
+#include "kernel/core/mask.h"
 #include "kernel/reader/error.h"
 
 const struct command *const commands[] = {
-	&show_command,	 &tail_command,	  &dump_command, &export_command,
-	&sysctl_command, &status_command, &list_command, &classes_command,
-	&log_command,	 &verify_command, &pki_command,	 NULL,
+	&show_command,	 &tail_command,
+	&dump_command,	 &export_command,
+	&record_command, &top_command,
+	&sysctl_command, &status_command,
+	&list_command,	 &classes_command,
+	&log_command,	 &verify_command,
+	&pki_command,	 NULL,
 };
 
 const char *invocation_value(const struct invocation *call, const char *name)
@@ -31,6 +37,7 @@ static void say(const char *ending, const char *format, va_list args)
 	vsnprintf(line.text, sizeof(line.text), format, args);
 	/* As an error's text, it holds no control characters. */
 	ktr_fail(&line, 0, "%s", line.text);
+	progress_erase();
 	fflush(stdout);
 	fprintf(stderr, "ktrctl: %s%s\n", line.text, ending);
 }
@@ -67,4 +74,16 @@ enum command_status command_misuse(const struct invocation *call,
 	say(ending, format, args);
 	va_end(args);
 	return COMMAND_USAGE;
+}
+
+enum command_status invocation_mask(const struct invocation *call,
+				    const char *name, uint64_t *mask)
+{
+	const char *text = invocation_value(call, name);
+	char buffer[KTR_WHY_BYTES];
+	struct ktr_text why = ktr_text_over(buffer, sizeof(buffer));
+
+	if (text == NULL || ktr_mask_parse(text, strlen(text), mask, &why) == 0)
+		return COMMAND_OK;
+	return command_misuse(call, "--%s: %s", name, ktr_text_string(&why));
 }

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum command_status {
 	COMMAND_OK = 0,
@@ -56,11 +57,13 @@ extern const struct command classes_command;
 extern const struct command export_command;
 extern const struct command log_command;
 extern const struct command pki_command;
+extern const struct command record_command;
 extern const struct command show_command;
 extern const struct command status_command;
 extern const struct command list_command;
 extern const struct command sysctl_command;
 extern const struct command tail_command;
+extern const struct command top_command;
 extern const struct command verify_command;
 
 /* Ends with NULL. */
@@ -68,6 +71,9 @@ extern const struct command *const commands[];
 
 /* The last value given for an option, "" for a flag, or NULL. */
 const char *invocation_value(const struct invocation *call, const char *name);
+/* Leaves *mask alone if the option was not given. Reports wrong usage. */
+enum command_status invocation_mask(const struct invocation *call,
+				    const char *name, uint64_t *mask);
 
 /* Each prints "ktrctl: " and one line on stderr. */
 void command_warn(const char *format, ...)

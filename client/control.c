@@ -10,6 +10,7 @@
 #include "kernel/core/escape.h"
 #include "kernel/core/mask.h"
 #include "kernel/core/tunable.h"
+#include "proto/flow/place.h"
 #include "proto/net/client.h"
 #include "proto/net/message.h"
 
@@ -38,6 +39,8 @@ static int open_local(struct control *control, enum control_mode mode,
 	if (result == 0 &&
 	    access(KTR_DEVICE_PATH, mode == CONTROL_WRITE ? W_OK : R_OK) == 0)
 		result = add_source(control, KTR_DEVICE_PATH, mode, error);
+	if (result == 0 && ktr_services_dir_usable())
+		result = add_source(control, KTR_SERVICES_DIR, mode, error);
 	if (result != 0 ||
 	    (mode == CONTROL_READ && access(control->directory, F_OK) != 0 &&
 	     errno == ENOENT))

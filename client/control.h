@@ -15,11 +15,13 @@ enum control_mode {
 	CONTROL_WRITE, /* makes a missing ring directory */
 };
 
-/* A daemon, or up to two sources, or neither: then the defaults apply. */
+#define CONTROL_SOURCES_MAX 3
+
+/* A daemon, or sources, or neither: then the defaults apply. */
 struct control {
 	const char *name;
 	struct ktr_client *client;
-	struct ktr_source *sources[2];
+	struct ktr_source *sources[CONTROL_SOURCES_MAX];
 	size_t source_count;
 	char directory[PATH_MAX];
 };
@@ -38,7 +40,7 @@ struct settings {
 	size_t count;
 };
 
-/* With no source: the device, if we may use it, and the ring directory. */
+/* With no source: the device, if we may use it, and the ring directories. */
 int control_open(struct control *control, const char *source, const char *tls,
 		 enum control_mode mode, struct ktr_error *error);
 void control_close(struct control *control);

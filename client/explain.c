@@ -4,12 +4,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "client/control.h"
 #include "kernel/core/mask.h"
 #include "proto/flow/place.h"
 #include "proto/flow/value.h"
 #include "proto/store/layout.h"
+
+#define HOSTS_NAMED 5
 
 struct phrase {
 	char text[512];
@@ -100,11 +103,61 @@ static void explain_live(const struct invocation *call,
 			     stored_hint(call, facts).text);
 }
 
-void explain_empty(const struct invocation *call,
-		   const struct ktr_view_facts *facts, bool filtered)
+/* True if it found that the classes asked for are not being recorded. */
+static bool explain_classes(const struct invocation *call,
+			    const struct ktr_view_facts *facts)
 {
+	const char *text = invocation_value(call, "class");
+	char buffer[KTR_WHY_BYTES];
+	struct ktr_text why = ktr_text_over(buffer, sizeof(buffer));
+	uint64_t wanted, mask;
+
+	if (text == NULL || facts->kinds == KTR_VIEW_FILES ||
+	    ktr_mask_parse(text, strlen(text), &wanted, &why) != 0 ||
+	    wanted == 0 || !find_mask(call, &mask) || mask == 0 ||
+	    (mask & wanted) != 0)
+		return false;
+	command_warn("no event in %s matches: the class mask is %s; run '%s "
+		     "sysctl mask=%s'",
+		     facts->name, classes_of(mask).text, ktrctl_for(call).text,
+		     classes_of(mask | wanted).text);
+	return true;
+}
+
+/* True if it found that no host of the source is among those asked for. */
+static bool explain_hosts(const struct ktr_view *view,
+			  const struct ktr_filter *filter)
+{
+	struct phrase names;
+	struct ktr_text out = ktr_text_over(names.text, sizeof(names.text));
+	const char *origin;
+	size_t count = 0;
+
+	for (; (origin = ktr_view_origin(view, count)) != NULL; count++) {
+		if (ktr_filter_origin(filter, origin))
+			return false;
+		if (count > HOSTS_NAMED)
+			continue;
+		ktr_text_add_string(&out, count > 0 ? ", " : "");
+		ktr_text_add_string(&out, count < HOSTS_NAMED ? origin : "...");
+	}
+	if (count > 0)
+		command_warn(
+			"no host in %s matches; it has %s, so widen the filter",
+			ktr_view_facts(view)->name, ktr_text_string(&out));
+	return count > 0;
+}
+
+void explain_empty(const struct invocation *call, const struct ktr_view *view,
+		   const struct ktr_filter *filter)
+{
+	const struct ktr_view_facts *facts = ktr_view_facts(view);
+	const bool filtered = filter != NULL;
 	uint64_t mask;
 
+	if (filtered &&
+	    (explain_hosts(view, filter) || explain_classes(call, facts)))
+		return;
 	if (facts->alq_hidden && !filtered)
 		command_warn("no events in the rings of %s: they went to the "
 			     "ALQ file; see '%s export', or set "

@@ -4,10 +4,11 @@
 #define KTR_CLIENT_EXPLAIN_H
 
 #include "client/command.h"
+#include "proto/flow/filter.h"
 #include "proto/flow/view.h"
 
-void explain_empty(const struct invocation *call,
-		   const struct ktr_view_facts *facts, bool filtered);
+void explain_empty(const struct invocation *call, const struct ktr_view *view,
+		   const struct ktr_filter *filter);
 
 /* For a marker that the masks left out. */
 void explain_unrecorded(const struct invocation *call, uint64_t classes);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/inheritance.h"
 #include "client/output.h"
 #include "kernel/core/stock.h"
 #include "proto/flow/filter.h"
@@ -159,6 +160,7 @@ enum command_status ktrdump_run(const struct invocation *call)
 		words[count++] = file_flags[i];
 		words[count++] = path;
 	}
+	inheritance_restore();
 	execv(ktrdump_path, (char *const *)words);
 	return command_fail("cannot run %s: %s", ktrdump_path, strerror(errno));
 }

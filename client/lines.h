@@ -21,4 +21,7 @@ void lines_add_text(struct labels *labels, struct ktr_text *out,
 void lines_add_json(struct labels *labels, struct ktr_text *out,
 		    const struct ktr_view_item *item);
 
+/* Only the words, with no newline: "lost 12 events (overwritten)". */
+void lines_add_loss(struct ktr_text *out, const struct ktr_gap *gap);
+
 #endif

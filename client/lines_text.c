@@ -11,12 +11,11 @@ static void add_process(struct ktr_text *out, const char *comm, uint32_t pid)
 	ktr_text_add_unsigned(out, pid);
 }
 
-static void add_gap(struct ktr_text *out, const struct ktr_view_item *item)
+void lines_add_loss(struct ktr_text *out, const struct ktr_gap *gap)
 {
-	const struct ktr_gap *gap = item->gap;
 	const bool exact = ktr_loss_is_exact(gap->loss);
 
-	ktr_text_add_string(out, "--- lost ");
+	ktr_text_add_string(out, "lost ");
 	if (exact)
 		ktr_text_add_unsigned(out, gap->count);
 	else
@@ -25,7 +24,14 @@ static void add_gap(struct ktr_text *out, const struct ktr_view_item *item)
 			    exact && gap->count == 1 ? " event" : " events");
 	ktr_text_add_string(out, " (");
 	ktr_text_add_string(out, ktr_loss_name(gap->loss));
-	ktr_text_add_string(out, ") of ");
+	ktr_text_add_char(out, ')');
+}
+
+static void add_gap(struct ktr_text *out, const struct ktr_view_item *item)
+{
+	ktr_text_add_string(out, "--- ");
+	lines_add_loss(out, item->gap);
+	ktr_text_add_string(out, " of ");
 	add_process(out, item->stream->comm, item->stream->pid);
 	ktr_text_add_string(out, "] ---\n");
 }

@@ -1,13 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "client/arguments.h"
+#include "client/colour.h"
 #include "client/help.h"
+#include "client/inheritance.h"
+#include "kernel/core/guess.h"
 #include "kernel/reader/alq.h"
 #include "kernel/reader/source.h"
+
+static enum command_status refuse_command(const struct invocation *call,
+					  const char *name)
+{
+	struct ktr_guess guess = ktr_guess_at(name, strlen(name));
+
+	for (size_t i = 0; commands[i] != NULL; i++)
+		ktr_guess_try(&guess, commands[i]->name);
+	ktr_guess_try(&guess, "help");
+	return command_misuse(call, "unknown command '%s'%s", name,
+			      ktr_guess_hint(&guess, "").text);
+}
 
 /* "ktrctl help [COMMAND]", or an operand that names no command. */
 static enum command_status run_unlisted(const struct invocation *call)
@@ -15,12 +29,11 @@ static enum command_status run_unlisted(const struct invocation *call)
 	const char *name = call->operands[0];
 
 	if (strcmp(name, "help") != 0)
-		return command_misuse(call, "unknown command '%s'", name);
+		return refuse_command(call, name);
 	name = call->operands[1];
 	for (size_t i = 0;; i++) {
 		if (name != NULL && commands[i] == NULL)
-			return command_misuse(call, "unknown command '%s'",
-					      name);
+			return refuse_command(call, name);
 		if (name == NULL || strcmp(commands[i]->name, name) == 0) {
 			help_print(name != NULL ? commands[i] : NULL);
 			return COMMAND_OK;
@@ -51,11 +64,10 @@ int main(int argc, char **argv)
 	enum command_status status;
 
 	ktr_alq_serve_if_asked(argc, argv);
-	/* These two would end us where a write should fail. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	ktr_raise_file_limit();
+	inheritance_set_aside();
 	status = arguments_parse(&call, argc, argv);
+	if (status == COMMAND_OK)
+		status = colour_choose(&call);
 	if (status == COMMAND_OK)
 		status = run(&call);
 	if (fflush(stdout) != 0 && errno != EPIPE)

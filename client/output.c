@@ -48,6 +48,14 @@ enum command_status output_open(struct output *output, const char *path)
 	return output_close(output);
 }
 
+bool output_is_file(const struct output *output)
+{
+	struct stat status;
+
+	return fstat(output->fd, &status) == 0 && !S_ISFIFO(status.st_mode) &&
+	       !S_ISSOCK(status.st_mode) && !isatty(output->fd);
+}
+
 /* Returns false if the system would not take a loan. */
 static bool output_write(struct output *output, bool lend)
 {

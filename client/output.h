@@ -30,6 +30,9 @@ enum command_status output_open(struct output *output, const char *path);
 /* Reports a failed write, unless the reader of a pipe has merely left. */
 enum command_status output_close(struct output *output);
 
+/* False for a pipe, a socket or a terminal. */
+bool output_is_file(const struct output *output);
+
 /* These two return false once a write has failed. They may move the text. */
 bool output_flush(struct output *output);
 

@@ -119,7 +119,11 @@ static unsigned int rows_of(const struct ktr_text *line, unsigned int columns)
 	size_t width = 0;
 
 	for (size_t i = 0; i < line->length; i++)
-		if (line->data[i] == '\t')
+		if (line->data[i] ==
+		    '\033') /* a colour, as traced text is escaped */
+			while (i + 1 < line->length && line->data[i] != 'm')
+				i++;
+		else if (line->data[i] == '\t')
 			width += TAB_COLUMNS - width % TAB_COLUMNS;
 		else if (line->data[i] != '\n' &&
 			 ((unsigned char)line->data[i] & 0xc0) != 0x80)
@@ -156,6 +160,11 @@ void pager_start(struct pager *pager, struct output *output, bool wanted)
 	else
 		pager->keyboard = open("/dev/tty", O_RDONLY | O_CLOEXEC);
 	start_page(pager);
+}
+
+bool pager_take_keys(const struct pager *pager)
+{
+	return pager->keyboard >= 0 && take_terminal(pager->keyboard);
 }
 
 bool pager_line_done(struct pager *pager)

@@ -22,6 +22,9 @@ void pager_start(struct pager *pager, struct output *output, bool wanted);
  */
 bool pager_line_done(struct pager *pager);
 
+/* For a caller that reads `keyboard` itself: keys come one by one, unechoed. */
+bool pager_take_keys(const struct pager *pager);
+
 /* Restores the terminal. */
 void pager_end(struct pager *pager);
 

@@ -14,6 +14,8 @@ struct reading_plan {
 	bool newest_first;
 	bool follow;
 	bool as_ring;
+	uint64_t enable;
+	const char *doing; /* a verb for the progress line, or NULL for none */
 	const char *output_path; /* NULL for standard output */
 };
 
@@ -26,7 +28,10 @@ struct reading {
 	struct output output;
 	struct ktr_error error;
 	int result; /* the last of ktr_view_next */
+	uint64_t items;
+	int64_t reached_ns; /* in the source, or 0 */
 	bool explained;
+	bool live; /* the history is over */
 };
 
 /* Reports failure, after which there is nothing to close. */
@@ -34,11 +39,16 @@ enum command_status reading_open(struct reading *reading,
 				 const struct invocation *call,
 				 const struct reading_plan *plan);
 
+#define READING_PROGRESS_ITEMS 65536
+void reading_progress(const struct reading *reading);
+
 /* NULL at the end or after a failure. */
 static inline const struct ktr_view_item *reading_next(struct reading *reading)
 {
 	const struct ktr_view_item *item = NULL;
 
+	if (++reading->items % READING_PROGRESS_ITEMS == 0)
+		reading_progress(reading);
 	reading->result = ktr_view_next(reading->view, &item, &reading->error);
 	return reading->result > 0 ? item : NULL;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "client/report.h"
 
+#include "client/colour.h"
 #include "client/json.h"
 #include "kernel/core/escape.h"
 #include "kernel/core/mask.h"
@@ -112,10 +113,11 @@ void report_list_end(struct report *report)
 	leave(report, ']');
 }
 
-void report_text(struct report *report, const char *name, const void *bytes,
-		 size_t count)
+static void add_text(struct report *report, const char *name, const void *bytes,
+		     size_t count, bool alarming)
 {
 	struct ktr_text *out = start_value(report, name, "");
+	const size_t start = out->length;
 
 	if (count > REPORT_TEXT_BYTES)
 		count = REPORT_TEXT_BYTES;
@@ -123,7 +125,21 @@ void report_text(struct report *report, const char *name, const void *bytes,
 		json_add_string(out, bytes, count);
 	else
 		ktr_escape(out, bytes, count);
+	if (alarming && !report->json)
+		colour_paint(out, start, out->length, COLOUR_ALARM);
 	end_value(report);
+}
+
+void report_text(struct report *report, const char *name, const void *bytes,
+		 size_t count)
+{
+	add_text(report, name, bytes, count, false);
+}
+
+void report_alarm(struct report *report, const char *name, const void *bytes,
+		  size_t count)
+{
+	add_text(report, name, bytes, count, true);
 }
 
 void report_string(struct report *report, const char *name, const char *string)

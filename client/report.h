@@ -30,6 +30,9 @@ void report_list_end(struct report *report);
 void report_text(struct report *report, const char *name, const void *bytes,
 		 size_t count);
 void report_string(struct report *report, const char *name, const char *string);
+/* A text that needs attention, and may be coloured. */
+void report_alarm(struct report *report, const char *name, const void *bytes,
+		  size_t count);
 void report_count(struct report *report, const char *name, uint64_t count);
 void report_mask(struct report *report, const char *name, uint64_t mask);
 void report_time(struct report *report, const char *name, int64_t time_ns);

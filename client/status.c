@@ -52,7 +52,28 @@ void status_add_mode(struct report *report, const char *mode,
 	if (*mode != '\0')
 		report_string(report, "mode", mode);
 	if (*warning != '\0')
-		report_string(report, "warning", warning);
+		report_alarm(report, "warning", warning, strlen(warning));
+}
+
+void status_add_advice(struct report *report, uint64_t mask, uint64_t compile,
+		       const char *cpumask, bool silent)
+{
+	const char *advice = NULL;
+
+	if (mask == 0)
+		advice = "no class is enabled, so only programs started with "
+			 "KTR_MASK record; run 'ktrctl sysctl mask=all', or "
+			 "give ktrd a --mask";
+	else if ((mask & compile) == 0)
+		advice = "none of the enabled classes is compiled in; see "
+			 "'ktrctl classes'";
+	else if (*cpumask != '\0' && cpumask[strspn(cpumask, "0,")] == '\0')
+		advice = "no CPU is enabled; run 'ktrctl sysctl cpumask=all'";
+	else if (silent)
+		advice = "nothing has recorded in these classes; see 'ktrctl "
+			 "classes', and run programs with the same KTR_DIR";
+	if (advice != NULL)
+		report_alarm(report, "advice", advice, strlen(advice));
 }
 
 static void add_device_mode(struct report *report, const char *path)
@@ -79,19 +100,29 @@ static int count_stream(void *context, const char *origin,
 	return 0;
 }
 
-static void add_tunables(struct report *report, const struct settings *settings)
+static void add_tunables(struct report *report, const struct settings *settings,
+			 bool silent)
 {
+	uint64_t mask = 0, compile = 0;
+	const char *cpumask = "";
 	for (size_t i = 0; i < settings->count; i++) {
 		const struct setting *setting = &settings->items[i];
 		const uint64_t number = strtoull(setting->value, NULL, 0);
 
-		if (setting->tunable == KTR_TUNE_MASK)
-			report_mask(report, "mask", number);
-		else if (setting->tunable == KTR_TUNE_CPUMASK)
-			status_add_cpumask(report, setting->value);
-		else if (setting->tunable == KTR_TUNE_ENTRIES)
+		if (setting->tunable == KTR_TUNE_MASK) {
+			mask = number;
+			report_mask(report, "mask", mask);
+		} else if (setting->tunable == KTR_TUNE_CPUMASK) {
+			cpumask = setting->value;
+			status_add_cpumask(report, cpumask);
+		} else if (setting->tunable == KTR_TUNE_ENTRIES) {
 			report_count(report, "entries", number);
+		} else if (setting->tunable == KTR_TUNE_COMPILE) {
+			compile = number;
+		}
 	}
+	if (settings->count > 0)
+		status_add_advice(report, mask, compile, cpumask, silent);
 }
 
 static int read_tunables(const char *source, struct settings *settings,
@@ -154,7 +185,8 @@ int status_of_streams(struct report *report, const char *source,
 		if (kind == TARGET_DEVICE)
 			add_device_mode(report, source);
 		add_streams(report, view, &tally);
-		add_tunables(report, &settings);
+		add_tunables(report, &settings,
+			     ktr_view_facts(view)->recorded == 0);
 		report_object_end(report);
 	}
 	settings_free(&settings);

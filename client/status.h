@@ -24,6 +24,10 @@ void status_add_tally(struct report *report, const char *name,
 /* Adds those of a source's mode and warning that are not empty. */
 void status_add_mode(struct report *report, const char *mode,
 		     const char *warning);
+/* Adds why a live source records nothing, if so, and the remedy. */
+void status_add_advice(struct report *report, uint64_t mask, uint64_t compile,
+		       const char *cpumask, bool silent);
+
 /* Adds a CPU mask without its empty last words, or as "all". */
 void status_add_cpumask(struct report *report, const char *words);
 

@@ -2,6 +2,7 @@
 #include "client/status.h"
 
 #include <poll.h>
+#include <string.h>
 
 #include "proto/flow/value.h"
 #include "proto/net/client.h"
@@ -81,7 +82,7 @@ static void add_totals(struct report *report, const Ktr__Pb__Status *before,
 static void add_error(struct report *report, ProtobufCBinaryData text)
 {
 	if (text.len > 0)
-		report_text(report, "error", text.data, text.len);
+		report_alarm(report, "error", text.data, text.len);
 }
 
 static void add_strings(struct report *report, const char *name,
@@ -105,6 +106,9 @@ static void add_source(struct report *report,
 	report_count(report, "streams", source->streams);
 	add_tally(report, "events", source->tally);
 	add_error(report, source->error);
+	status_add_advice(
+		report, source->mask, source->compile, source->cpumask,
+		source->streams == 0 && tally_of(source->tally).events == 0);
 	report_object_end(report);
 }
 
@@ -197,6 +201,27 @@ static void add_parts(struct report *report, const Ktr__Pb__Status *status)
 	report_list_end(report);
 }
 
+/* What is wrong with the daemon as a whole. Each source speaks for itself. */
+static void add_advice(struct report *report, const Ktr__Pb__Status *status)
+{
+	const struct ktr_tally stored =
+		tally_of(status->store != NULL ? status->store->tally : NULL);
+	const char *advice = NULL;
+
+	if (status->n_sources == 0 && status->n_listeners == 0)
+		advice = "it has no source and does not listen; give ktrd "
+			 "--source or --listen";
+	else if (status->n_sources == 0 && status->peer_count == 0 &&
+		 intake_of(status).events == 0)
+		advice = "no sender is connected; see 'ktrctl status' on each, "
+			 "which needs --forward and --mask";
+	else if (stored.events == 0 && stored.filtered > 0)
+		advice = "every event has been filtered; widen the filter "
+			 "under [store], or the senders' under [forward]";
+	if (advice != NULL)
+		report_alarm(report, "advice", advice, strlen(advice));
+}
+
 static void add_status(struct report *report, const char *source,
 		       const Ktr__Pb__Status *before,
 		       const Ktr__Pb__Status *status)
@@ -207,6 +232,7 @@ static void add_status(struct report *report, const char *source,
 	report_count(report, "pid", status->pid);
 	report_duration(report, "uptime", (int64_t)status->uptime_ns);
 	add_totals(report, before, status);
+	add_advice(report, status);
 	add_parts(report, status);
 	report_object_end(report);
 }

@@ -59,3 +59,12 @@ const char *target_kind_name(enum target_kind kind)
 
 	return names[kind];
 }
+
+bool target_is_live(const char *name)
+{
+	const enum target_kind kind =
+		name != NULL ? target_probe(name) : TARGET_DIRECTORY;
+
+	return kind == TARGET_DEVICE || kind == TARGET_DIRECTORY ||
+	       kind == TARGET_DAEMON;
+}

@@ -21,4 +21,7 @@ const char *target_kind_name(enum target_kind kind);
 /* True for tls://ADDRESS. */
 bool target_is_remote(const char *name);
 
+/* True for the local sources (NULL), a device, a ring directory or a daemon. */
+bool target_is_live(const char *name);
+
 #endif

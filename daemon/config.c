@@ -142,10 +142,15 @@ static int read_option(struct config *config, const char *key,
 		return ktr_fail(error, -EINVAL,
 				"a filter belongs under [store] or "
 				"[forward ADDRESS]");
-	if (id < 0)
+	if (id < 0) {
+		struct ktr_guess guess = ktr_guess_at(key, strlen(key));
+
+		option_guess(&guess);
 		return ktr_fail(error, -EINVAL,
-				"unknown key; the keys are the options of "
-				"ktrd --help");
+				"unknown key%s; the keys are the options of "
+				"ktrd --help",
+				ktr_guess_hint(&guess, "").text);
+	}
 	if (option_table[id].flags & OPTION_FLAG_ONLY)
 		return ktr_fail(error, -EINVAL,
 				"this is only for the command line");
@@ -260,11 +265,17 @@ static int flag_next(char *const **arguments, const char **value,
 	else if (strncmp(flag, "--", 2) == 0)
 		id = option_find(flag + 2, length - 2);
 	*value = "yes";
-	if (id < 0)
-		return ktr_fail(error, -EINVAL, "%s '%.80s'; see ktrd --help",
-				flag[0] == '-' ? "unknown option"
-					       : "unexpected argument",
-				flag);
+	if (id < 0) {
+		const size_t dashes = strspn(flag, "-");
+		struct ktr_guess guess =
+			ktr_guess_at(flag + dashes, length - dashes);
+
+		option_guess(&guess);
+		return ktr_fail(error, -EINVAL, "%s '%.80s'%s; see ktrd --help",
+				dashes > 0 ? "unknown option"
+					   : "unexpected argument",
+				flag, ktr_guess_hint(&guess, "--").text);
+	}
 	if (flag[length] == '=') {
 		*value = flag + length + 1;
 	} else if (option_table[id].argument != NULL) {

@@ -251,6 +251,12 @@ int option_find(const char *name, size_t length)
 	return -ENOENT;
 }
 
+void option_guess(struct ktr_guess *guess)
+{
+	for (int id = 0; id < OPTION_COUNT; id++)
+		ktr_guess_try(guess, option_table[id].name);
+}
+
 static void *option_field(struct config *config, enum option_id id)
 {
 	return (char *)config + option_table[id].offset;

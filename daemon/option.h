@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "daemon/config.h"
+#include "kernel/core/guess.h"
 
 enum option_flag {
 	OPTION_REPEATS = 1,
@@ -28,6 +29,8 @@ extern const struct option_spec option_table[OPTION_COUNT];
 
 /* Returns an enum option_id, or -ENOENT. */
 int option_find(const char *name, size_t length);
+/* Tries every option's name. */
+void option_guess(struct ktr_guess *guess);
 
 /* The list of an option that repeats. */
 struct config_list *option_list(struct config *config, enum option_id id);

@@ -233,6 +233,35 @@ void request_log(struct session *session, const void *message)
 		(void)ktr_connection_send(session->connection, &logged.base);
 }
 
+void request_end_loan(struct session *session)
+{
+	if (session->borrowed != 0)
+		loans_return(&session->server->loans, session->daemon->sources,
+			     session->borrowed);
+	session->borrowed = 0;
+}
+
+static int request_loan(struct session *session, const Ktr__Pb__Query *query,
+			struct ktr_error *error)
+{
+	const struct sources *sources = session->daemon->sources;
+	int status;
+
+	request_end_loan(session);
+	if (query->enable == 0)
+		return 0;
+	status = request_needs_admin(session, "enable classes", error);
+	if (status != 0 || !query->follow)
+		return status;
+	if (sources_at(sources, 0) == NULL)
+		return no_source(session, "", error);
+	if (loans_take(&session->server->loans, sources, query->enable,
+		       error) != 0)
+		return -EINVAL;
+	session->borrowed = query->enable;
+	return 0;
+}
+
 void request_query(struct session *session, const struct ktr_frame *frame)
 {
 	struct ktr_error error;
@@ -246,9 +275,7 @@ void request_query(struct session *session, const struct ktr_frame *frame)
 				       "a malformed query");
 			return;
 		}
-		if (query->enable != 0)
-			status = request_needs_admin(session, "enable classes",
-						     &error);
+		status = request_loan(session, query, &error);
 		ktr_message_free(query);
 	}
 	if (status == 0 && session->subscriber == NULL)

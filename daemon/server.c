@@ -50,6 +50,7 @@ static void session_free(struct session *session)
 	}
 	inflow_clear(session);
 	subscriber_free(session->subscriber);
+	request_end_loan(session);
 	ktr_connection_free(session->connection);
 	free(session);
 }
@@ -298,7 +299,12 @@ void server_recheck(struct server *server)
 			ktr_connection_recheck(session->connection, setup->tls);
 		if (session->state == SESSION_SENDING)
 			inflow_recheck(session);
+		if ((rights_roles(setup->config, session->peer) &
+		     KTR_ROLE_ADMIN) == 0)
+			request_end_loan(session);
 	}
+	if (loans_renew(&server->loans, server->daemon->sources, &why) != 0)
+		log_warning("%s", why.text);
 }
 
 void server_hold(struct server *server)

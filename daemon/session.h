@@ -4,6 +4,7 @@
 #define KTR_DAEMON_SESSION_H
 
 #include "daemon/intake.h"
+#include "daemon/loans.h"
 #include "daemon/log.h"
 #include "daemon/server.h"
 
@@ -41,6 +42,7 @@ struct session {
 	bool opened;
 	struct inflow inflow;
 	struct subscriber *subscriber;
+	uint64_t borrowed; /* the classes that its query has enabled */
 	TAILQ_ENTRY(session) link;
 };
 
@@ -54,6 +56,7 @@ struct server {
 	size_t network_count;
 	size_t local_count;
 	struct ktr_tally received;
+	struct loans loans;
 	bool held;
 	void (*stopped)(void *context);
 	void *stopped_context;
@@ -79,5 +82,6 @@ void request_tune(struct session *session, const void *message);
 void request_log(struct session *session, const void *message);
 void request_status(struct session *session, const void *message);
 void request_query(struct session *session, const struct ktr_frame *frame);
+void request_end_loan(struct session *session);
 
 #endif

@@ -22,6 +22,7 @@ struct source {
 	struct event *patience; /* pending while the store holds it up */
 	struct event *deadline;
 	bool keeper;
+	uint64_t lent;
 	void (*finished)(void *context);
 	void *owner;
 	struct log_limit loop_warnings;
@@ -296,6 +297,28 @@ void source_stop(struct source *source)
 		evtimer_add(source->deadline, &limit);
 }
 
+int source_lend(struct source *source, uint64_t classes,
+		struct ktr_error *error)
+{
+	uint64_t added = 0;
+	const int status = classes != 0
+				   ? ktr_source_enable(source->facts.handle,
+						       classes, &added, error)
+				   : 0;
+
+	if (status == 0)
+		source->lent |= added;
+	return status;
+}
+
+void source_recall(struct source *source, uint64_t classes)
+{
+	if ((classes & source->lent) != 0)
+		ktr_source_disable(source->facts.handle,
+				   classes & source->lent);
+	source->lent &= ~classes;
+}
+
 void source_free(struct source *source)
 {
 	struct ktr_batch *batch;
@@ -303,6 +326,7 @@ void source_free(struct source *source)
 
 	if (source == NULL)
 		return;
+	source_recall(source, source->lent);
 	if (source->facts.started && !source->facts.finished) {
 		source_cancel(source);
 		ktr_drain_stop(source->drain);

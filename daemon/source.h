@@ -43,6 +43,11 @@ int source_start(struct source *source, bool keeper,
 void source_set_keeper(struct source *source, bool keeper);
 void source_stop(struct source *source);
 
+/* Enables classes, and notes which were off, for those alone are recalled. */
+int source_lend(struct source *source, uint64_t classes,
+		struct ktr_error *error);
+void source_recall(struct source *source, uint64_t classes);
+
 const struct source_facts *source_facts(const struct source *source);
 
 #endif

@@ -147,6 +147,14 @@ static void source_warn_of_mask(struct ktr_source *handle, uint64_t mask)
 			    ktr_text_string(&why));
 }
 
+static bool mask_changes(const struct config *config,
+			 const struct config *before)
+{
+	return config_has(config, OPTION_MASK) &&
+	       (before == NULL || !config_has(before, OPTION_MASK) ||
+		before->mask != config->mask);
+}
+
 /* The CPUs come first, so that nothing is recorded on the wrong ones. */
 static int source_set_masks(struct ktr_source *handle,
 			    const struct config *config,
@@ -162,9 +170,7 @@ static int source_set_masks(struct ktr_source *handle,
 		status = source_tune(handle, config, OPTION_CPUMASK, &value,
 				     error);
 	value = (union ktr_value){ .number = config->mask };
-	if (status == 0 && config_has(config, OPTION_MASK) &&
-	    (before == NULL || !config_has(before, OPTION_MASK) ||
-	     before->mask != config->mask)) {
+	if (status == 0 && mask_changes(config, before)) {
 		status =
 			source_tune(handle, config, OPTION_MASK, &value, error);
 		if (status == 0)
@@ -186,6 +192,9 @@ static int sources_bring_up(struct sources *sources, struct source *source,
 
 	if (facts->started) {
 		source_set_keeper(source, keeper);
+		/* A new mask decides afresh which classes are only on loan. */
+		if (mask_changes(config, before))
+			source_recall(source, KTR_ALL);
 		return source_set_masks(facts->handle, config, before, error);
 	}
 	if (ktr_source_quiet(facts->handle, &advice) == 0 &&

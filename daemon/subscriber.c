@@ -392,8 +392,7 @@ static int query_parse(struct query *query, const Ktr__Pb__Query *message,
 		if (ktr_filter_add(&answer->filter, message->filter[i]->key,
 				   message->filter[i]->value, error))
 			return -EINVAL;
-	if (message->enable ||
-	    (unsigned int)message->range > KTR__PB__QUERY__RANGE__ENTRIES)
+	if ((unsigned int)message->range > KTR__PB__QUERY__RANGE__ENTRIES)
 		return ktr_fail(error, -EINVAL,
 				"this ktrd cannot answer such a query; "
 				"upgrade it");

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "kernel/core/mask.h"
 
+#include "kernel/core/guess.h"
 #include "kernel/core/span.h"
 
 #define NAMED (sizeof(names) / sizeof(names[0]))
@@ -20,12 +21,19 @@ const char *ktr_class_name(unsigned int bit)
 	return bit < NAMED ? names[bit] : NULL;
 }
 
-static int refuse_name(struct ktr_span word, struct ktr_text *why)
+static int refuse_name(struct ktr_span word, struct ktr_span name,
+		       struct ktr_text *why)
 {
+	struct ktr_guess guess = ktr_guess_at(name.at, name.bytes);
 	unsigned int i;
 
-	ktr_span_refuse(word, -EINVAL,
-			"is not a class; use all, none, a number or", why);
+	ktr_guess_try(&guess, "all");
+	ktr_guess_try(&guess, "none");
+	for (i = 0; i < NAMED; i++)
+		ktr_guess_try(&guess, names[i]);
+	ktr_span_refuse(word, -EINVAL, "is not a class", why);
+	ktr_text_add_string(why, ktr_guess_hint(&guess, "").text);
+	ktr_text_add_string(why, "; use all, none, a number or");
 	for (i = 0; i < NAMED; i++) {
 		ktr_text_add_char(why, i == 0 ? ' ' : ',');
 		ktr_text_add_string(why, names[i]);
@@ -53,7 +61,7 @@ static int parse_term(struct ktr_span word, uint64_t *bits,
 		if (ktr_span_is(name, names[i]))
 			*bits = 1ULL << i;
 	if (*bits == 0 && !ktr_span_is(name, "none"))
-		return refuse_name(word, why);
+		return refuse_name(word, name, why);
 	return 0;
 }
 
@@ -73,6 +81,11 @@ int ktr_mask_parse(const char *text, size_t bytes, uint64_t *mask,
 	uint64_t sum = 0;
 	bool joined;
 
+	/* sysctl(8) users write it for every bit. */
+	if (ktr_span_is(rest, "-1")) {
+		*mask = KTR_ALL;
+		return 0;
+	}
 	if (rest.bytes > 0 && rest.at[0] == '-')
 		return ktr_span_refuse(whole, -EINVAL,
 				       "has nothing to subtract from; write it "

@@ -193,6 +193,30 @@ int ktr_source_set(struct ktr_source *source, enum ktr_tunable tunable,
 	return source->backend->set(source, tunable, value, flags, error);
 }
 
+int ktr_source_enable(struct ktr_source *source, uint64_t classes,
+		      uint64_t *added, struct ktr_error *error)
+{
+	union ktr_value mask = { 0 };
+	const int status = ktr_source_get(source, KTR_TUNE_MASK, &mask, error);
+
+	*added = classes & ~mask.number;
+	mask.number |= classes;
+	return status != 0 || *added == 0
+		       ? status
+		       : ktr_source_set(source, KTR_TUNE_MASK, &mask, 0, error);
+}
+
+void ktr_source_disable(struct ktr_source *source, uint64_t classes)
+{
+	union ktr_value mask = { 0 };
+
+	if (ktr_source_get(source, KTR_TUNE_MASK, &mask, NULL) != 0 ||
+	    (mask.number & classes) == 0)
+		return;
+	mask.number &= ~classes;
+	(void)ktr_source_set(source, KTR_TUNE_MASK, &mask, 0, NULL);
+}
+
 int ktr_source_fit_streaming(struct ktr_source *source, struct ktr_error *error)
 {
 	const union ktr_value value = {

@@ -51,6 +51,11 @@ int ktr_source_set(struct ktr_source *source, enum ktr_tunable tunable,
 		   const union ktr_value *value, unsigned int flags,
 		   struct ktr_error *error);
 
+/* These write the mask only if that changes it. `added` were off before. */
+int ktr_source_enable(struct ktr_source *source, uint64_t classes,
+		      uint64_t *added, struct ktr_error *error);
+void ktr_source_disable(struct ktr_source *source, uint64_t classes);
+
 /* Raises `entries` to a size fit for streaming, unless a user has set it. */
 int ktr_source_fit_streaming(struct ktr_source *source,
 			     struct ktr_error *error);

@@ -281,7 +281,8 @@ uint64_t ktr_books_entries(const struct ktr_books *books,
 
 	while (ktr_books_next(books, &walk))
 		if (walk.account->stream.entries > entries &&
-		    ktr_filter_origin(filter, walk.origin))
+		    ktr_filter_stream(filter, walk.origin,
+				      &walk.account->stream))
 			entries = walk.account->stream.entries;
 	return entries;
 }

@@ -75,6 +75,31 @@ static int parse_host(struct ktr_filter *filter, struct term *term,
 	return 0;
 }
 
+static int parse_boot(struct ktr_filter *filter, struct term *term,
+		      struct ktr_error *error)
+{
+	const int status = parse_host(filter, term, error);
+	const char *item = term->globs;
+	bool valid = status == 0;
+
+	for (size_t i = 0; valid && i < term->count;
+	     i++, item += strlen(item) + 1) {
+		const char *slash = strchr(item, '/');
+		const char *id = slash != NULL ? slash + 1 : item;
+		const size_t digits = strspn(id, "0123456789abcdefABCDEF");
+
+		valid = id[digits] == '\0' &&
+			digits >= KTR_FILTER_BOOT_DIGITS_MIN &&
+			digits / 2 <= KTR_ID_BYTES;
+	}
+	if (valid || status == -ENOMEM)
+		return status;
+	return ktr_fail(error, -EINVAL,
+			"'%.80s' is not a boot's id; give %d or more digits of "
+			"one from 'ktrctl list --json'",
+			term->value, KTR_FILTER_BOOT_DIGITS_MIN);
+}
+
 static int parse_pid(struct ktr_filter *filter, struct term *term,
 		     struct ktr_error *error)
 {
@@ -220,6 +245,7 @@ static const struct {
 	[KEY_SINCE] = { "since", parse_bound },
 	[KEY_UNTIL] = { "until", parse_bound },
 	[KEY_AROUND] = { "around", parse_around },
+	[KEY_BOOT] = { "boot", parse_boot },
 };
 
 static enum key find_key(const char *name)
@@ -287,8 +313,8 @@ int ktr_filter_add(struct ktr_filter **filter, const char *key,
 	if (found == KEYS)
 		return ktr_fail(error, -ENOENT,
 				"'%.40s' is not a filter; use class, cpu, "
-				"host, pid, site, "
-				"grep, where, since, until or around",
+				"host, boot, pid, site, grep, where, since, "
+				"until or around",
 				key);
 	if (*filter != NULL)
 		return add_term(*filter, found, value, error);

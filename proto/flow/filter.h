@@ -13,6 +13,7 @@
  *	since	a time, inclusive
  *	until	likewise
  *	around	TIME[,DURATION]: that long on each side, by default 5s
+ *	boot	[HOST/]ID, joined by commas; the start of an id will do
  *
  * An event must satisfy every key. Repeating a key adds an alternative, except
  * that every `where` and every time must hold. Gaps pass every filter.
@@ -29,6 +30,7 @@
 
 #define KTR_FILTER_PAIRS_MAX 32
 #define KTR_FILTER_VALUE_MAX 1024 /* bytes */
+#define KTR_FILTER_BOOT_DIGITS_MIN 8
 
 struct ktr_filter;
 
@@ -69,6 +71,9 @@ size_t ktr_filter_patterns(const struct ktr_filter *filter);
 void ktr_filter_abandon(struct ktr_filter *filter);
 
 bool ktr_filter_origin(const struct ktr_filter *filter, const char *origin);
+/* Tests `host` and `boot`, the keys that leave a stream's gaps out too. */
+bool ktr_filter_stream(const struct ktr_filter *filter, const char *origin,
+		       const struct ktr_stream *stream);
 
 /* Fails with -ENOTSUP if it asks for classes and the stream records none. */
 int ktr_filter_check(const struct ktr_filter *filter,
@@ -79,7 +84,7 @@ enum ktr_verdict ktr_filter_batch(const struct ktr_filter *filter,
 				  const char *origin,
 				  const struct ktr_batch *batch);
 
-/* Tests every key but `host`. */
+/* Tests every key but `host` and `boot`. */
 bool ktr_filter_event(const struct ktr_filter *filter,
 		      const struct ktr_stream *stream,
 		      const struct ktr_event *event);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "kernel/core/mask.h"
 #include "kernel/core/show.h"
 #include "proto/flow/filter_terms.h"
+#include "proto/flow/value.h"
 #include "proto/format/rewrite.h"
 
 #define BIT(key) (1U << (key))
@@ -39,6 +41,29 @@ static bool host_matches(const struct term *term, const void *origin)
 	for (size_t i = 0; i < term->count; i++, glob += strlen(glob) + 1)
 		if (fnmatch(glob, origin, FNM_CASEFOLD) == 0)
 			return true;
+	return false;
+}
+
+struct boot {
+	const char *origin;
+	struct ktr_id_text id;
+};
+
+static bool boot_matches(const struct term *term, const void *subject)
+{
+	const struct boot *boot = subject;
+	const size_t host = strlen(boot->origin);
+	const char *item = term->globs;
+
+	for (size_t i = 0; i < term->count; i++, item += strlen(item) + 1) {
+		const char *id = strncmp(item, boot->origin, host) == 0 &&
+						 item[host] == '/'
+					 ? item + host + 1
+					 : item;
+
+		if (strncasecmp(id, boot->id.text, strlen(id)) == 0)
+			return true;
+	}
 	return false;
 }
 
@@ -144,6 +169,20 @@ bool ktr_filter_origin(const struct ktr_filter *filter, const char *origin)
 	return filter == NULL || any(filter, KEY_HOST, host_matches, origin);
 }
 
+bool ktr_filter_stream(const struct ktr_filter *filter, const char *origin,
+		       const struct ktr_stream *stream)
+{
+	if (!ktr_filter_origin(filter, origin))
+		return false;
+	/* Losses that no boot accounts for may be of any. */
+	if (filter == NULL || !has(filter, KEY_BOOT) ||
+	    !ktr_stream_knows_boot(stream))
+		return true;
+	return any(
+		filter, KEY_BOOT, boot_matches,
+		&(const struct boot){ origin, ktr_id_text(stream->boot_id) });
+}
+
 int ktr_filter_check(const struct ktr_filter *filter,
 		     const struct ktr_stream *stream, struct ktr_error *error)
 {
@@ -163,7 +202,7 @@ enum ktr_verdict ktr_filter_batch(const struct ktr_filter *filter,
 {
 	if (filter == NULL)
 		return KTR_VERDICT_ALL;
-	if (!ktr_filter_origin(filter, origin) ||
+	if (!ktr_filter_stream(filter, origin, &batch->stream) ||
 	    batch->last_ns < filter->since_ns ||
 	    batch->first_ns > filter->until_ns)
 		return KTR_VERDICT_NONE;

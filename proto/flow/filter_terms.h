@@ -19,6 +19,7 @@ enum key {
 	KEY_SINCE,
 	KEY_UNTIL,
 	KEY_AROUND,
+	KEY_BOOT,
 	KEYS,
 };
 
@@ -26,7 +27,7 @@ enum key {
 struct term {
 	enum key key;
 	char *value;
-	char *globs; /* host and site: each ends with a NUL */
+	char *globs; /* host, site and boot: each ends with a NUL */
 	uint32_t *pids;
 	size_t count; /* of globs or pids */
 	uint32_t line;

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "kernel/user/control.h"
+
 static const char *home_directory(void)
 {
 	const char *home = getenv("HOME");
@@ -72,4 +74,13 @@ void ktr_local_socket(char *path, size_t capacity)
 		path[0] = '\0';
 	if (access(path, F_OK) != 0 && getenv(KTR_SOCKET_VARIABLE) == NULL)
 		snprintf(path, capacity, "%s", KTR_SYSTEM_SOCKET);
+}
+
+bool ktr_services_dir_usable(void)
+{
+	const char *chosen = getenv("KTR_DIR");
+
+	/* Anyone may record there, but the files are its owner's group's. */
+	return (chosen == NULL || *chosen == '\0') &&
+	       access(KTR_SERVICES_DIR "/" KTR_CONTROL_NAME, W_OK) == 0;
 }

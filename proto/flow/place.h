@@ -3,6 +3,7 @@
 #ifndef KTR_FLOW_PLACE_H
 #define KTR_FLOW_PLACE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "kernel/reader/error.h"
@@ -28,5 +29,11 @@ int ktr_default_socket(char *path, size_t capacity, struct ktr_error *error);
 
 /* Where a reader looks: the default socket if it exists, and else root's. */
 void ktr_local_socket(char *path, size_t capacity);
+
+#define KTR_SERVICES_DIR "/run/ktr"
+
+/* True if that is a local source: KTR_DIR is unset, and the user controls it.
+ */
+bool ktr_services_dir_usable(void);
 
 #endif

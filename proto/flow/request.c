@@ -58,7 +58,8 @@ int ktr_request_filter(const struct ktr_request *request,
 			ktr_parcels_push(to, parcel);
 			continue;
 		}
-		if (!status && ktr_filter_origin(filter, parcel->text))
+		if (!status && ktr_filter_stream(filter, parcel->text,
+						 &parcel->batch->stream))
 			status = request_pass(request, parcel, to, error);
 		ktr_parcel_free(parcel);
 	}

@@ -21,8 +21,8 @@ uint64_t ktr_request_count(const struct ktr_request *request,
 			   const struct ktr_books *held);
 
 /*
- * Empties `from` into `to` through the filter. Other hosts' batches go, gaps
- * and all. Notices stay.
+ * Empties `from` into `to` through the filter. Other hosts' and boots' batches
+ * go, gaps and all. Notices stay.
  */
 int ktr_request_filter(const struct ktr_request *request,
 		       struct ktr_parcels *from, struct ktr_parcels *to,

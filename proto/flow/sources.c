@@ -12,6 +12,7 @@
 #include "kernel/reader/source.h"
 #include "proto/flow/place.h"
 #include "proto/format/origin.h"
+#include "proto/net/address.h"
 #include "proto/store/layout.h"
 
 static void sources_name(struct ktr_sources *sources, const char *name)
@@ -95,6 +96,11 @@ static int sources_open_local(struct ktr_sources *sources,
 					   demand->follow ? KTR_SOURCE_CREATE
 							  : 0,
 					   origin, demand, error);
+	if (!status && ktr_services_dir_usable()) {
+		sources_name(sources, KTR_SERVICES_DIR);
+		status = sources_add_rings(sources, KTR_SERVICES_DIR, 0, origin,
+					   demand, error);
+	}
 	if (daemon) {
 		sources_name(sources, socket_path);
 		sources_add(sources, daemon, demand);
@@ -119,11 +125,24 @@ static int sources_refuse(const char *path, struct ktr_error *error)
 {
 	if (access(path, R_OK))
 		return ktr_fail_errno(error, "cannot read %s", path);
-	return ktr_fail(
-		error, -EILSEQ,
-		"%s holds no trace; name /dev/ktr, a ring directory, a "
-		"store, a .ktr or ALQ file, a ktrd's socket or tls://ADDRESS",
-		path);
+	return ktr_fail(error, -EILSEQ,
+			"%s holds no trace; name /dev/ktr, a ring directory, a "
+			"store, a .ktr or ALQ file, ktrdump's text, a ktrd's "
+			"socket or tls://ADDRESS",
+			path);
+}
+
+static int sources_refuse_missing(const char *source, struct ktr_error *error)
+{
+	const int status = ktr_fail_errno(error, "cannot read %s", source);
+	struct ktr_address address;
+
+	if (status == -ENOENT && strchr(source, ':') &&
+	    ktr_address_parse(&address, source, KTR_ADDRESS_CONNECT, NULL) == 0)
+		return ktr_fail(error, status,
+				"%s; for a remote ktrd, write tls://%s",
+				error->text, source);
+	return status;
 }
 
 static int sources_open_one(struct ktr_sources *sources, const char *source,
@@ -141,7 +160,7 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 				"%s: unknown kind of address; use tls://HOST",
 				source);
 	if (!network && stat(source, &file))
-		return ktr_fail_errno(error, "cannot read %s", source);
+		return sources_refuse_missing(source, error);
 	if (network || S_ISSOCK(file.st_mode))
 		status = ktr_supply_daemon(&supply, source, demand, &name,
 					   error);
@@ -159,7 +178,8 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 		status = ktr_supply_alq(&supply, source, error);
 	else if (ktr_layout_probe(source, NULL) != KTR_LAYOUT_OTHER)
 		status = ktr_supply_files(&supply, source);
-	else
+	else if (!S_ISREG(file.st_mode) ||
+		 (status = ktr_supply_text(&supply, source, error)) == -EILSEQ)
 		return sources_refuse(source, error);
 	if (!status)
 		sources_add(sources, supply, demand);

@@ -5,7 +5,7 @@
 
 #include "proto/flow/supply.h"
 
-#define KTR_SOURCES_MAX 3
+#define KTR_SOURCES_MAX 4
 
 /* Starts as zeros. Where there are several, only the last is not live rings. */
 struct ktr_sources {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "proto/flow/value.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "kernel/core/digits.h"
@@ -413,4 +415,38 @@ struct ktr_value_text ktr_time_text(int64_t time_ns)
 		result.text + KTR_TIME_TEXT_LENGTH - 1,
 		(uint64_t)(rest < 0 ? rest + KTR_NS_PER_SECOND : rest));
 	return result;
+}
+
+struct ktr_id_text ktr_id_text(const uint8_t id[KTR_ID_BYTES])
+{
+	static const char digits[] = "0123456789abcdef";
+	struct ktr_id_text out = { "" };
+
+	for (size_t i = 0; i < KTR_ID_BYTES; i++) {
+		out.text[2 * i] = digits[id[i] >> 4];
+		out.text[2 * i + 1] = digits[id[i] & 15];
+	}
+	return out;
+}
+
+int ktr_rate_parse(const char *text, uint64_t *hertz, struct ktr_error *error)
+{
+	char *end;
+	double rate = strtod(text, &end);
+	struct ktr_span unit = ktr_span_trimmed(end, strlen(end));
+
+	if (ktr_span_take(&unit, "g") || (unit.bytes == 0 && rate < 1e3))
+		rate *= 1e9;
+	else if (ktr_span_take(&unit, "m"))
+		rate *= 1e6;
+	else if (ktr_span_take(&unit, "k"))
+		rate *= 1e3;
+	ktr_span_take(&unit, "hz");
+	if (unit.bytes > 0 || !(rate >= 1e3 && rate <= 1e11))
+		return ktr_fail(error, -EINVAL,
+				"'%.80s' is not a rate from 1kHz to 100GHz; "
+				"write it like 2.4GHz or 2400000000",
+				text);
+	*hertz = (uint64_t)llround(rate);
+	return 0;
 }

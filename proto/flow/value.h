@@ -7,6 +7,7 @@
 #ifndef KTR_FLOW_VALUE_H
 #define KTR_FLOW_VALUE_H
 
+#include <ktr/abi.h>
 #include <stdint.h>
 
 #include "kernel/reader/error.h"
@@ -32,6 +33,9 @@ int ktr_duration_parse(const char *text, int64_t *ns, struct ktr_error *error);
 int ktr_time_parse(const char *text, int64_t now_ns, int64_t *time_ns,
 		   struct ktr_error *error);
 
+/* "2245800000", "2.2458GHz", "2245.8 MHz"; a bare number below 1,000 is GHz. */
+int ktr_rate_parse(const char *text, uint64_t *hertz, struct ktr_error *error);
+
 /* The wall clock. */
 int64_t ktr_time_now(void);
 
@@ -42,5 +46,12 @@ struct ktr_value_text ktr_duration_text(int64_t ns);
 /* RFC 3339 in UTC, "2026-12-25T14:03:07.250000000Z". Fit for every event. */
 #define KTR_TIME_TEXT_LENGTH 30
 struct ktr_value_text ktr_time_text(int64_t time_ns);
+
+/* A stream's or a boot's id, in hexadecimal. */
+struct ktr_id_text {
+	char text[2 * KTR_ID_BYTES + 1];
+};
+
+struct ktr_id_text ktr_id_text(const uint8_t id[KTR_ID_BYTES]);
 
 #endif

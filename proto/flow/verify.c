@@ -34,6 +34,16 @@ void ktr_verifier_fault(struct ktr_verifier *verifier, const char *format, ...)
 	ktr_verifier_tell(verifier, line.text);
 }
 
+void ktr_verifier_count(struct ktr_verifier *verifier,
+			const struct ktr_batch *batch)
+{
+	struct ktr_findings *findings = verifier->findings;
+
+	ktr_tally_add(&findings->tally, &batch->tally);
+	if (findings->advanced != NULL)
+		findings->advanced(findings->context);
+}
+
 void ktr_verifier_stretch(struct ktr_verifier *verifier, uint64_t offset,
 			  uint64_t end, bool torn)
 {
@@ -70,7 +80,7 @@ static int alq_check_page(struct alq_check *check,
 				   " has events that cannot be decoded",
 				   check->offset);
 	if (status == 0) {
-		ktr_tally_add(&check->verifier->findings->tally, &batch->tally);
+		ktr_verifier_count(check->verifier, batch);
 		ktr_batch_unref(batch);
 	}
 	check->sound_end = check->offset += page->bytes;
@@ -153,7 +163,7 @@ static int ring_batch(void *context, struct ktr_batch *batch)
 			ktr_verifier_fault(
 				verifier, "its rings are damaged or cut short");
 	}
-	ktr_tally_add(&verifier->findings->tally, &batch->tally);
+	ktr_verifier_count(verifier, batch);
 	return 0;
 }
 

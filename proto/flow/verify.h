@@ -10,6 +10,7 @@
 struct ktr_findings {
 	/* One line for each fault, naming the file and the place. */
 	void (*tell)(void *context, const char *line);
+	void (*advanced)(void *context); /* optional: the tally has grown */
 	void *context;
 	uint64_t files;
 	uint64_t faults;

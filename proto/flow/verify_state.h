@@ -20,6 +20,8 @@ void ktr_verifier_fault(struct ktr_verifier *verifier, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* The same for a line that names its file already. */
 void ktr_verifier_tell(struct ktr_verifier *verifier, const char *line);
+void ktr_verifier_count(struct ktr_verifier *verifier,
+			const struct ktr_batch *batch);
 void ktr_verifier_stretch(struct ktr_verifier *verifier, uint64_t offset,
 			  uint64_t end, bool torn);
 

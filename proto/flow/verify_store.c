@@ -36,8 +36,7 @@ static int check_order(struct folder_check *check, struct ktr_batch *batch,
 				   batch->stream.comm, batch->stream.pid,
 				   offset);
 	if (admission.batch != NULL)
-		ktr_tally_add(&check->verifier->findings->tally,
-			      &admission.batch->tally);
+		ktr_verifier_count(check->verifier, admission.batch);
 	ktr_batch_unref(admission.gap);
 	ktr_batch_unref(admission.batch);
 	return 0;

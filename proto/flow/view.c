@@ -137,6 +137,8 @@ int ktr_view_open(struct ktr_view **result,
 		.request.count = options->count,
 		.tls = options->tls,
 		.follow = options->follow,
+		.enable = options->enable,
+		.clock_hz = options->clock_hz,
 		.stop_fd = view->stop_pipe[0],
 	};
 	view->limit_ns = INT64_MIN;
@@ -245,6 +247,9 @@ static int view_read(struct ktr_view *view, struct ktr_error *error)
 	if (status < 0)
 		return status;
 	supply->exhausted = status == 0;
+	if (view->options.hooks.advanced)
+		view->options.hooks.advanced(view->options.hooks.context,
+					     supply->watermark_ns);
 	status = ktr_splice_stored(&view->splice, &view->arrived);
 	for (size_t i = 0; view_is_ring(view) && i + 1 < view->sources.count;
 	     i++)
@@ -469,6 +474,11 @@ int ktr_view_tally(struct ktr_view *view, struct ktr_tally *tally,
 const struct ktr_view_facts *ktr_view_facts(const struct ktr_view *view)
 {
 	return &view->facts;
+}
+
+const char *ktr_view_origin(const struct ktr_view *view, size_t index)
+{
+	return index < view->held.count ? view->held.list[index].origin : NULL;
 }
 
 int ktr_view_streams(const struct ktr_view *view,

@@ -24,6 +24,8 @@ struct ktr_view_hooks {
 	int (*idle)(void *context);
 	/* One line: a file is unreadable, or the daemon is lost or regained. */
 	void (*notice)(void *context, const char *line);
+	/* Some more of the history has been read, up to about this time. */
+	void (*advanced)(void *context, int64_t time_ns);
 	void *context;
 };
 
@@ -44,6 +46,9 @@ struct ktr_view_options {
 	 * without ALQ's events, or stored ones from before debug.ktr.clear.
 	 */
 	bool as_ring;
+	uint64_t
+		enable; /* classes that a daemon records while it is followed */
+	uint64_t clock_hz; /* of the stamps in ktrdump's text; 0 if unknown */
 	struct ktr_view_hooks hooks;
 };
 
@@ -109,6 +114,9 @@ const struct ktr_view_facts *ktr_view_facts(const struct ktr_view *view);
  */
 int ktr_view_tally(struct ktr_view *view, struct ktr_tally *tally,
 		   struct ktr_error *error);
+
+/* The hosts held at the opening, whatever the filter; NULL after the last. */
+const char *ktr_view_origin(const struct ktr_view *view, size_t index);
 
 /*
  * Visits the streams held at the opening. Their tallies are whole only for live

@@ -73,6 +73,14 @@ struct ktr_stream {
 	uint8_t promises;
 };
 
+static inline bool ktr_stream_knows_boot(const struct ktr_stream *stream)
+{
+	for (size_t i = 0; i < KTR_ID_BYTES; i++)
+		if (stream->boot_id[i] != 0)
+			return true;
+	return false;
+}
+
 /*
  * Sequence numbers [first_seq, end_seq) of one ring. Either all were lost, or
  * `events` of them are in the batch and the rest were filtered. A batch's runs

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finds the name that a mistyped word was probably meant to be. */
+#ifndef KTR_CORE_GUESS_H
+#define KTR_CORE_GUESS_H
+
+#include "kernel/core/text.h"
+
+struct ktr_guess {
+	const char *typed;
+	size_t bytes;
+	const char *best; /* NULL unless one was close enough */
+	size_t distance;
+};
+
+static inline struct ktr_guess ktr_guess_at(const char *typed, size_t bytes)
+{
+	return (struct ktr_guess){ .typed = typed, .bytes = bytes };
+}
+
+/* `name` is in lower case, and outlives the guess. */
+void ktr_guess_try(struct ktr_guess *guess, const char *name);
+
+struct ktr_hint {
+	char text[64];
+};
+
+/* " (did you mean 'NAME'?)" with `prefix` before the name, or "". */
+struct ktr_hint ktr_guess_hint(const struct ktr_guess *guess,
+			       const char *prefix);
+
+#endif
