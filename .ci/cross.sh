@@ -48,6 +48,7 @@ cross_configure() {
 	borrow libzstd 'zstd*.h'
 	borrow libxxhash xxhash.h
 	borrow inih ini.h
+	borrow libnats 'nats/*.h'
 	for tool in cc ar ranlib; do
 		printf '#!/usr/bin/env bash\nexec %q %s "$@"\n' "$ZIG" "$tool" >"$CROSS_DIR/$tool"
 		chmod +x "$CROSS_DIR/$tool"

@@ -16,7 +16,8 @@ lint_format() {
 lint_shell() {
 	{
 		printf '%s\0' run
-		files -name '*.sh' -o -name run -o -name init -o -name ktrd.in
+		files -name '*.sh' -o -name run -o -name init -o -name ktrd.in \
+			-o -name '*.bash' -o -name postinst -o -name prerm
 	} | xargs -0 -P "$JOBS" -n 8 shellcheck -x
 }
 

@@ -2,12 +2,15 @@
 # shellcheck shell=bash
 # Installs what is missing. A list has a Debian package a line, and after it
 # maybe a way to find the same thing on any system: "command NAME",
-# "library PKG_CONFIG_NAME" or "header FILE".
+# "library PKG_CONFIG_NAME" or "header FILE". With "server NAME" the package is
+# only unpacked, since installing it would start a service.
+UNPACKED=${XDG_CACHE_HOME:-${HOME:-$PWD}/.cache}/ktr/servers
+PATH=$PATH:/usr/sbin:$UNPACKED/usr/bin:$UNPACKED/usr/sbin
 
 # present PACKAGE [KIND NAME]
 present() {
 	case ${2:-} in
-	command) command -v "$3" ;;
+	command | server) command -v "$3" ;;
 	library) pkg-config --exists "$3" ;;
 	header) cc -E -include "$3" -x c /dev/null ;;
 	*) [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed* ]] ;;
@@ -31,26 +34,39 @@ apt_get() {
 # need_packages LIST...
 need_packages() {
 	local list package kind name
-	local -a missing=()
+	local -a missing=() servers=()
 	for list; do
 		[[ -f $list ]] || continue
 		while read -r package kind name; do
-			[[ -z $package ]] || present "$package" "$kind" "$name" ||
+			if [[ -z $package ]] || present "$package" "$kind" "$name"; then
+				continue
+			elif [[ $kind == server ]]; then
+				servers+=("$package")
+			else
 				missing+=("$package")
+			fi
 		done <"$list"
 	done
-	((${#missing[@]} > 0)) || return 0
+	((${#missing[@]} + ${#servers[@]} > 0)) || return 0
 	if ! can_install; then
-		echo "run: install these Debian packages, or their equivalents: ${missing[*]}" >&2
+		echo "run: install these Debian packages, or their equivalents:" "${missing[@]}" "${servers[@]}" >&2
 		exit 1
 	fi
-	echo "Installing ${missing[*]}"
+	echo Installing "${missing[@]}" "${servers[@]}"
 	# One unreachable source need not stop the others from serving.
 	apt_get update || true
 	if ! apt_get install -y --no-remove --no-install-recommends "${missing[@]}" >/dev/null; then
 		echo "run: apt-get failed; install these by hand: ${missing[*]}" >&2
 		exit 1
 	fi
+	for package in "${servers[@]}"; do
+		mkdir -p "$UNPACKED"
+		(cd "$UNPACKED" && apt-get -qq download "$package" 2>/dev/null &&
+			dpkg-deb -x "$package"_*.deb . && rm "$package"_*.deb) || {
+			echo "run: cannot download $package; install it by hand" >&2
+			exit 1
+		}
+	done
 }
 
 # The guest's kernel comes from apt, whose lists a container may not have yet.

@@ -36,6 +36,7 @@ static const struct command_option reading_options[] = {
 	{ "around", 0, "TIME[,SPAN]", "within SPAN (5s) of this time" },
 	{ "boot", 0, "N|ID",
 	  "only each host's newest boot (0), the one before (-1)..." },
+	{ "windows", 0, NULL, "only what the triggers of a ktrd have kept" },
 	{ "clock-rate", 0, "RATE",
 	  "of the stamps in ktrdump's text, such as 2.4GHz" },
 	{ "strict", 0, NULL, "exit 1 if the output had a gap" },

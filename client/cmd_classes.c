@@ -169,7 +169,9 @@ static enum command_status classes_run(const struct invocation *call)
 		return command_misuse(
 			call, "unexpected '%s' (a source is named with -s)",
 			call->operands[0]);
-	if (!target_is_live(call->source))
+	if (!target_is_live(call->source) ||
+	    (call->source != NULL &&
+	     target_probe(call->source) == TARGET_CLUSTER))
 		return list_recorded(call);
 	if (control_open(&control, call->source, call->tls, CONTROL_READ,
 			 &error) != 0)

@@ -13,7 +13,7 @@ static bool describe(struct report *report, const char *source, const char *tls)
 	const int result =
 		kind == TARGET_DAEMON
 			? status_of_daemon(report, source, tls, &error)
-			: status_of_streams(report, source, kind, &error);
+			: status_of_streams(report, source, tls, kind, &error);
 
 	if (result != 0)
 		command_warn("%s", error.text);

@@ -76,7 +76,8 @@ static int open_named(struct control *control, const char *tls,
 
 	if (kind == TARGET_DAEMON)
 		return ktr_client_open(&control->client, name, tls, -1, error);
-	if (kind == TARGET_STORE || kind == TARGET_SEGMENT)
+	if (kind == TARGET_STORE || kind == TARGET_SEGMENT ||
+	    kind == TARGET_CLUSTER)
 		return ktr_fail(error, -ENOTSUP,
 				"%s is a %s, which records nothing: name a "
 				"device, a ring directory or a daemon",

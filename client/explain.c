@@ -158,7 +158,11 @@ void explain_empty(const struct invocation *call, const struct ktr_view *view,
 	if (filtered &&
 	    (explain_hosts(view, filter) || explain_classes(call, facts)))
 		return;
-	if (facts->alq_hidden && !filtered)
+	if (facts->recorded == 0 && invocation_value(call, "windows") != NULL)
+		command_warn("no windows in %s: no trigger has matched; "
+			     "'ktrctl status' on its ktrd counts the matches",
+			     facts->name);
+	else if (facts->alq_hidden && !filtered)
 		command_warn("no events in the rings of %s: they went to the "
 			     "ALQ file; see '%s export', or set "
 			     "debug.ktr.alq_enable=0",

@@ -8,11 +8,14 @@
 
 static const char overview[] =
 	"SOURCE is /dev/ktr, a ring directory or file, a store directory, a\n"
-	"segment file, a daemon's socket, or tls://HOST[:PORT]. Without one,\n"
-	"ktrctl uses the local ones. 'ktrctl COMMAND --help' says more.\n";
+	".ktr or ALQ file, ktrdump's text, a daemon's socket, "
+	"tls://HOST[:PORT]\n"
+	"or nats://HOST[:PORT]. Without one, ktrctl uses the local ones.\n"
+	"'ktrctl COMMAND --help' says more.\n";
 
 static const char first_steps[] =
 	"KTR_MASK=all ./a.out; ktrctl show\n"
+	"ktrctl record -o trace.ktr -- ./server; ktrctl -s trace.ktr top\n"
 	"ktrctl sysctl mask=lock,sched\n"
 	"ktrctl -s tls://collector --tls ~/reader.tls tail\n";
 

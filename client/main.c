@@ -10,6 +10,7 @@
 #include "kernel/core/guess.h"
 #include "kernel/reader/alq.h"
 #include "kernel/reader/source.h"
+#include "proto/nats/library.h"
 
 static enum command_status refuse_command(const struct invocation *call,
 					  const char *name)
@@ -74,5 +75,5 @@ int main(int argc, char **argv)
 		status = command_fail("cannot write to standard output: %s",
 				      strerror(errno));
 	arguments_free(&call);
-	return (int)status;
+	return ktr_nats_finish((int)status);
 }

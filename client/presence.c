@@ -12,7 +12,7 @@
 #include "proto/flow/value.h"
 #include "proto/net/client.h"
 
-/* A relay does not say whose connections it has, so their events must. */
+/* A relay or a cluster does not say who is connected, so the events must. */
 #define RELAYED_SILENCE_NS (60 * 1000000000LL)
 
 static Ktr__Pb__Status *daemon_status(const char *target, const char *tls)
@@ -42,7 +42,8 @@ void presence_learn(struct presence *presence, const char *source,
 
 	*presence = (struct presence){ .live_rings = kind == TARGET_DEVICE ||
 						     kind == TARGET_DIRECTORY ||
-						     kind == TARGET_RING_FILE };
+						     kind == TARGET_RING_FILE,
+				       .cluster = kind == TARGET_CLUSTER };
 	if (source == NULL) {
 		ktr_local_socket(link, sizeof(link));
 		presence->daemon = daemon_status(link, NULL);
@@ -64,15 +65,22 @@ void presence_free(struct presence *presence)
 static bool daemon_hears(const Ktr__Pb__Status *daemon, const char *origin,
 			 const struct ktr_account *account)
 {
-	if (daemon->n_sources > 0 && strcasecmp(daemon->name, origin) == 0)
-		return true;
+	const bool recent =
+		ktr_time_now() - account->last_ns < RELAYED_SILENCE_NS;
+
+	if (daemon == NULL)
+		return recent;
+	for (size_t i = 0; i < daemon->n_sources; i++)
+		if (daemon->sources[i]->remote
+			    ? recent
+			    : strcasecmp(daemon->name, origin) == 0)
+			return true;
 	for (size_t i = 0; i < daemon->n_peers; i++) {
 		const Ktr__Pb__PeerStatus *peer = daemon->peers[i];
 
 		if (peer->purpose == KTR__PB__HELLO__PURPOSE__SEND &&
 		    (strcasecmp(peer->name, origin) == 0 ||
-		     (strstr(peer->roles, "relay") != NULL &&
-		      ktr_time_now() - account->last_ns < RELAYED_SILENCE_NS)))
+		     (strstr(peer->roles, "relay") != NULL && recent)))
 			return true;
 	}
 	return false;
@@ -88,7 +96,7 @@ bool presence_covers(const struct presence *presence, const char *origin,
 	if (presence->live_rings &&
 	    memcmp(account->stream.boot_id, boot_id, sizeof(boot_id)) == 0)
 		return true;
-	return presence->daemon != NULL &&
+	return (presence->daemon != NULL || presence->cluster) &&
 	       memcmp(account->stream.boot_id, newest->stream.boot_id,
 		      sizeof(boot_id)) == 0 &&
 	       daemon_hears(presence->daemon, origin, account);

@@ -8,6 +8,7 @@
 
 struct presence {
 	bool live_rings;
+	bool cluster;		 /* which does not say who is connected */
 	Ktr__Pb__Status *daemon; /* of the source, or of the store; or NULL */
 };
 

@@ -114,6 +114,7 @@ enum command_status reading_open(struct reading *reading,
 		.newest_first = plan->newest_first,
 		.follow = plan->follow,
 		.as_ring = plan->as_ring,
+		.windows = invocation_value(call, "windows") != NULL,
 		.enable = plan->enable,
 		.hooks = { on_idle, on_notice, on_advanced, reading },
 	};

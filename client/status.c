@@ -165,9 +165,11 @@ static void on_notice(void *context, const char *line)
 }
 
 int status_of_streams(struct report *report, const char *source,
-		      enum target_kind kind, struct ktr_error *error)
+		      const char *tls, enum target_kind kind,
+		      struct ktr_error *error)
 {
 	const struct ktr_view_options options = { .source = source,
+						  .tls = tls,
 						  .count = KTR_VIEW_ALL,
 						  .hooks.notice = on_notice };
 	struct settings settings = { 0 };

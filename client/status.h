@@ -10,7 +10,8 @@
 
 /* These two add a whole report, or fail and add nothing. */
 int status_of_streams(struct report *report, const char *source,
-		      enum target_kind kind, struct ktr_error *error);
+		      const char *tls, enum target_kind kind,
+		      struct ktr_error *error);
 int status_of_daemon(struct report *report, const char *source, const char *tls,
 		     struct ktr_error *error);
 

@@ -99,6 +99,12 @@ static void add_source(struct report *report,
 {
 	report_object(report, NULL);
 	report_string(report, "path", source->path);
+	if (source->remote) {
+		add_tally(report, "events", source->tally);
+		add_error(report, source->error);
+		report_object_end(report);
+		return;
+	}
 	status_add_mode(report, source->mode, source->warning);
 	report_mask(report, "mask", source->mask);
 	status_add_cpumask(report, source->cpumask);
@@ -112,14 +118,18 @@ static void add_source(struct report *report,
 	report_object_end(report);
 }
 
-static void add_store(struct report *report, const Ktr__Pb__StoreStatus *store)
+static void add_store(struct report *report, const char *name,
+		      const Ktr__Pb__StoreStatus *store)
 {
-	report_object(report, "store");
+	if (store == NULL)
+		return;
+	report_object(report, name);
 	report_string(report, "path", store->path);
 	report_size(report, "size", store->bytes);
 	report_size(report, "max_size", store->max_bytes);
 	report_count(report, "segments", store->segments);
 	report_count(report, "hosts", store->origins);
+	add_tally(report, "events", store->tally);
 	add_error(report, store->error);
 	report_object_end(report);
 }
@@ -146,6 +156,7 @@ static void add_forward(struct report *report,
 	report_object(report, NULL);
 	report_string(report, "address", forward->address);
 	report_string(report, "state", state_name(forward->state));
+	report_string(report, "sends", forward->windows ? "windows" : "all");
 	report_size(report, "backlog", forward->backlog_bytes);
 	add_tally(report, "acknowledged", forward->acknowledged);
 	report_size(report, "sent", forward->sent_bytes);
@@ -180,14 +191,38 @@ static void add_peer(struct report *report, const Ktr__Pb__PeerStatus *peer)
 	report_object_end(report);
 }
 
+static void add_triggers(struct report *report, const Ktr__Pb__Status *status)
+{
+	report_list(report, "triggers");
+	for (size_t i = 0; i < status->n_triggers; i++) {
+		const Ktr__Pb__TriggerStatus *trigger = status->triggers[i];
+
+		report_object(report, NULL);
+		report_string(report, "name", trigger->name);
+		report_count(report, "matches", trigger->matches);
+		report_count(report, "windows", trigger->windows);
+		report_count(report, "suppressed", trigger->suppressed);
+		if (trigger->matches > 0)
+			report_time(report, "last", trigger->last_ns);
+		report_object_end(report);
+	}
+	report_list_end(report);
+	if (status->n_triggers > 0)
+		report_count(report, "unexamined", status->unexamined);
+	if (status->frozen.len > 0)
+		report_alarm(report, "frozen", status->frozen.data,
+			     status->frozen.len);
+}
+
 static void add_parts(struct report *report, const Ktr__Pb__Status *status)
 {
 	report_list(report, "sources");
 	for (size_t i = 0; i < status->n_sources; i++)
 		add_source(report, status->sources[i]);
 	report_list_end(report);
-	if (status->store != NULL)
-		add_store(report, status->store);
+	add_store(report, "store", status->store);
+	add_triggers(report, status);
+	add_store(report, "windows", status->windows);
 	add_strings(report, "listeners", status->listeners,
 		    status->n_listeners);
 	report_list(report, "forwards");

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "kernel/reader/source.h"
+#include "proto/nats/address.h"
 #include "proto/store/layout.h"
 
 bool target_is_remote(const char *name)
@@ -19,6 +20,8 @@ enum target_kind target_probe(const char *name)
 
 	if (target_is_remote(name))
 		return TARGET_DAEMON;
+	if (ktr_nats_is_address(name))
+		return TARGET_CLUSTER;
 	if (stat(name, &file) != 0)
 		return TARGET_OTHER;
 	if (S_ISSOCK(file.st_mode))
@@ -55,6 +58,7 @@ const char *target_kind_name(enum target_kind kind)
 		[TARGET_STORE] = "store",
 		[TARGET_SEGMENT] = "segment",
 		[TARGET_DAEMON] = "daemon",
+		[TARGET_CLUSTER] = "NATS cluster",
 	};
 
 	return names[kind];
@@ -66,5 +70,5 @@ bool target_is_live(const char *name)
 		name != NULL ? target_probe(name) : TARGET_DIRECTORY;
 
 	return kind == TARGET_DEVICE || kind == TARGET_DIRECTORY ||
-	       kind == TARGET_DAEMON;
+	       kind == TARGET_DAEMON || kind == TARGET_CLUSTER;
 }

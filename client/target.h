@@ -13,6 +13,7 @@ enum target_kind {
 	TARGET_STORE, /* or one origin's folder */
 	TARGET_SEGMENT,
 	TARGET_DAEMON,
+	TARGET_CLUSTER,
 };
 
 enum target_kind target_probe(const char *name);
@@ -21,7 +22,8 @@ const char *target_kind_name(enum target_kind kind);
 /* True for tls://ADDRESS. */
 bool target_is_remote(const char *name);
 
-/* True for the local sources (NULL), a device, a ring directory or a daemon. */
+/* True for the local sources (NULL), a device, a ring directory, a daemon or a
+ * cluster. */
 bool target_is_live(const char *name);
 
 #endif

@@ -11,6 +11,7 @@ endif()
 option(KTR_BUILD_PROGRAMS "Build ktrd and ktrctl as well as libktr"
   ${ktr_top_level})
 option(KTR_BUILD_TESTS "Build the tests and benchmarks" OFF)
+set(KTR_NATS AUTO CACHE STRING "Reach NATS clusters: ON, OFF, or AUTO if found")
 option(KTR_WERROR "Treat warnings as errors" OFF)
 set(KTR_SANITIZE "" CACHE STRING "A list for -fsanitize, such as thread")
 

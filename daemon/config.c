@@ -3,28 +3,11 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/inifile.h"
 #include "daemon/option.h"
 #include "proto/flow/place.h"
-#include "proto/net/role.h"
-
-enum section {
-	SECTION_MAIN,
-	SECTION_STORE,
-	SECTION_FORWARD,
-	SECTION_PEER,
-	SECTION_USER,
-};
-
-struct reading {
-	struct config *config;
-	enum section section;
-	size_t forward; /* the index of the one that the section is about */
-};
 
 struct config_item *config_find(const struct config_list *list,
 				const char *text)
@@ -47,208 +30,6 @@ int config_blame(const struct config *config, enum option_id id, int line,
 		return ktr_fail(error, code, "--%s: %s", name, error->text);
 	return ktr_fail(error, code, "%s (this is the default; see --%s)",
 			error->text, name);
-}
-
-static int read_forward_section(struct reading *reading, const char *argument,
-				int line, struct ktr_error *error)
-{
-	const struct config_list *forwards = &reading->config->forwards;
-	const int status = option_set(reading->config, OPTION_FORWARD, argument,
-				      line, error);
-
-	if (status != 0)
-		return status;
-	reading->section = SECTION_FORWARD;
-	for (size_t i = 0; i < forwards->count; i++)
-		if (forwards->items[i].line == line) {
-			reading->forward = i;
-			return 0;
-		}
-	return ktr_fail(error, -EINVAL, "the heading needs an address");
-}
-
-static int read_grant_section(struct reading *reading, enum section section,
-			      const char *name, int line,
-			      struct ktr_error *error)
-{
-	struct config *config = reading->config;
-	struct config_grant *grant;
-	const struct passwd *user;
-
-	if (config->grant_count == CONFIG_GRANTS_MAX)
-		return ktr_fail(error, -E2BIG,
-				"there can be at most %d peers and users; "
-				"match several names with a glob",
-				CONFIG_GRANTS_MAX);
-	grant = realloc(config->grants,
-			(config->grant_count + 1) * sizeof(*grant));
-	if (grant == NULL)
-		return ktr_fail(error, -ENOMEM, "out of memory");
-	config->grants = grant;
-	grant += config->grant_count++;
-	*grant = (struct config_grant){ .line = line };
-	reading->section = section;
-	if (section == SECTION_PEER) {
-		grant->name = strdup(name);
-		return grant->name != NULL
-			       ? 0
-			       : ktr_fail(error, -ENOMEM, "out of memory");
-	}
-	user = getpwnam(name);
-	if (user == NULL)
-		return ktr_fail(error, -ENOENT, "there is no user '%.60s'",
-				name);
-	grant->uid = user->pw_uid;
-	return 0;
-}
-
-static int read_section_cb(void *context, const char *kind,
-			   const char *argument, unsigned int line,
-			   struct ktr_error *error)
-{
-	struct reading *reading = context;
-	const bool bare = argument[0] == '\0';
-
-	if (bare && strcmp(kind, "ktrd") == 0) {
-		reading->section = SECTION_MAIN;
-		return 0;
-	}
-	if (bare && strcmp(kind, "store") == 0) {
-		reading->section = SECTION_STORE;
-		return 0;
-	}
-	if (!bare && strcmp(kind, "forward") == 0)
-		return read_forward_section(reading, argument, (int)line,
-					    error);
-	if (!bare && strcmp(kind, "peer") == 0)
-		return read_grant_section(reading, SECTION_PEER, argument,
-					  (int)line, error);
-	if (!bare && strcmp(kind, "user") == 0)
-		return read_grant_section(reading, SECTION_USER, argument,
-					  (int)line, error);
-	return ktr_fail(
-		error, -EINVAL,
-		"unknown section [%.60s%s%.60s]; there are [ktrd], "
-		"[store], [forward ADDRESS], [peer NAME] and [user NAME]",
-		kind, bare ? "" : " ", argument);
-}
-
-static int read_option(struct config *config, const char *key,
-		       const char *value, int line, struct ktr_error *error)
-{
-	const int id = option_find(key, strlen(key));
-
-	if (id < 0 && ktr_filter_is_key(key))
-		return ktr_fail(error, -EINVAL,
-				"a filter belongs under [store] or "
-				"[forward ADDRESS]");
-	if (id < 0) {
-		struct ktr_guess guess = ktr_guess_at(key, strlen(key));
-
-		option_guess(&guess);
-		return ktr_fail(error, -EINVAL,
-				"unknown key%s; the keys are the options of "
-				"ktrd --help",
-				ktr_guess_hint(&guess, "").text);
-	}
-	if (option_table[id].flags & OPTION_FLAG_ONLY)
-		return ktr_fail(error, -EINVAL,
-				"this is only for the command line");
-	if (config->lines[id] > 0 && !(option_table[id].flags & OPTION_REPEATS))
-		return ktr_fail(error, -EINVAL,
-				"already set on line %d; keep only one",
-				config->lines[id]);
-	return option_set(config, id, value, line, error);
-}
-
-static int misplaced_key(const char *key, const char *expected,
-			 struct ktr_error *error)
-{
-	if (option_find(key, strlen(key)) >= 0)
-		return ktr_fail(error, -EINVAL,
-				"this section takes %s; move the key above the "
-				"first heading, or under [ktrd]",
-				expected);
-	return ktr_fail(error, -EINVAL, "unknown key; this section takes %s",
-			expected);
-}
-
-static int read_filter(struct ktr_filter **filter, const char *key,
-		       const char *value, struct ktr_error *error)
-{
-	if (!ktr_filter_is_key(key))
-		return misplaced_key(key,
-				     "a filter (class, cpu, host, pid, site, "
-				     "grep, where)",
-				     error);
-	return ktr_filter_add(filter, key, value, error);
-}
-
-static int read_origins(struct config_grant *grant, const char *value,
-			struct ktr_error *error)
-{
-	char *origins;
-
-	if (value[0] == '\0')
-		return ktr_fail(error, -EINVAL,
-				"the value is empty; list host names or globs");
-	if (asprintf(&origins, "%s,%s",
-		     grant->origins != NULL ? grant->origins : "", value) < 0)
-		return ktr_fail(error, -ENOMEM, "out of memory");
-	free(grant->origins);
-	grant->origins = origins;
-	return 0;
-}
-
-static int read_grant(struct config_grant *grant, const char *key,
-		      const char *value, struct ktr_error *error)
-{
-	const bool peer = grant->name != NULL;
-	int status;
-
-	if (peer && (strcmp(key, "origins") == 0 || strcmp(key, "origin") == 0))
-		return read_origins(grant, value, error);
-	if (strcmp(key, "role") != 0 && strcmp(key, "roles") != 0)
-		return misplaced_key(key, peer ? "role and origins" : "role",
-				     error);
-	status = ktr_roles_parse(&grant->roles, value, error);
-	if (status == 0 && !peer &&
-	    grant->roles & ~(KTR_ROLE_READER | KTR_ROLE_ADMIN))
-		return ktr_fail(error, -EINVAL,
-				"a local user can be a reader or an admin");
-	return status;
-}
-
-static int read_key_cb(void *context, const char *key, const char *value,
-		       unsigned int line, struct ktr_error *error)
-{
-	const struct reading *reading = context;
-	struct config *config = reading->config;
-	int status;
-
-	if (reading->section == SECTION_MAIN)
-		status = read_option(config, key, value, (int)line, error);
-	else if (reading->section == SECTION_STORE)
-		status = read_filter(&config->store_filter, key, value, error);
-	else if (reading->section == SECTION_FORWARD)
-		status = read_filter(
-			&config->forwards.items[reading->forward].filter, key,
-			value, error);
-	else
-		status = read_grant(&config->grants[config->grant_count - 1],
-				    key, value, error);
-	return status == 0
-		       ? 0
-		       : ktr_fail(error, status, "%.60s: %s", key, error->text);
-}
-
-static int config_read_file(struct config *config, struct ktr_error *error)
-{
-	struct reading reading = { .config = config };
-	const struct inifile_handler handler = { read_section_cb, read_key_cb,
-						 &reading };
-
-	return inifile_read(config->file, &handler, error);
 }
 
 /* Takes one flag and its value. Returns the option, or a negative errno. */
@@ -356,11 +137,14 @@ static int config_need_tls(const struct config *config, enum option_id id,
 			   const struct config_list *list,
 			   struct ktr_error *error)
 {
+	size_t i = 0;
 	int line;
 
-	if (list->count == 0 || config->tls != NULL)
+	while (i < list->count && id == OPTION_SOURCE && !list->items[i].nats)
+		i++;
+	if (i == list->count || config->tls != NULL)
 		return 0;
-	line = list->items[0].line;
+	line = list->items[i].line;
 	ktr_fail(error, -EINVAL,
 		 "traces never cross a network without TLS; add %s, with "
 		 "certificates from ktrctl pki",
@@ -389,6 +173,9 @@ static int config_complete(struct config *config, struct ktr_error *error)
 	if (status == 0)
 		status = config_need_tls(config, OPTION_FORWARD,
 					 &config->forwards, error);
+	if (status == 0)
+		status = config_need_tls(config, OPTION_SOURCE,
+					 &config->sources, error);
 	return status != 0 ? status : config_default_places(config, error);
 }
 
@@ -438,6 +225,8 @@ void config_free(struct config *config)
 	list_free(&config->listeners);
 	list_free(&config->sources);
 	ktr_filter_free(config->store_filter);
+	triggers_clear(&config->triggers);
+	free(config->metrics);
 	free(config->tls);
 	free(config->socket);
 	free(config->store);

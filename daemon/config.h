@@ -10,7 +10,9 @@
 
 #include <ktr/device.h>
 
+#include "daemon/trigger.h"
 #include "proto/flow/filter.h"
+#include "proto/nats/address.h"
 #include "proto/net/address.h"
 
 #define CONFIG_LIST_MAX 64     /* sources, listeners or forwards */
@@ -36,6 +38,10 @@ enum option_id {
 	OPTION_LISTEN,
 	OPTION_FORWARD,
 	OPTION_MAX_CONNECTIONS,
+	OPTION_METRICS,
+	OPTION_WINDOWS_SIZE,
+	OPTION_WINDOWS_AGE,
+	OPTION_WINDOWS_MEMORY,
 	OPTION_HELP,
 	OPTION_VERSION,
 	OPTION_COUNT,
@@ -50,6 +56,9 @@ struct config_item {
 	char *text; /* the path, or the address in full */
 	struct ktr_address address;
 	struct ktr_filter *filter;
+	bool windows; /* a forward sends only what the triggers keep */
+	bool nats;    /* the text is a NATS cluster's address */
+	struct ktr_nats_layout layout; /* of a forward to one */
 	int line;
 };
 
@@ -88,6 +97,11 @@ struct config {
 	int64_t rotate_ns;
 	int64_t max_ns;
 	uint64_t max_connections;
+	char *metrics; /* the address in full */
+	uint64_t windows_bytes;
+	uint64_t windows_memory_bytes;
+	int64_t windows_ns;
+	struct triggers triggers;
 	struct ktr_filter *store_filter;
 	struct config_list sources;
 	struct config_list listeners;
@@ -107,6 +121,9 @@ struct config {
 int config_load(struct config **result, char *const *arguments,
 		struct ktr_error *error);
 void config_free(struct config *config);
+
+/* For config_load: reads config->file. */
+int config_read_file(struct config *config, struct ktr_error *error);
 
 static inline bool config_has(const struct config *config, enum option_id id)
 {

@@ -98,6 +98,29 @@ static int daemon_open_doors(const struct daemon *daemon,
 	return 0;
 }
 
+/* Gives the one that is open if its address stays, or else a new one or NULL.
+ */
+static int daemon_open_metrics(const struct daemon *daemon,
+			       const struct config *config,
+			       struct metrics **metrics,
+			       struct ktr_error *error)
+{
+	int status = 0;
+
+	*metrics = NULL;
+	if (config->metrics == NULL)
+		return 0;
+	if (daemon->metrics != NULL &&
+	    strcmp(config->metrics, daemon->setup.config->metrics) == 0)
+		*metrics = daemon->metrics;
+	else
+		status = metrics_open(metrics, daemon, config->metrics, error);
+	return status == 0 ? 0
+			   : config_blame(config, OPTION_METRICS,
+					  config->lines[OPTION_METRICS], status,
+					  error);
+}
+
 /* Credentials decide the rights. The mode only keeps strangers from asking. */
 static void daemon_guard_socket(const struct daemon *daemon)
 {
@@ -198,6 +221,9 @@ static int daemon_open_all(struct daemon *daemon, struct ktr_error *error)
 
 	daemon->doors = doors;
 	if (status == 0)
+		status = daemon_open_metrics(daemon, config, &daemon->metrics,
+					     error);
+	if (status == 0)
 		status = sources_prepare(daemon->sources, config, true, error);
 	if (status == 0)
 		status = config->user != NULL
@@ -220,17 +246,25 @@ static int daemon_set_forwards(struct daemon *daemon, const struct setup *setup,
 			       struct ktr_error *error)
 {
 	struct hub *hub = daemon->context.hub;
+	int status = 0;
 
 	/* Places in the store mean nothing in its twin, so all start afresh. */
 	if (setup_needs_spool(setup) && hub_spool(hub) == hub_store(hub)) {
-		const int status = hub_open_spool(hub, error);
-
+		status = hub_open_spool(hub, error);
 		if (status != 0)
 			return status;
-		forwards_configure(daemon->forwards, NULL, 0, error);
+		forwards_configure(daemon->forwards, NULL, NULL, 0, error);
 	}
-	return forwards_configure(daemon->forwards, setup->forwards,
-				  setup->config->forwards.count, error);
+	if (daemon->windows == NULL && windows_wanted(setup->config))
+		status = windows_open(&daemon->windows, &daemon->context,
+				      daemon->sources, setup->config, error);
+	return status != 0
+		       ? status
+		       : forwards_configure(daemon->forwards,
+					    windows_context(daemon->windows),
+					    setup->forwards,
+					    setup->config->forwards.count,
+					    error);
 }
 
 /* All that can fail comes first. Afterwards *next holds the old setup. */
@@ -240,13 +274,18 @@ static int daemon_swap(struct daemon *daemon, struct setup *next,
 	const struct setup old = daemon->setup;
 	const struct config *config = next->config;
 	struct door_list doors = { 0 };
+	struct metrics *metrics = NULL;
 	int status = sources_prepare(daemon->sources, config, false, error);
 
+	if (status == 0)
+		status = daemon_open_metrics(daemon, config, &metrics, error);
 	if (status == 0)
 		status = daemon_open_doors(daemon, config, &doors, error);
 	if (status == 0)
 		status = daemon_set_forwards(daemon, next, error);
 	if (status != 0) {
+		if (metrics != daemon->metrics)
+			metrics_close(metrics);
 		doors_close(&doors, &daemon->doors);
 		sources_abandon(daemon->sources);
 		return status;
@@ -260,6 +299,17 @@ static int daemon_swap(struct daemon *daemon, struct setup *next,
 		      config->store_filter);
 	if (sources_commit(daemon->sources, config, old.config, error) != 0)
 		log_error("%s", error->text);
+	if (daemon->windows != NULL &&
+	    windows_configure(daemon->windows, config, error) != 0)
+		log_error("%s", error->text);
+	if (inlets_configure(daemon->inlets, config, daemon->setup.tls,
+			     error) != 0)
+		log_error("%s", error->text);
+	if (metrics != daemon->metrics) {
+		metrics_close(daemon->metrics);
+		metrics_announce(metrics);
+		daemon->metrics = metrics;
+	}
 	daemon_guard_socket(daemon);
 	server_recheck(daemon->server);
 	return 0;
@@ -292,14 +342,23 @@ static void daemon_part_stopped_cb(void *context)
 		event_base_loopexit(daemon->context.base, NULL);
 }
 
+static void daemon_kept_cb(void *context)
+{
+	struct daemon *daemon = context;
+	daemon->parts_running = 2;
+	forwards_stop(daemon->forwards, daemon_part_stopped_cb, daemon);
+	server_stop(daemon->server, daemon_part_stopped_cb, daemon);
+}
+
 static void daemon_drained_cb(void *context)
 {
 	struct daemon *daemon = context;
 
 	hub_flush(daemon->context.hub);
-	daemon->parts_running = 2;
-	forwards_stop(daemon->forwards, daemon_part_stopped_cb, daemon);
-	server_stop(daemon->server, daemon_part_stopped_cb, daemon);
+	if (daemon->windows != NULL)
+		windows_stop(daemon->windows, daemon_kept_cb, daemon);
+	else
+		daemon_kept_cb(daemon);
 }
 
 static void daemon_close_doors(struct daemon *daemon)
@@ -307,6 +366,8 @@ static void daemon_close_doors(struct daemon *daemon)
 	doors_close(&daemon->doors, NULL);
 	door_close(daemon->local_door);
 	daemon->local_door = NULL;
+	metrics_close(daemon->metrics);
+	daemon->metrics = NULL;
 }
 
 static void daemon_signal_cb(evutil_socket_t number, short what, void *context)
@@ -317,12 +378,16 @@ static void daemon_signal_cb(evutil_socket_t number, short what, void *context)
 	if (daemon->stopping)
 		return;
 	if (number == SIGHUP) {
+		process_notify("RELOADING=1");
 		daemon_reload(daemon);
+		process_notify("READY=1");
 		return;
 	}
 	daemon->stopping = true;
+	process_notify("STOPPING=1");
 	daemon_close_doors(daemon);
 	server_hold(daemon->server);
+	inlets_hold(daemon->inlets);
 	sources_stop(daemon->sources, daemon_drained_cb, daemon);
 }
 
@@ -346,9 +411,11 @@ static int daemon_make_parts(struct daemon *daemon, struct ktr_error *error)
 	context->workers = workers_new(context->base);
 	context->hub = hub_new(context->base);
 	daemon->sources = sources_new(context);
+	daemon->inlets = inlets_new(context);
 	daemon->server = server_new(daemon);
 	if (context->workers == NULL || context->hub == NULL ||
-	    daemon->sources == NULL || daemon->server == NULL)
+	    daemon->sources == NULL || daemon->inlets == NULL ||
+	    daemon->server == NULL)
 		return out_of_memory(error);
 	return 0;
 }
@@ -362,6 +429,9 @@ static int daemon_start_flow(struct daemon *daemon, struct ktr_error *error)
 	if (daemon->subscribers == NULL || daemon->forwards == NULL)
 		return out_of_memory(error);
 	status = daemon_set_forwards(daemon, &daemon->setup, error);
+	if (status == 0)
+		status = inlets_configure(daemon->inlets, daemon->setup.config,
+					  daemon->setup.tls, error);
 	return status != 0 ? status
 			   : sources_commit(daemon->sources,
 					    daemon->setup.config, NULL, error);
@@ -413,6 +483,7 @@ void daemon_announce(const struct daemon *daemon)
 	else if (config->socket != NULL)
 		log_warning("no local socket: %s", daemon->socket_trouble.text);
 	doors_announce(&daemon->doors, NULL);
+	metrics_announce(daemon->metrics);
 	log_info("ready as %s", daemon->context.name);
 }
 
@@ -432,6 +503,8 @@ void daemon_free(struct daemon *daemon)
 	server_free(daemon->server);
 	forwards_free(daemon->forwards);
 	workers_free(context->workers);
+	inlets_free(daemon->inlets);
+	windows_free(daemon->windows);
 	subscribers_free(daemon->subscribers);
 	sources_free(daemon->sources);
 	hub_free(context->hub);

@@ -4,7 +4,10 @@
 #define KTR_DAEMON_DAEMON_H
 
 #include "daemon/context.h"
+#include "daemon/inlets.h"
+#include "daemon/metrics.h"
 #include "daemon/setup.h"
+#include "daemon/windows.h"
 
 struct door_list {
 	struct door *items[CONFIG_LIST_MAX];
@@ -23,6 +26,9 @@ struct daemon {
 	struct forwards *forwards;
 	struct subscribers *subscribers;
 	struct server *server;
+	struct inlets *inlets;
+	struct windows *windows; /* or NULL */
+	struct metrics *metrics; /* or NULL */
 	struct door_list doors;
 	struct door *local_door;
 	struct ktr_error socket_trouble; /* why there is no local door */

@@ -2,6 +2,7 @@
 #include "daemon/door.h"
 
 #include <errno.h>
+#include <event2/http.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -220,6 +221,26 @@ int door_open_network(struct door **result, const struct door_owner *owner,
 	return status;
 }
 
+/* Slows the spin. The context is the server's, so the timer is out of reach. */
+static void door_http_error_cb(struct evconnlistener *listener, void *context)
+{
+	(void)listener;
+	(void)context;
+	(void)usleep(1000);
+}
+
+bool door_give_to_http(struct door *door, struct evhttp *http)
+{
+	for (size_t i = 0; i < door->count; i++) {
+		if (evhttp_bind_listener(http, door->listeners[i]) == NULL)
+			return false;
+		evconnlistener_set_error_cb(door->listeners[i],
+					    door_http_error_cb);
+		door->listeners[i] = NULL;
+	}
+	return true;
+}
+
 int door_check_local(const char *path, struct ktr_error *error)
 {
 	const size_t room = sizeof(((struct sockaddr_un *)NULL)->sun_path);
@@ -303,7 +324,8 @@ void door_close(struct door *door)
 	if (door->local)
 		(void)unlink(door->name);
 	for (size_t i = 0; i < door->count; i++)
-		evconnlistener_free(door->listeners[i]);
+		if (door->listeners[i] != NULL)
+			evconnlistener_free(door->listeners[i]);
 	event_free(door->retry);
 	free(door);
 }

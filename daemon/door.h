@@ -28,6 +28,10 @@ int door_open_local(struct door **result, const struct door_owner *owner,
 		    const char *path, struct ktr_error *error);
 void door_close(struct door *door); /* accepts NULL */
 
+struct evhttp;
+/* From now on that accepts the peers, and freeing it closes the sockets. */
+bool door_give_to_http(struct door *door, struct evhttp *http);
+
 /* These say whether opening could work, whoever is there now. */
 int door_check_network(const struct ktr_address *address,
 		       struct ktr_error *error);

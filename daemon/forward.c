@@ -13,7 +13,8 @@
 #define REFUSED_LISTED_MAX 16
 
 /* The first is for an address without a scheme. */
-static const struct forward_output *const outputs[] = { &forward_tls };
+static const struct forward_output *const outputs[] = { &forward_tls,
+							&forward_nats };
 
 struct report {
 	Ktr__Pb__ForwardStatus message;
@@ -63,9 +64,10 @@ static int plan_one(struct plan *plan, const struct forward_settings *settings,
 	if (plan->output == NULL)
 		return ktr_fail(error, -EINVAL,
 				"cannot forward to '%.300s': this ktrd knows "
-				"only host, host:port and tls://host:port",
+				"only host, host:port, tls:// and nats://",
 				settings->address);
 	plan->target.tls = settings->tls;
+	plan->target.layout = settings->layout;
 	result = plan->output->check(&plan->target, settings->address, error);
 	for (size_t i = 0; result == 0 && i < settings->term_count; i++) {
 		result = ktr_filter_add(&plan->filter, settings->keys[i],
@@ -123,16 +125,16 @@ int forwards_check(const struct forward_settings *settings, size_t count,
 }
 
 static int assign(struct forwards *forwards, struct plan *plan,
-		  struct ktr_error *error)
+		  const struct context *context, struct ktr_error *error)
 {
 	for (size_t i = 0; i < forwards->count; i++)
-		if (strcmp(forwards->members[i]->target.address,
+		if (forwards->members[i]->context == context &&
+		    strcmp(forwards->members[i]->target.address,
 			   plan->target.address) == 0) {
 			plan->forward = forwards->members[i];
 			return 0;
 		}
-	plan->forward =
-		forward_new(forwards->context, plan->output, &plan->target);
+	plan->forward = forward_new(context, plan->output, &plan->target);
 	plan->fresh = plan->forward != NULL;
 	return plan->fresh ? 0 : ktr_fail(error, -ENOMEM, "out of memory");
 }
@@ -150,7 +152,7 @@ static void commit(struct forwards *forwards, struct plan *plans, size_t count)
 	forwards->count = count;
 	for (size_t i = 0; i < count; i++) {
 		forwards->members[i] = plans[i].forward;
-		forward_update(plans[i].forward, plans[i].target.tls,
+		forward_update(plans[i].forward, &plans[i].target,
 			       plans[i].filter);
 		if (plans[i].fresh)
 			forward_start(plans[i].forward);
@@ -158,7 +160,7 @@ static void commit(struct forwards *forwards, struct plan *plans, size_t count)
 	}
 }
 
-int forwards_configure(struct forwards *forwards,
+int forwards_configure(struct forwards *forwards, const struct context *windows,
 		       const struct forward_settings *settings, size_t count,
 		       struct ktr_error *error)
 {
@@ -166,7 +168,10 @@ int forwards_configure(struct forwards *forwards,
 	int result = plan_all(plans, settings, count, error);
 
 	for (size_t i = 0; result == 0 && i < count; i++)
-		result = assign(forwards, &plans[i], error);
+		result = assign(forwards, &plans[i],
+				settings[i].windows ? windows
+						    : forwards->context,
+				error);
 	if (result == 0)
 		commit(forwards, plans, count);
 	discard(plans);
@@ -236,6 +241,8 @@ void forwards_status(struct forwards *forwards, Ktr__Pb__Status *status)
 {
 	for (size_t i = 0; i < forwards->count; i++) {
 		report_forward(&forwards->reports[i], forwards->members[i]);
+		forwards->reports[i].message.windows =
+			forwards->members[i]->context != forwards->context;
 		forwards->messages[i] = &forwards->reports[i].message;
 	}
 	status->forwards = forwards->messages;

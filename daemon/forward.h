@@ -7,6 +7,7 @@
 #define KTR_DAEMON_FORWARD_H
 
 #include "daemon/context.h"
+#include "proto/nats/address.h"
 #include "proto/net/connection.h"
 
 #define FORWARDS_MAX 32
@@ -23,6 +24,8 @@ struct forward_settings {
 	const char *const *keys;
 	const char *const *values;
 	size_t term_count;
+	bool windows; /* it sends only what the triggers keep */
+	struct ktr_nats_layout layout;
 };
 
 /* For --check: validates a list of settings and starts nothing. */
@@ -35,9 +38,10 @@ struct forwards *forwards_new(const struct context *context);
 /*
  * Makes the set match the settings, at the start (before the hub admits
  * anything) and on a reload. An address that stays keeps its place and its
- * queue. Nothing has changed if it fails.
+ * queue. Nothing has changed if it fails. `windows` has the triggers' hub, and
+ * is NULL only if no setting wants that.
  */
-int forwards_configure(struct forwards *forwards,
+int forwards_configure(struct forwards *forwards, const struct context *windows,
 		       const struct forward_settings *settings, size_t count,
 		       struct ktr_error *error);
 

@@ -158,15 +158,19 @@ void forward_refused(struct forward *forward, const char *origin,
 	forward_wake(forward);
 }
 
-void forward_update(struct forward *forward, struct ktr_tls *tls,
+void forward_update(struct forward *forward,
+		    const struct forward_target *target,
 		    struct ktr_filter *filter)
 {
-	const bool same = ktr_tls_equal(forward->target.tls, tls);
+	const bool same = ktr_tls_equal(forward->target.tls, target->tls) &&
+			  memcmp(&forward->target.layout, &target->layout,
+				 sizeof(target->layout)) == 0;
 	struct lane *lane;
 
-	ktr_tls_ref(tls);
+	ktr_tls_ref(target->tls);
 	ktr_tls_unref(forward->target.tls);
-	forward->target.tls = tls;
+	forward->target.tls = target->tls;
+	forward->target.layout = target->layout;
 	/* A filter that a job is using is freed when that is done. */
 	if (forward->filter != forward->filtering.filter)
 		ktr_filter_free(forward->filter);

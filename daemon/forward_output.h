@@ -8,12 +8,15 @@
 #define KTR_DAEMON_FORWARD_OUTPUT_H
 
 #include "daemon/context.h"
+#include "proto/nats/address.h"
 #include "proto/net/connection.h"
 
 struct forward;
 
 struct forward_target {
-	char address[KTR_ADDRESS_BYTES]; /* one spelling for each destination */
+	char address[KTR_NATS_ADDRESS_BYTES]; /* one spelling for each
+						 destination */
+	struct ktr_nats_layout layout;
 	struct ktr_tls *tls;
 };
 
@@ -38,6 +41,7 @@ struct forward_output {
 };
 
 extern const struct forward_output forward_tls;
+extern const struct forward_output forward_nats;
 
 /* What a link reports: from the loop, and never from within its operations. */
 

@@ -178,7 +178,8 @@ struct forward *forward_new(const struct context *context,
 			    const struct forward_target *target);
 void forward_start(struct forward *forward);
 /* Takes the filter. Tries again at once whatever has failed. */
-void forward_update(struct forward *forward, struct ktr_tls *tls,
+void forward_update(struct forward *forward,
+		    const struct forward_target *target,
 		    struct ktr_filter *filter);
 void forward_connect(struct forward *forward);
 /* Ends it, and drops the set's reference. */

@@ -22,7 +22,7 @@ static int tls_check(struct forward_target *target, const char *text,
 
 	if (result != 0)
 		return result;
-	memcpy(target->address, address.text, sizeof(target->address));
+	memcpy(target->address, address.text, sizeof(address.text));
 	if (target->tls == NULL)
 		return ktr_fail(error, -EINVAL,
 				"forwarding to %s needs certificates; give "

@@ -8,6 +8,7 @@
 #include "daemon/option.h"
 #include "daemon/process.h"
 #include "kernel/reader/alq.h"
+#include "proto/nats/library.h"
 
 /* `parent` is process_detach's descriptor, or -1. */
 static int serve(struct setup *setup, char *const *arguments, int parent,
@@ -23,6 +24,7 @@ static int serve(struct setup *setup, char *const *arguments, int parent,
 		process_release(parent, !daemon->setup.config->relative);
 		daemon_announce(daemon);
 	}
+	process_notify("READY=1");
 	status = daemon_run(daemon, error);
 	daemon_free(daemon);
 	if (status == 0)
@@ -104,12 +106,14 @@ int main(int argc, char **argv)
 	int status;
 
 	ktr_alq_serve_if_asked(argc, argv);
+	ktr_nats_prepare();
 	status = config_load(&config, arguments, &error);
 
 	if (status == 0)
 		status = obey(config, arguments, &error);
 	if (status == 0)
-		return EXIT_SUCCESS;
+		return ktr_nats_finish(EXIT_SUCCESS);
 	log_error("%s", error.text);
-	return status == CONFIG_USAGE ? CONFIG_USAGE : EXIT_FAILURE;
+	return ktr_nats_finish(status == CONFIG_USAGE ? CONFIG_USAGE
+						      : EXIT_FAILURE);
 }

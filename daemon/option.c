@@ -14,10 +14,11 @@
 #include "proto/format/origin.h"
 #include "proto/store/store.h"
 
+#define METRICS_PORT 7872
 #define FILE_MIN_BYTES 4096
 #define CONNECTIONS_MAX 65536
 
-static int parse_switch(void *field, const char *value, struct ktr_error *error)
+int option_parse_switch(void *field, const char *value, struct ktr_error *error)
 {
 	static const char *const words[] = { "no",  "yes", "false", "true",
 					     "off", "on",  "0",	    "1" };
@@ -94,7 +95,7 @@ static int parse_file_size(void *field, const char *value,
 	return parse_size(field, value, FILE_MIN_BYTES, error);
 }
 
-static int parse_store_size(void *field, const char *value,
+int option_parse_store_size(void *field, const char *value,
 			    struct ktr_error *error)
 {
 	return parse_size(field, value, KTR_STORE_SIZE_MIN, error);
@@ -137,7 +138,8 @@ static int list_add(struct config_list *list, const char *text,
 		return ktr_fail(error, -ENOMEM, "out of memory");
 	list->items = item;
 	item += list->count;
-	*item = (struct config_item){ .text = strdup(text) };
+	*item = (struct config_item){ .text = strdup(text),
+				      .nats = ktr_nats_is_address(text) };
 	if (item->text == NULL)
 		return ktr_fail(error, -ENOMEM, "out of memory");
 	if (address != NULL)
@@ -146,9 +148,20 @@ static int list_add(struct config_list *list, const char *text,
 	return 0;
 }
 
+static int list_add_cluster(struct config_list *list, const char *value,
+			    struct ktr_error *error)
+{
+	struct ktr_nats_address address;
+	const int status = ktr_nats_address_parse(&address, value, error);
+
+	return status != 0 ? status : list_add(list, address.text, NULL, error);
+}
+
 static int parse_source(void *field, const char *value, struct ktr_error *error)
 {
-	return list_add(field, value, NULL, error);
+	return ktr_nats_is_address(value)
+		       ? list_add_cluster(field, value, error)
+		       : list_add(field, value, NULL, error);
 }
 
 static int list_add_address(struct config_list *list, const char *value,
@@ -169,7 +182,28 @@ static int parse_listen(void *field, const char *value, struct ktr_error *error)
 static int parse_forward(void *field, const char *value,
 			 struct ktr_error *error)
 {
-	return list_add_address(field, value, KTR_ADDRESS_CONNECT, error);
+	return ktr_nats_is_address(value)
+		       ? list_add_cluster(field, value, error)
+		       : list_add_address(field, value, KTR_ADDRESS_CONNECT,
+					  error);
+}
+
+/* A port alone is one on loopback. */
+static int parse_metrics(void *field, const char *value,
+			 struct ktr_error *error)
+{
+	const char *digits = value + (*value == ':');
+	char text[32];
+	struct ktr_address address;
+	int status;
+
+	if (digits[strspn(digits, "0123456789")] == '\0') {
+		snprintf(text, sizeof(text), "127.0.0.1:%.20s", digits);
+		value = text;
+	}
+	status = ktr_address_parse_with(&address, value, KTR_ADDRESS_LISTEN,
+					METRICS_PORT, error);
+	return status != 0 ? status : parse_text(field, address.text, error);
 }
 
 #define FIELD(name) offsetof(struct config, name)
@@ -179,10 +213,10 @@ const struct option_spec option_table[OPTION_COUNT] = {
 	[OPTION_CONFIG] = { "config", "FILE", parse_text, FIELD(file),
 		OPTION_FLAG_ONLY | OPTION_IS_PATH, NULL,
 		"read these options as KEY = VALUE; flags override it" },
-	[OPTION_CHECK] = { "check", NULL, parse_switch, FIELD(check),
+	[OPTION_CHECK] = { "check", NULL, option_parse_switch, FIELD(check),
 		OPTION_FLAG_ONLY, NULL,
 		"check options, paths and certificates, and exit" },
-	[OPTION_DAEMON] = { "daemon", NULL, parse_switch, FIELD(daemon),
+	[OPTION_DAEMON] = { "daemon", NULL, option_parse_switch, FIELD(daemon),
 		0, NULL,
 		"detach once ready, and log to syslog" },
 	[OPTION_PIDFILE] = { "pidfile", "FILE", parse_text, FIELD(pidfile),
@@ -193,7 +227,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
 		"become this user once sources and ports are open" },
 	[OPTION_SOURCE] = { "source", "PATH", parse_source, FIELD(sources),
 		OPTION_REPEATS | OPTION_IS_PATH | OPTION_TAKES_NONE, NULL,
-		"/dev/ktr, a ring directory or none (default both)" },
+		"/dev/ktr, a ring directory (default both), nats://HOST or none" },
 	[OPTION_MASK] = { "mask", "MASK", parse_mask, FIELD(mask),
 		0, NULL,
 		"record these classes: lock,intr or all or 0x1208" },
@@ -212,7 +246,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
 	[OPTION_ROTATE_AGE] = { "rotate-age", "DURATION", parse_age,
 		FIELD(rotate_ns), 0, "1h",
 		"or at this age; 0 for never" },
-	[OPTION_MAX_SIZE] = { "max-size", "SIZE", parse_store_size,
+	[OPTION_MAX_SIZE] = { "max-size", "SIZE", option_parse_store_size,
 		FIELD(max_bytes), 0, "1G",
 		"the most that the whole store holds" },
 	[OPTION_MAX_AGE] = { "max-age", "DURATION", parse_age,
@@ -229,14 +263,26 @@ const struct option_spec option_table[OPTION_COUNT] = {
 		"serve senders and readers on HOST[:PORT]" },
 	[OPTION_FORWARD] = { "forward", "ADDRESS", parse_forward,
 		FIELD(forwards), OPTION_REPEATS | OPTION_TAKES_NONE, NULL,
-		"send to the collector at HOST[:PORT]" },
+		"send to the collector at HOST[:PORT], or nats://HOST" },
 	[OPTION_MAX_CONNECTIONS] = { "max-connections", "N", parse_count,
 		FIELD(max_connections), 0, "4096",
 		"the most network peers at once" },
-	[OPTION_HELP] = { "help", NULL, parse_switch, FIELD(help),
+	[OPTION_METRICS] = { "metrics", "ADDRESS", parse_metrics,
+		FIELD(metrics), OPTION_TAKES_NONE, NULL,
+		"serve Prometheus on PORT (of loopback) or HOST:PORT" },
+	[OPTION_WINDOWS_SIZE] = { "windows-size", "SIZE",
+		option_parse_store_size, FIELD(windows_bytes), 0, "256M",
+		"the most that triggers' windows take" },
+	[OPTION_WINDOWS_AGE] = { "windows-age", "DURATION", parse_age,
+		FIELD(windows_ns), 0, "0",
+		"delete older windows; 0 for never" },
+	[OPTION_WINDOWS_MEMORY] = { "windows-memory", "SIZE",
+		option_parse_store_size, FIELD(windows_memory_bytes), 0, "64M",
+		"for the events before a match" },
+	[OPTION_HELP] = { "help", NULL, option_parse_switch, FIELD(help),
 		OPTION_FLAG_ONLY, NULL,
 		"print this help" },
-	[OPTION_VERSION] = { "version", NULL, parse_switch, FIELD(version),
+	[OPTION_VERSION] = { "version", NULL, option_parse_switch, FIELD(version),
 		OPTION_FLAG_ONLY, NULL,
 		"print the version" },
 };
@@ -320,7 +366,8 @@ int option_set(struct config *config, enum option_id id, const char *value,
 		}
 		return 0;
 	}
-	if (option->flags & OPTION_IS_PATH) {
+	if (option->flags & OPTION_IS_PATH &&
+	    !(id == OPTION_SOURCE && ktr_nats_is_address(value))) {
 		status = option_resolve(config, value, line, path, error);
 		value = path;
 	}
@@ -349,7 +396,7 @@ void option_print_help(FILE *out)
 		snprintf(usage, sizeof(usage), "--%s %s%s", option->name,
 			 option->argument != NULL ? option->argument : "",
 			 option->flags & OPTION_REPEATS ? "..." : "");
-		fprintf(out, "  %-23s%s", usage, option->help);
+		fprintf(out, "  %-25s%s", usage, option->help);
 		if (option->fallback != NULL)
 			fprintf(out, " (default %s)", option->fallback);
 		fputc('\n', out);
@@ -365,6 +412,12 @@ void option_print_help(FILE *out)
 	      "  Send scheduler and interrupt events to that collector:\n"
 	      "    ktrd --mask sched,intr --tls web1.tls --forward "
 	      "collector.example\n"
+	      "  Keep the seconds around each slow I/O (ktrd.conf(5) has the "
+	      "rest):\n"
+	      "    printf '[trigger slow]\\nclass = bio\\nwhere = "
+	      "arg2>50000\\n' >k.conf\n"
+	      "    ktrd --mask bio,sched --config k.conf; ktrctl export "
+	      "--windows\n"
 	      "  Check a configuration before reloading it:\n"
 	      "    ktrd --config /etc/ktrd.conf --check\n",
 	      out);

@@ -42,6 +42,12 @@ struct config_list *option_list(struct config *config, enum option_id id);
 int option_set(struct config *config, enum option_id id, const char *value,
 	       int line, struct ktr_error *error);
 
+/* For the keys of sections. The field is a bool, and a uint64_t. */
+int option_parse_switch(void *field, const char *value,
+			struct ktr_error *error);
+int option_parse_store_size(void *field, const char *value,
+			    struct ktr_error *error);
+
 void option_print_help(FILE *out);
 
 #endif

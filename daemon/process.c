@@ -7,11 +7,14 @@
 #include <limits.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __GLIBC__
@@ -96,6 +99,28 @@ void process_release(int parent, bool leave_directory)
 	if (write(parent, "", 1) != 1)
 		log_warning("the starting process has gone");
 	close(parent);
+}
+
+void process_notify(const char *state)
+{
+	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+	const size_t bytes = path != NULL ? strlen(path) : 0;
+	int fd;
+
+	if (bytes == 0 || bytes >= sizeof(name.sun_path))
+		return;
+	memcpy(name.sun_path, path, bytes);
+	if (*path == '@')
+		name.sun_path[0] = '\0';
+	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 ||
+	    sendto(fd, state, strlen(state), 0, (struct sockaddr *)&name,
+		   (socklen_t)(offsetof(struct sockaddr_un, sun_path) +
+			       bytes)) < 0)
+		log_warning("cannot notify %s: %s", path, strerror(errno));
+	if (fd >= 0)
+		close(fd);
 }
 
 int process_write_pidfile(const char *path, struct ktr_error *error)

@@ -19,6 +19,9 @@ int process_detach(struct ktr_error *error);
 /* Moves the log to syslog, and lets go of the terminal and the parent. */
 void process_release(int parent, bool leave_directory);
 
+/* Tells a service manager that has set NOTIFY_SOCKET, as with "READY=1". */
+void process_notify(const char *state);
+
 /* Returns a descriptor whose lock keeps a second daemon out. */
 int process_write_pidfile(const char *path, struct ktr_error *error);
 void process_remove_pidfile(const char *path, int fd);

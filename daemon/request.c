@@ -264,6 +264,7 @@ static int request_loan(struct session *session, const Ktr__Pb__Query *query,
 
 void request_query(struct session *session, const struct ktr_frame *frame)
 {
+	struct subscribers *subscribers = session->daemon->subscribers;
 	struct ktr_error error;
 	int status = 0;
 
@@ -275,16 +276,27 @@ void request_query(struct session *session, const struct ktr_frame *frame)
 				       "a malformed query");
 			return;
 		}
-		status = request_loan(session, query, &error);
+		if (query->windows)
+			subscribers =
+				windows_subscribers(session->daemon->windows);
+		status = subscribers != NULL
+				 ? request_loan(session, query, &error)
+				 : ktr_fail(&error, -EINVAL,
+					    "%s has no [trigger], and so no "
+					    "windows; what senders have cut is "
+					    "read without --windows",
+					    session->daemon->context.name);
 		ktr_message_free(query);
 	}
 	if (status == 0 && session->subscriber == NULL)
-		session->subscriber = subscriber_new(
-			session->daemon->subscribers, session->connection);
+		session->subscriber =
+			subscriber_new(subscribers, session->connection);
 	if (status == 0 && session->subscriber == NULL)
 		status = ktr_fail(&error, -ENOMEM, "out of memory");
-	if (status != 0)
+	if (status != 0) {
 		request_fail(session, status, &error);
-	else
-		subscriber_frame(session->subscriber, frame);
+		return;
+	}
+	subscriber_turn_to(session->subscriber, subscribers);
+	subscriber_frame(session->subscriber, frame);
 }

@@ -10,6 +10,7 @@
 
 #include "daemon/door.h"
 #include "daemon/log.h"
+#include "daemon/metrics.h"
 #include "daemon/option.h"
 #include "daemon/process.h"
 #include "kernel/reader/source.h"
@@ -214,8 +215,9 @@ static int check_lists(const struct config *config, const struct config *before,
 		int status = 0;
 
 		/* What is open may be out of reach of the user it became. */
-		if (before == NULL ||
-		    config_find(&before->sources, item->text) == NULL)
+		if (!item->nats &&
+		    (before == NULL ||
+		     config_find(&before->sources, item->text) == NULL))
 			status = check_source(config, item->text, error);
 		if (status != 0)
 			return config_blame(config, OPTION_SOURCE, item->line,
@@ -229,7 +231,10 @@ static int check_lists(const struct config *config, const struct config *before,
 			return config_blame(config, OPTION_LISTEN, item->line,
 					    status, error);
 	}
-	return 0;
+	return config->check && config->metrics != NULL
+		       ? blame(config, OPTION_METRICS,
+			       metrics_check(config->metrics, error), error)
+		       : 0;
 }
 
 static bool is_denied_tls(const struct config *config, const char *file)
@@ -318,6 +323,8 @@ static int setup_list_forwards(struct setup *setup, struct ktr_error *error)
 			.keys = keys,
 			.values = keys + stride,
 			.term_count = count,
+			.windows = list->items[i].windows,
+			.layout = list->items[i].layout,
 		};
 	}
 	return blame(setup->config, OPTION_FORWARD,
@@ -389,6 +396,10 @@ bool setup_needs_spool(const struct setup *setup)
 {
 	const struct config *config = setup->config;
 
+	bool sends_all = false;
+
+	for (size_t i = 0; i < config->forwards.count; i++)
+		sends_all |= !config->forwards.items[i].windows;
 	return config->store != NULL && config->store_filter != NULL &&
-	       config->forwards.count > 0;
+	       sends_all;
 }

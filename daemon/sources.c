@@ -105,8 +105,9 @@ int sources_prepare(struct sources *sources, const struct config *config,
 		const struct config_item *item = &config->sources.items[i];
 
 		line = item->line;
-		if (!devices_only ||
-		    ktr_source_probe(item->text) == KTR_SOURCE_DEVICE)
+		if (!item->nats &&
+		    (!devices_only ||
+		     ktr_source_probe(item->text) == KTR_SOURCE_DEVICE))
 			status = sources_want(sources, item->text, error);
 	}
 	return status == 0 ? 0

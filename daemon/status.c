@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Answers a StatusRequest. */
-#include "daemon/session.h"
+#include "daemon/status.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,6 +21,11 @@ struct source_report {
 	char cpumask[KTR_CPUMASK_TEXT_BYTES];
 };
 
+struct store_report {
+	Ktr__Pb__StoreStatus message;
+	Ktr__Pb__Tally tally;
+};
+
 struct peer_report {
 	Ktr__Pb__PeerStatus message;
 	Ktr__Pb__Tally tally;
@@ -30,10 +34,12 @@ struct peer_report {
 
 /* Too large for the stack, though few of its pages are ever touched. */
 struct report {
-	Ktr__Pb__Status message;
+	Ktr__Pb__Status message; /* first, so that freeing it frees all */
 	Ktr__Pb__Tally received;
-	Ktr__Pb__StoreStatus store;
-	Ktr__Pb__Tally stored;
+	struct store_report store;
+	struct store_report windows;
+	Ktr__Pb__TriggerStatus *trigger_list[TRIGGERS_MAX];
+	Ktr__Pb__TriggerStatus triggers[TRIGGERS_MAX];
 	char *listeners[CONFIG_LIST_MAX * DOOR_SOCKETS_MAX];
 	Ktr__Pb__SourceStatus *source_list[CONFIG_LIST_MAX];
 	struct source_report sources[CONFIG_LIST_MAX];
@@ -86,8 +92,21 @@ static void report_source(struct source_report *report,
 	message->error = ktr_message_text(facts->failure.text);
 }
 
+static void report_inlet(struct source_report *report,
+			 const struct inlet_facts *facts)
+{
+	Ktr__Pb__SourceStatus *message = &report->message;
+
+	ktr__pb__source_status__init(message);
+	message->path = (char *)facts->address;
+	message->remote = true;
+	message->tally = tally_message(&report->tally, &facts->tally);
+	message->error = ktr_message_text(facts->trouble.text);
+}
+
 static void report_sources(struct report *report, const struct daemon *daemon)
 {
+	const struct inlet_facts *facts;
 	const struct source *source;
 	size_t count = 0;
 
@@ -95,32 +114,68 @@ static void report_sources(struct report *report, const struct daemon *daemon)
 		report_source(&report->sources[count], source_facts(source));
 		report->source_list[count] = &report->sources[count].message;
 	}
+	for (size_t i = 0; (facts = inlets_facts(daemon->inlets, i)) != NULL;
+	     i++, count++) {
+		report_inlet(&report->sources[count], facts);
+		report->source_list[count] = &report->sources[count].message;
+	}
 	report->message.sources = report->source_list;
 	report->message.n_sources = count;
 }
 
-static void report_store(struct report *report, const struct daemon *daemon)
+static Ktr__Pb__StoreStatus *report_store(struct store_report *report,
+					  const struct hub *hub,
+					  uint64_t max_bytes)
 {
-	const struct hub *hub = daemon->context.hub;
-	Ktr__Pb__StoreStatus *message = &report->store;
+	Ktr__Pb__StoreStatus *message = &report->message;
 	struct ktr_store_stats stats;
 
 	if (hub_store(hub) == NULL)
-		return;
+		return NULL;
 	ktr_store_stats(hub_store(hub), &stats);
 	ktr__pb__store_status__init(message);
 	message->path = (char *)ktr_store_path(hub_store(hub));
 	message->bytes = stats.bytes;
-	message->max_bytes = daemon->setup.limits.max_bytes;
+	message->max_bytes = max_bytes;
 	message->segments = stats.segments;
 	message->origins = stats.origins;
-	message->tally = tally_message(&report->stored, &stats.written);
+	message->tally = tally_message(&report->tally, &stats.written);
 	message->error = ktr_message_text(hub_store_error(hub));
 	if (hub_spool(hub) != hub_store(hub)) {
 		ktr_store_stats(hub_spool(hub), &stats);
 		message->bytes += stats.bytes;
 	}
-	report->message.store = message;
+	return message;
+}
+
+static void report_triggers(struct report *report, const struct daemon *daemon)
+{
+	const struct windows_facts *facts = windows_facts(daemon->windows);
+	Ktr__Pb__Status *status = &report->message;
+
+	if (facts == NULL)
+		return;
+	status->windows = report_store(&report->windows,
+				       windows_context(daemon->windows)->hub,
+				       daemon->setup.config->windows_bytes);
+	status->unexamined = facts->unexamined;
+	status->triggers = report->trigger_list;
+	status->n_triggers = facts->triggers->count;
+	for (size_t i = 0; i < status->n_triggers; i++) {
+		Ktr__Pb__TriggerStatus *message = status->triggers[i] =
+			&report->triggers[i];
+
+		ktr__pb__trigger_status__init(message);
+		message->name = (char *)facts->triggers->list[i].name;
+		message->matches = facts->counts[i].matches;
+		message->windows = facts->counts[i].windows;
+		message->suppressed = facts->counts[i].suppressed;
+		message->last_ns = facts->counts[i].last_ns;
+	}
+	for (size_t i = 0; i < status->n_sources; i++)
+		if (!status->sources[i]->remote &&
+		    status->sources[i]->mask == 0)
+			status->frozen = ktr_message_text(facts->frozen.text);
 }
 
 static void report_peer(struct peer_report *report,
@@ -147,13 +202,14 @@ static void report_peer(struct peer_report *report,
 	message->tally = tally_message(&report->tally, tally);
 }
 
-static void report_peers(struct report *report, const struct session *asker)
+static void report_peers(struct report *report, const struct server *server,
+			 const struct session *asker)
 {
 	Ktr__Pb__Status *message = &report->message;
 	const struct session *session;
 
 	message->peers = report->peer_list;
-	TAILQ_FOREACH(session, &asker->server->open, link) {
+	TAILQ_FOREACH(session, &server->open, link) {
 		const size_t index = message->n_peers;
 
 		if (session == asker || session->state == SESSION_CLOSING)
@@ -180,19 +236,14 @@ static void report_listeners(struct report *report, const struct daemon *daemon)
 				(char *)bound;
 }
 
-void request_status(struct session *session, const void *message)
+Ktr__Pb__Status *status_gather(const struct daemon *daemon,
+			       const struct session *asker)
 {
-	const struct daemon *daemon = session->daemon;
 	struct report *report = malloc(sizeof(*report));
 	Ktr__Pb__Status *status;
 
-	(void)message;
-	if (report == NULL) {
-		(void)ktr_connection_send_error(session->connection,
-						KTR__PB__ERROR__CODE__FAILED,
-						"out of memory");
-		return;
-	}
+	if (report == NULL)
+		return NULL;
 	status = &report->message;
 	ktr__pb__status__init(status);
 	status->release = KTR_RELEASE;
@@ -201,16 +252,30 @@ void request_status(struct session *session, const void *message)
 	status->uptime_ns = (uint64_t)daemon_uptime_ns(daemon);
 	status->wall_ns = ktr_time_now();
 	status->received =
-		tally_message(&report->received, &session->server->received);
+		tally_message(&report->received, &daemon->server->received);
+	status->store = report_store(&report->store, daemon->context.hub,
+				     daemon->setup.limits.max_bytes);
 	report_sources(report, daemon);
-	report_store(report, daemon);
-	report_peers(report, session);
+	report_triggers(report, daemon);
+	report_peers(report, daemon->server, asker);
 	report_listeners(report, daemon);
 	forwards_status(daemon->forwards, status);
-	if (ktr_connection_send(session->connection, &status->base) ==
-	    -EMSGSIZE)
+	return status;
+}
+
+void request_status(struct session *session, const void *message)
+{
+	Ktr__Pb__Status *status = status_gather(session->daemon, session);
+
+	(void)message;
+	if (status == NULL)
+		(void)ktr_connection_send_error(session->connection,
+						KTR__PB__ERROR__CODE__FAILED,
+						"out of memory");
+	else if (ktr_connection_send(session->connection, &status->base) ==
+		 -EMSGSIZE)
 		(void)ktr_connection_send_error(
 			session->connection, KTR__PB__ERROR__CODE__LIMIT,
 			"the status is too large to send");
-	free(report);
+	free(status);
 }

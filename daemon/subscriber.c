@@ -555,6 +555,13 @@ struct subscriber *subscriber_new(struct subscribers *subscribers,
 	return subscriber;
 }
 
+void subscriber_turn_to(struct subscriber *subscriber,
+			struct subscribers *subscribers)
+{
+	if (!subscriber->query)
+		subscriber->subscribers = subscribers;
+}
+
 void subscriber_free(struct subscriber *subscriber)
 {
 	if (!subscriber)

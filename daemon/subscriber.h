@@ -32,6 +32,9 @@ void subscribers_free(struct subscribers *subscribers); /* accepts NULL */
 /* For a connection that may read, which it borrows. NULL without memory. */
 struct subscriber *subscriber_new(struct subscribers *subscribers,
 				  struct ktr_connection *connection);
+/* Chooses whose hub its next query reads. */
+void subscriber_turn_to(struct subscriber *subscriber,
+			struct subscribers *subscribers);
 /* Before the connection is freed. Accepts NULL. */
 void subscriber_free(struct subscriber *subscriber);
 

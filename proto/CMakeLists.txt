@@ -18,7 +18,19 @@ ktr_layer(ktr_format format
   ktr_reader ktr_messages PkgConfig::ZSTD PkgConfig::XXHASH)
 ktr_layer(ktr_store store ktr_format)
 ktr_layer(ktr_net net ktr_format PkgConfig::EVENT PkgConfig::SSL)
-ktr_layer(ktr_flow flow ktr_store ktr_net m)
+if(NATS_FOUND)
+  ktr_sources(nats_sources nats)
+  list(FILTER nats_sources EXCLUDE REGEX "/absent\\.c$")
+  # So that it is compiled and linted in every build.
+  add_library(ktr_nats_absent OBJECT nats/absent.c)
+  target_link_libraries(ktr_nats_absent PRIVATE ktr_net)
+else()
+  set(nats_sources nats/absent.c nats/address.c nats/message.c)
+endif()
+add_library(ktr_nats STATIC ${nats_sources})
+target_link_libraries(ktr_nats PUBLIC ktr_net
+  $<TARGET_NAME_IF_EXISTS:PkgConfig::NATS>)
+ktr_layer(ktr_flow flow ktr_store ktr_nats m)
 
 # The column loops are written to be vectorised, which gcc 12 leaves to -O3.
 set_source_files_properties(format/column.c PROPERTIES

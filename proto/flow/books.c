@@ -28,8 +28,10 @@ static struct ktr_ledger *books_search(const struct ktr_books *books,
 		const size_t middle = *place + (end - *place) / 2;
 		const int order = strcmp(origin, books->list[middle].origin);
 
-		if (order == 0)
+		if (order == 0) {
+			*place = middle;
 			return books->list[middle].ledger;
+		}
 		if (order < 0)
 			end = middle;
 		else
@@ -44,6 +46,14 @@ struct ktr_ledger *ktr_books_find(const struct ktr_books *books,
 	size_t place;
 
 	return books_search(books, origin, &place);
+}
+
+const char *ktr_books_name(const struct ktr_books *books, const char *origin)
+{
+	size_t place;
+
+	return books_search(books, origin, &place) ? books->list[place].origin
+						   : NULL;
 }
 
 struct ktr_ledger *ktr_books_get(struct ktr_books *books, const char *origin)
@@ -127,6 +137,25 @@ int ktr_books_note_ring(struct ktr_books *books, const char *origin,
 						   KTR_END_NONE,
 						   stream->start_ns),
 			       &batch);
+}
+
+int ktr_books_join(struct ktr_books *books, const char *origin,
+		   const struct ktr_batch *batch)
+{
+	int status = 0;
+
+	for (uint32_t i = 0; !status && i < batch->run_count; i++) {
+		const struct ktr_run *run = &batch->runs[i];
+		const struct ktr_account *account =
+			ktr_books_account(books, origin, batch->stream.id);
+
+		if (run->first_seq && !ktr_account_seq(account, run->ring) &&
+		    (i == 0 || run[-1].ring != run->ring))
+			status = ktr_books_note_ring(books, origin,
+						     &batch->stream, run->ring,
+						     run->first_seq);
+	}
+	return status;
 }
 
 static int books_note_account(struct ktr_books *books, const char *origin,

@@ -32,6 +32,8 @@ void ktr_books_clear(struct ktr_books *books);
 /* NULL if there is none. */
 struct ktr_ledger *ktr_books_find(const struct ktr_books *books,
 				  const char *origin);
+/* The books' own copy of an origin that they have. */
+const char *ktr_books_name(const struct ktr_books *books, const char *origin);
 /* Makes it if there is none. NULL without memory. */
 struct ktr_ledger *ktr_books_get(struct ktr_books *books, const char *origin);
 const struct ktr_account *ktr_books_account(const struct ktr_books *books,
@@ -47,6 +49,9 @@ int ktr_books_note(struct ktr_books *books, const char *origin,
 int ktr_books_note_ring(struct ktr_books *books, const char *origin,
 			const struct ktr_stream *stream, uint32_t ring,
 			uint64_t seq);
+/* Starts each ring that has not been seen yet where this batch starts it. */
+int ktr_books_join(struct ktr_books *books, const char *origin,
+		   const struct ktr_batch *batch);
 /* `ledger` may be NULL, to add only the origin. */
 int ktr_books_note_ledger(struct ktr_books *books, const char *origin,
 			  const struct ktr_ledger *ledger);

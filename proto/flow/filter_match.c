@@ -245,26 +245,6 @@ static bool keep_event(void *context, const struct ktr_stream *stream,
 				event);
 }
 
-/* Counts every event as filtered, without decoding any. */
-static int keep_nothing(struct ktr_batch **result,
-			const struct ktr_batch *batch)
-{
-	struct ktr_run *const runs = calloc(batch->run_count, sizeof(*runs));
-	int status;
-
-	if (runs == NULL)
-		return -ENOMEM;
-	for (uint32_t i = 0; i < batch->run_count; i++) {
-		runs[i] = batch->runs[i];
-		runs[i].events = 0;
-	}
-	status = ktr_batch_from_runs(result, &batch->stream, runs,
-				     batch->run_count, batch->end,
-				     batch->last_ns);
-	free(runs);
-	return status;
-}
-
 int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
 		     struct ktr_batch *batch, struct ktr_batch **result,
 		     struct ktr_error *error)
@@ -278,7 +258,7 @@ int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
 		return 0;
 	}
 	if (verdict == KTR_VERDICT_NONE) {
-		status = keep_nothing(result, batch);
+		status = ktr_batch_as_filtered(result, batch, true);
 	} else {
 		status = ktr_filter_check(filter, &batch->stream, error);
 		if (status != 0)

@@ -273,31 +273,13 @@ void ktr_shelf_narrow(struct ktr_shelf *shelf, int64_t since_ns,
 	shelf->extent_count = kept;
 }
 
-/* Starts each ring that has not been seen yet where this batch starts it. */
-static int shelf_join(struct ktr_shelf *shelf, const struct ktr_batch *batch)
-{
-	const char *origin = shelf->origin.text;
-	int status = 0;
-
-	for (uint32_t i = 0; !status && i < batch->run_count; i++) {
-		const struct ktr_run *run = &batch->runs[i];
-		const struct ktr_account *account = ktr_books_account(
-			&shelf->admitted, origin, batch->stream.id);
-
-		if (run->first_seq && !ktr_account_seq(account, run->ring) &&
-		    (i == 0 || run[-1].ring != run->ring))
-			status = ktr_books_note_ring(&shelf->admitted, origin,
-						     &batch->stream, run->ring,
-						     run->first_seq);
-	}
-	return status;
-}
-
 int ktr_shelf_admit(struct ktr_shelf *shelf, struct ktr_batch *batch,
 		    struct ktr_parcels *out)
 {
 	struct ktr_parcels admitted = { 0 };
-	int status = shelf->joining ? shelf_join(shelf, batch) : 0;
+	int status = shelf->joining ? ktr_books_join(&shelf->admitted,
+						     shelf->origin.text, batch)
+				    : 0;
 
 	if (!status)
 		status = ktr_books_admit(&shelf->admitted, shelf->origin.text,

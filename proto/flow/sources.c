@@ -12,6 +12,7 @@
 #include "kernel/reader/source.h"
 #include "proto/flow/place.h"
 #include "proto/format/origin.h"
+#include "proto/nats/address.h"
 #include "proto/net/address.h"
 #include "proto/store/layout.h"
 
@@ -149,7 +150,8 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 			    const struct ktr_demand *demand,
 			    struct ktr_error *error)
 {
-	const bool network = strncasecmp(source, "tls://", 6) == 0;
+	const bool nats = ktr_nats_is_address(source);
+	const bool network = nats || strncasecmp(source, "tls://", 6) == 0;
 	struct stat file = { 0 };
 	struct ktr_supply *supply;
 	const char *name;
@@ -157,11 +159,14 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 
 	if (!network && strstr(source, "://") && access(source, F_OK))
 		return ktr_fail(error, -EINVAL,
-				"%s: unknown kind of address; use tls://HOST",
+				"%s: unknown kind of address; use tls://HOST "
+				"or nats://HOST",
 				source);
 	if (!network && stat(source, &file))
 		return sources_refuse_missing(source, error);
-	if (network || S_ISSOCK(file.st_mode))
+	if (nats)
+		status = ktr_supply_nats(&supply, source, demand, error);
+	else if (network || S_ISSOCK(file.st_mode))
 		status = ktr_supply_daemon(&supply, source, demand, &name,
 					   error);
 	else if (S_ISFIFO(file.st_mode))
@@ -186,10 +191,40 @@ static int sources_open_one(struct ktr_sources *sources, const char *source,
 	return status;
 }
 
+static int sources_open_windows(struct ktr_sources *sources, const char *source,
+				const struct ktr_demand *demand,
+				struct ktr_error *error)
+{
+	char path[PATH_MAX];
+	struct stat file;
+
+	if (!source) {
+		ktr_local_socket(path, sizeof(path));
+		if (access(path, F_OK))
+			return ktr_fail(error, -ENOENT,
+					"no ktrd runs here to ask for its "
+					"windows; name its store with -s");
+	} else if (strncasecmp(source, "tls://", 6) == 0 ||
+		   (stat(source, &file) == 0 && S_ISSOCK(file.st_mode))) {
+		snprintf(path, sizeof(path), "%s", source);
+	} else if (ktr_layout_join(path, source, KTR_LAYOUT_WINDOWS) ||
+		   (access(path, F_OK) && errno != EACCES)) {
+		return ktr_fail(error, -ENOENT,
+				"%s has no windows: only the store of a ktrd "
+				"with a [trigger] does; what senders have cut "
+				"is read without --windows",
+				source);
+	}
+	sources_name(sources, path);
+	return sources_open_one(sources, path, demand, error);
+}
+
 int ktr_sources_open(struct ktr_sources *sources, const char *source,
 		     const struct ktr_demand *demand,
 		     struct ktr_parcels *notices, struct ktr_error *error)
 {
+	if (demand->windows)
+		return sources_open_windows(sources, source, demand, error);
 	if (!source)
 		return sources_open_local(sources, demand, notices, error);
 	sources_name(sources, source);

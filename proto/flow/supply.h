@@ -37,6 +37,7 @@ struct ktr_demand {
 	struct ktr_request request;
 	const char *tls;
 	bool follow;
+	bool windows;
 	uint64_t enable;
 	uint64_t clock_hz;
 	int stop_fd; /* readable once the view is stopped: fail with -EINTR */
@@ -67,6 +68,8 @@ int ktr_supply_files(struct ktr_supply **supply, const char *path);
 /* Fails with -EILSEQ, and no words, for a file that is not ktrdump's text. */
 int ktr_supply_text(struct ktr_supply **supply, const char *path,
 		    struct ktr_error *error);
+int ktr_supply_nats(struct ktr_supply **supply, const char *target,
+		    const struct ktr_demand *demand, struct ktr_error *error);
 /* `name` receives the origin of the daemon's own sources, until the close. */
 int ktr_supply_daemon(struct ktr_supply **supply, const char *target,
 		      const struct ktr_demand *demand, const char **name,

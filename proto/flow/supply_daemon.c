@@ -177,6 +177,7 @@ static int remote_send_query(struct remote *remote, bool resume,
 	}
 	query.follow = remote->supply.demand->follow;
 	query.without_alq = request->without_alq;
+	query.windows = remote->supply.demand->windows;
 	query.enable = remote->supply.demand->enable;
 	if (resume) {
 		query.resume = true;

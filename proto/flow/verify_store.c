@@ -235,6 +235,8 @@ static int verify_store(struct ktr_verifier *verifier, const char *store)
 int ktr_verifier_stored(struct ktr_verifier *verifier, const char *path,
 			enum ktr_layout_kind kind)
 {
+	static const char *const inner[] = { KTR_LAYOUT_SPOOL,
+					     KTR_LAYOUT_WINDOWS };
 	char twin[PATH_MAX];
 	int status;
 
@@ -242,8 +244,9 @@ int ktr_verifier_stored(struct ktr_verifier *verifier, const char *path,
 		return verify_origin(verifier, path,
 				     kind == KTR_LAYOUT_SEGMENT);
 	status = verify_store(verifier, path);
-	if (status == 0 && ktr_layout_join(twin, path, KTR_LAYOUT_SPOOL) == 0 &&
-	    access(twin, F_OK) == 0)
-		status = verify_store(verifier, twin);
+	for (size_t i = 0; i < sizeof(inner) / sizeof(inner[0]); i++)
+		if (status == 0 && ktr_layout_join(twin, path, inner[i]) == 0 &&
+		    access(twin, F_OK) == 0)
+			status = verify_store(verifier, twin);
 	return status;
 }

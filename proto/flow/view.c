@@ -76,7 +76,7 @@ static bool view_is_ring(const struct ktr_view *view)
 {
 	const struct ktr_view_options *options = &view->options;
 
-	return options->as_ring &&
+	return options->as_ring && !options->windows &&
 	       (!options->source || view->sources.supplies[0]->kind &
 					    (KTR_VIEW_DEVICE | KTR_VIEW_RINGS));
 }
@@ -137,6 +137,7 @@ int ktr_view_open(struct ktr_view **result,
 		.request.count = options->count,
 		.tls = options->tls,
 		.follow = options->follow,
+		.windows = options->windows,
 		.enable = options->enable,
 		.clock_hz = options->clock_hz,
 		.stop_fd = view->stop_pipe[0],

@@ -32,7 +32,7 @@ struct ktr_view_hooks {
 /* What it points to must outlive the view. */
 struct ktr_view_options {
 	/*
-	 * A path or tls://ADDRESS. NULL is the local sources together: the
+	 * A path, tls:// or nats://. NULL is the local sources together: the
 	 * device if readable, the default ring directory and the local daemon.
 	 */
 	const char *source;
@@ -46,6 +46,7 @@ struct ktr_view_options {
 	 * without ALQ's events, or stored ones from before debug.ktr.clear.
 	 */
 	bool as_ring;
+	bool windows; /* only what triggers have kept, in a store or a daemon */
 	uint64_t
 		enable; /* classes that a daemon records while it is followed */
 	uint64_t clock_hz; /* of the stamps in ktrdump's text; 0 if unknown */
@@ -76,7 +77,7 @@ struct ktr_view_item {
 enum ktr_view_kind {
 	KTR_VIEW_DEVICE = 1,
 	KTR_VIEW_RINGS = 2, /* a ring directory or ring file */
-	KTR_VIEW_FILES = 4, /* a store, an origin's folder or a segment */
+	KTR_VIEW_FILES = 4, /* stored events: files, or a NATS cluster */
 	KTR_VIEW_DAEMON = 8,
 };
 

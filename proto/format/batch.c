@@ -374,6 +374,28 @@ int ktr_batch_from_runs(struct ktr_batch **batch,
 	return ktr_batch_from_draft(batch, &draft);
 }
 
+int ktr_batch_as_filtered(struct ktr_batch **result,
+			  const struct ktr_batch *batch, bool keep_gaps)
+{
+	struct ktr_run *const runs =
+		calloc(batch->run_count + 1, sizeof(*runs));
+	int status;
+
+	if (runs == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < batch->run_count; i++) {
+		runs[i] = batch->runs[i];
+		runs[i].events = 0;
+		if (!keep_gaps)
+			runs[i].loss = KTR_LOSS_NONE;
+	}
+	status = ktr_batch_from_runs(result, &batch->stream, runs,
+				     batch->run_count, batch->end,
+				     batch->last_ns);
+	free(runs);
+	return status;
+}
+
 int ktr_batch_as_lost(struct ktr_batch **lost, const struct ktr_batch *batch,
 		      enum ktr_loss loss)
 {

@@ -146,11 +146,16 @@ int ktr_batch_from_runs(struct ktr_batch **batch,
 			const struct ktr_run *runs, uint32_t run_count,
 			enum ktr_end end, int64_t time_ns);
 
+/* The same ranges with every event filtered, and the gaps too unless kept. */
+int ktr_batch_as_filtered(struct ktr_batch **result,
+			  const struct ktr_batch *batch, bool keep_gaps);
+
 /* The same ranges with every event lost for this reason. */
 int ktr_batch_as_lost(struct ktr_batch **lost, const struct ktr_batch *batch,
 		      enum ktr_loss loss);
 
 struct ktr_batch *ktr_batch_ref(struct ktr_batch *batch);
+
 void ktr_batch_unref(struct ktr_batch *batch); /* accepts NULL */
 
 void ktr_tally_add(struct ktr_tally *sum, const struct ktr_tally *more);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Re-encoding, for the two cases that need it: a filter and an overlap. */
+/* Re-encoding, for the cases that need it: a filter, an overlap and a cut. */
 #ifndef KTR_FORMAT_REWRITE_H
 #define KTR_FORMAT_REWRITE_H
 
@@ -23,5 +23,15 @@ int ktr_batch_select(struct ktr_batch **result, struct ktr_batch *batch,
 int ktr_batch_trim(struct ktr_batch **result, struct ktr_batch *batch,
 		   uint64_t (*cursor)(const void *context, uint32_t ring),
 		   const void *context);
+
+/*
+ * Ends each ring before its first event or gap after this time, so that
+ * trimming can give the rest. The result is NULL if nothing is left.
+ */
+int ktr_batch_head(struct ktr_batch **result, struct ktr_batch *batch,
+		   int64_t until_ns);
+
+/* Cuts it into two, in order. -EMSGSIZE if it has only one event or run. */
+int ktr_batch_halve(struct ktr_batch *halves[2], struct ktr_batch *batch);
 
 #endif

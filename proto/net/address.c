@@ -115,6 +115,14 @@ static bool normalise(char copy[KTR_ADDRESS_BYTES], const char *text)
 int ktr_address_parse(struct ktr_address *address, const char *text,
 		      enum ktr_address_use use, struct ktr_error *error)
 {
+	return ktr_address_parse_with(address, text, use, KTR_PORT_DEFAULT,
+				      error);
+}
+
+int ktr_address_parse_with(struct ktr_address *address, const char *text,
+			   enum ktr_address_use use, uint16_t default_port,
+			   struct ktr_error *error)
+{
 	const bool listening = use == KTR_ADDRESS_LISTEN;
 	char copy[KTR_ADDRESS_BYTES];
 	const char *host = NULL;
@@ -129,7 +137,7 @@ int ktr_address_parse(struct ktr_address *address, const char *text,
 		 !(host_is_name(host) || host_is_address(host)))
 		return ktr_fail(error, -EINVAL,
 				"'%.300s' is not an address; " FORMS, text);
-	address->port = KTR_PORT_DEFAULT;
+	address->port = default_port;
 	if (port != NULL && !port_parse(&address->port, port, !listening))
 		return ktr_fail(error, -EINVAL,
 				"the port in '%.300s' must be a number from "

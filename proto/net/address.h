@@ -29,6 +29,11 @@ enum ktr_address_use {
 int ktr_address_parse(struct ktr_address *address, const char *text,
 		      enum ktr_address_use use, struct ktr_error *error);
 
+/* The same for another service, with its own default port. */
+int ktr_address_parse_with(struct ktr_address *address, const char *text,
+			   enum ktr_address_use use, uint16_t default_port,
+			   struct ktr_error *error);
+
 /* The numeric form of an IPv4 or IPv6 socket address. */
 void ktr_address_from_socket(struct ktr_address *address,
 			     const struct sockaddr *name, socklen_t bytes);

@@ -2,6 +2,7 @@
 #include "proto/net/tls.h"
 
 #include <errno.h>
+#include <openssl/pem.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -248,6 +249,49 @@ void ktr_tls_unref(struct ktr_tls *tls)
 	sk_X509_pop_free(tls->authorities, X509_free);
 	free(tls->directory);
 	free(tls);
+}
+
+/* Takes what has been written, unless that failed. */
+static char *text_of(BIO *memory, bool written)
+{
+	char *data = NULL;
+	const long bytes = written ? BIO_get_mem_data(memory, &data) : 0;
+	char *text = bytes > 0 ? strndup(data, (size_t)bytes) : NULL;
+
+	(void)BIO_reset(memory);
+	return text;
+}
+
+int ktr_tls_pem(const struct ktr_tls *tls, struct ktr_pem *pem)
+{
+	BIO *memory = BIO_new(BIO_s_mem());
+	bool written = true;
+
+	*pem = (struct ktr_pem){ 0 };
+	if (memory == NULL)
+		return -ENOMEM;
+	memcpy(pem->name, tls->name, sizeof(pem->name));
+	for (int i = 0; written && i < sk_X509_num(tls->authorities); i++)
+		written = PEM_write_bio_X509(
+			memory, sk_X509_value(tls->authorities, i));
+	pem->authorities = text_of(memory, written);
+	pem->certificate = text_of(
+		memory,
+		PEM_write_bio_X509(memory, sk_X509_value(tls->chain, 0)));
+	pem->key =
+		text_of(memory, PEM_write_bio_PrivateKey(memory, tls->key, NULL,
+							 NULL, 0, NULL, NULL));
+	BIO_free(memory);
+	return pem->authorities && pem->certificate && pem->key ? 0 : -ENOMEM;
+}
+
+void ktr_pem_clear(struct ktr_pem *pem)
+{
+	if (pem->key != NULL)
+		OPENSSL_cleanse(pem->key, strlen(pem->key));
+	free(pem->key);
+	free(pem->certificate);
+	free(pem->authorities);
 }
 
 const char *ktr_tls_directory(const struct ktr_tls *tls)

@@ -41,6 +41,18 @@ int ktr_tls_require(const struct ktr_tls *tls, unsigned int roles,
 /* True if both were loaded from files that say the same. */
 bool ktr_tls_equal(const struct ktr_tls *one, const struct ktr_tls *other);
 
+/* The directory as text, for a library with a TLS context of its own. */
+struct ktr_pem {
+	char *authorities;
+	char *certificate;
+	char *key;
+	char name[KTR_NAME_BYTES];
+};
+
+/* Clear it even if this fails, which is for lack of memory. */
+int ktr_tls_pem(const struct ktr_tls *tls, struct ktr_pem *pem);
+void ktr_pem_clear(struct ktr_pem *pem);
+
 /* The rest is for proto/net. */
 
 /* A client's session, which insists on `host`, or a server's if it is NULL. */

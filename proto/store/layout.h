@@ -13,7 +13,8 @@
 
 #define KTR_LAYOUT_IDENTITY ".ktr-store"
 #define KTR_LAYOUT_STATE ".state"
-#define KTR_LAYOUT_SPOOL ".spool" /* a second store, for forwards */
+#define KTR_LAYOUT_SPOOL ".spool"     /* a second store, for forwards */
+#define KTR_LAYOUT_WINDOWS ".windows" /* another, of what triggers keep */
 #define KTR_LAYOUT_EXPIRED "expired"
 /* An "expired" file for all origins that were removed, and its origin. */
 #define KTR_LAYOUT_FORGOTTEN ".forgotten"

@@ -2,7 +2,7 @@
 file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)
 # These compile programs of their own, which a sanitizer would not look into.
 if(KTR_SANITIZE)
-  list(FILTER scripts EXCLUDE REGEX "/test_(macros|manual|options)\\.sh$")
+  list(FILTER scripts EXCLUDE REGEX "/test_(macros|manual|options|package)\\.sh$")
 endif()
 foreach(script ${scripts})
   get_filename_component(name "${script}" NAME_WE)

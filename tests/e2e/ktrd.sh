@@ -63,3 +63,45 @@ say() {
 	frames "${@:2}" >question
 	speak "$1" <question
 }
+
+# status_of NAME JQ_FILTER: from the daemon's status.
+status_of() {
+	ktrctl -s "$1.sock" status --json | jq -r "$2"
+}
+
+# reports NAME JQ_FILTER VALUE
+reports() {
+	[[ $(status_of "$1" "$2") == "$3" ]]
+}
+
+# messages SOURCE [OPTION...]: those of its events, oldest first.
+messages() {
+	ktrctl -s "$1" export --format json "${@:2}" 2>/dev/null | jq -r '.message // empty'
+}
+
+# has_message REGEX SOURCE [OPTION...]
+has_message() {
+	messages "${@:2}" | grep -E -- "$1" >/dev/null
+}
+
+# mask_is NUMBER [SOURCE]
+mask_is() {
+	[[ $(ktrctl -s "${2:-$KTR_DIR}" sysctl -n mask) == "$1" ]]
+}
+
+# compile NAME: builds the program on standard input against this build's libktr.
+compile() {
+	local sanitizers
+	sanitizers=$(sed -n 's/^KTR_SANITIZE:[A-Z]*=//p' "$KTR_BUILD/CMakeCache.txt")
+	cat >"$1.c"
+	cc ${sanitizers:+"-fsanitize=$sanitizers"} -I"$KTR_BUILD/include" \
+		-I"$SOURCE_DIR/kernel/include" -o "$1" "$1.c" "$KTR_BUILD/kernel/libktr.a" -pthread
+}
+
+# in_boot NUMBER COMMAND...: runs it as if the machine had booted anew.
+in_boot() {
+	printf '%08x-0000-4000-8000-000000000000\n' "$((0xb0070000 + $1))" >"boot-$1"
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	unshare -rm sh -c 'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"' \
+		"boot-$1" "${@:2}"
+}

@@ -9,8 +9,9 @@
 set -u -o pipefail
 SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 KTR_BUILD=$(cd "${KTR_BUILD:-$SOURCE_DIR/build}" && pwd)
-PATH=$KTR_BUILD/daemon:$KTR_BUILD/client:$KTR_BUILD/tests/tools:$PATH
-unset KTR_MASK KTR_CPUMASK KTR_VERBOSE KTR_ENTRIES KTR_SOURCE KTR_TLS
+PATH=$KTR_BUILD/daemon:$KTR_BUILD/client:$KTR_BUILD/tests/tools:$PATH:/usr/sbin
+unset KTR_MASK KTR_CPUMASK KTR_VERBOSE KTR_ENTRIES KTR_SOURCE KTR_TLS NOTIFY_SOCKET
+export NO_COLOR=1
 declare -A pids=()
 
 fail() {

@@ -54,4 +54,16 @@ test_a_scheduler_ring_with_unused_slots() {
 	diff "$CAPTURES/sched.ktrdump-ct.txt" <(ktrctl -s rings/sched.ring dump -ct)
 }
 
+test_the_dumps_are_sources_that_print_themselves() {
+	local file flags
+	for file in "$CAPTURES"/*.ktrdump*.txt; do
+		flags=$(sed -n 's/.*ktrdump-\(.*\)\.txt/\1/p' <<<"$file")
+		grep -v '^index\|^---' "$file" | tac | sed '1i lab# ktrdump' | sed 's/$/ \r/' >mailed
+		ktrctl dump "-${flags}s" "$file" 2>said | cmp - "$file"
+		ktrctl dump "-${flags}s" mailed 2>said | cmp - "$file"
+	done
+	ktrctl -s "$CAPTURES/sched.ktrdump-ct.txt" export --format schedgraph 2>said >lines
+	equal 363 "$(wc -l <lines)"
+}
+
 run_tests "$@"

@@ -30,7 +30,7 @@ test_rings_show_clean_killed_and_running_processes() {
 	lists '1 clean,2 unclean,3 running' "$KTR_DIR"
 	lists '3 running' "$KTR_DIR" --pid "${pids[lasting]}"
 	lists '' "$KTR_DIR" --until -1h
-	matches '^HOST +STREAM +FIRST .*emit\[[0-9]+\] +20.* 3  running$' \
+	matches '^HOST +BOOT +STREAM +FIRST .*emit\[[0-9]+\] +20.* 3  running$' \
 		"$(ktrctl -s "$KTR_DIR" list)"
 	refused 2 'picks events' ktrctl -s "$KTR_DIR" list --grep x
 	refused 0 'widen the filter' ktrctl -s "$KTR_DIR" list --host other

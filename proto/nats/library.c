@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/nats/library.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <openssl/crypto.h>
+
+#include "proto/nats/link.h"
+
+/* A server that stalls in the TLS handshake holds its thread for as long. */
+#define THREADS_MAX 256
+#define FINISH_MS 300
+
+struct task {
+	void (*run)(void *context);
+	void *context;
+};
+
+static atomic_int threads;
+static atomic_bool opened;
+
+int ktr_nats_check(struct ktr_error *error)
+{
+	(void)error;
+	return 0;
+}
+
+void ktr_nats_prepare(void)
+{
+	/* libnats would trust the system's CAs as well as ours. */
+	setenv("SSL_CERT_FILE", "/dev/null", 1);
+	setenv("SSL_CERT_DIR", "/dev/null", 1);
+}
+
+static void open_library(void)
+{
+	opened = nats_Open(-1) == NATS_OK;
+}
+
+void ktr_nats_library_open(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, open_library);
+}
+
+static void *task_main(void *context)
+{
+	const struct task task = *(struct task *)context;
+
+	free(context);
+	task.run(task.context);
+	/* Or OpenSSL would do it as the thread ends, perhaps after the process
+	 * has. */
+	OPENSSL_thread_stop();
+	nats_ReleaseThreadMemory();
+	threads--;
+	return NULL;
+}
+
+int ktr_nats_spawn(void (*run)(void *context), void *context,
+		   struct ktr_error *error)
+{
+	struct task *task =
+		threads < THREADS_MAX ? malloc(sizeof(*task)) : NULL;
+	sigset_t all, before;
+	pthread_t thread;
+	int code;
+
+	if (task == NULL)
+		return ktr_fail(error, -EAGAIN,
+				"too many earlier connections are stuck; check "
+				"the NATS servers");
+	*task = (struct task){ run, context };
+	threads++;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	code = pthread_create(&thread, NULL, task_main, task);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (code == 0)
+		return -pthread_detach(thread);
+	threads--;
+	free(task);
+	return ktr_fail(error, -code, "cannot start a thread");
+}
+
+int ktr_nats_finish(int status)
+{
+	for (int waited = 0; threads > 0 && waited < FINISH_MS; waited++)
+		usleep(1000);
+	/* The exit handlers would pull OpenSSL from under a running thread. */
+	if (threads > 0 ||
+	    (opened && nats_CloseAndWait(FINISH_MS) != NATS_OK)) {
+		fflush(NULL);
+		_exit(status);
+	}
+	return status;
+}

@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/nats/link.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "kernel/user/os.h"
+
+#define PING_MS 5000
+#define WRITE_MS 10000
+/* It cannot be used without a shared key, which leaves only TLS 1.3. */
+#define NO_OLDER_CIPHER "PSK-AES256-GCM-SHA384"
+
+int64_t ktr_nats_now_ms(void)
+{
+	return ktr_os_time_ns(CLOCK_MONOTONIC) / 1000000;
+}
+
+/* This thread's last failure, without the place in libnats that it starts with.
+ */
+static const char *last_reason(natsStatus status)
+{
+	const char *text = nats_GetLastError(NULL);
+	const char *end = text != NULL ? strstr(text, "): ") : NULL;
+
+	return end != NULL ? end + strlen("): ") : natsStatus_GetText(status);
+}
+
+/* Without a handler, libnats prints. The error is fetched when it matters. */
+static void ignore_error(natsConnection *connection,
+			 natsSubscription *subscription, natsStatus status,
+			 void *context)
+{
+	(void)connection;
+	(void)subscription;
+	(void)status;
+	(void)context;
+}
+
+static bool set_options(natsOptions *options, const struct ktr_address *server,
+			const struct ktr_pem *pem, const char *inbox)
+{
+	char url[KTR_ADDRESS_BYTES + 8];
+
+	snprintf(url, sizeof(url), "nats://%s", server->text);
+	return natsOptions_SetURL(options, url) == NATS_OK &&
+	       natsOptions_SetSecure(options, true) == NATS_OK &&
+	       natsOptions_SetCATrustedCertificates(
+		       options, pem->authorities) == NATS_OK &&
+	       natsOptions_SetCertificatesChain(options, pem->certificate,
+						pem->key) == NATS_OK &&
+	       natsOptions_SetExpectedHostname(options, server->host) ==
+		       NATS_OK &&
+	       natsOptions_SetCiphers(options, NO_OLDER_CIPHER) == NATS_OK &&
+	       natsOptions_SetName(options, pem->name) == NATS_OK &&
+	       natsOptions_SetCustomInboxPrefix(options, inbox) == NATS_OK &&
+	       natsOptions_SetAllowReconnect(options, false) == NATS_OK &&
+	       natsOptions_SetTimeout(options, KTR_NATS_PATIENCE_MS) ==
+		       NATS_OK &&
+	       natsOptions_SetPingInterval(options, PING_MS) == NATS_OK &&
+	       natsOptions_SetWriteDeadline(options, WRITE_MS) == NATS_OK &&
+	       natsOptions_SetSendAsap(options, true) == NATS_OK &&
+	       natsOptions_SetErrorHandler(options, ignore_error, NULL) ==
+		       NATS_OK;
+}
+
+static int explain_connect(const struct ktr_address *server, natsStatus status,
+			   struct ktr_error *error)
+{
+	const char *reason = last_reason(status);
+
+	if (status == NATS_SECURE_CONNECTION_WANTED)
+		return ktr_fail(
+			error, -EACCES,
+			"%s does not ask for TLS, and traces never cross a "
+			"network without; give the server a tls block",
+			server->text);
+	if (status == NATS_CONNECTION_AUTH_FAILED ||
+	    strcasestr(reason, "authorization") != NULL)
+		return ktr_fail(error, -EACCES,
+				"the cluster refuses us: %s; add this "
+				"certificate to the users of %s",
+				reason, server->text);
+	if (strstr(reason, "alert") != NULL ||
+	    strstr(reason, "certificate required") != NULL)
+		return ktr_fail(error, -EACCES,
+				"the cluster refuses us: %s: %s; it must speak "
+				"TLS 1.3, and trust our CA",
+				server->text, reason);
+	if (status == NATS_SSL_ERROR && strstr(reason, "depth=") != NULL)
+		return ktr_fail(
+			error, -EACCES,
+			"the certificate of %s is not trusted: %s; issue it "
+			"from our CA, with --role server --san %s",
+			server->text, reason, server->host);
+	return ktr_fail(error, -ECONNREFUSED, "the cluster is unreachable: %s",
+			status == NATS_NO_SERVER || status == NATS_TIMEOUT
+				? "no NATS server answers"
+				: reason);
+}
+
+static int connect_to(struct ktr_nats_link *link,
+		      const struct ktr_address *server,
+		      const struct ktr_pem *pem, struct ktr_error *error)
+{
+	natsOptions *options = NULL;
+	natsStatus status = natsOptions_Create(&options);
+
+	if (status != NATS_OK ||
+	    !set_options(options, server, pem, link->inbox)) {
+		natsOptions_Destroy(options);
+		return ktr_fail(error, -EINVAL, "libnats cannot be set up: %s",
+				last_reason(status));
+	}
+	status = natsConnection_Connect(&link->connection, options);
+	natsOptions_Destroy(options);
+	memcpy(link->server, server->text, sizeof(link->server));
+	return status == NATS_OK ? 0 : explain_connect(server, status, error);
+}
+
+static int subscribe(struct ktr_nats_link *link, uint64_t chance,
+		     struct ktr_error *error)
+{
+	const size_t length = strlen(link->inbox);
+	char subjects[sizeof(link->inbox) + 2];
+	jsOptions options;
+	natsStatus status;
+
+	snprintf(link->inbox + length, sizeof(link->inbox) - length,
+		 ".%016" PRIx64, chance);
+	snprintf(subjects, sizeof(subjects), "%s.*", link->inbox);
+	jsOptions_Init(&options);
+	options.Wait = KTR_NATS_PATIENCE_MS;
+	status = natsConnection_JetStream(&link->jetstream, link->connection,
+					  &options);
+	if (status == NATS_OK)
+		status = natsConnection_SubscribeSync(
+			&link->replies, link->connection, subjects);
+	/* What can arrive is bounded by what has been asked for. */
+	if (status == NATS_OK)
+		status = natsSubscription_SetPendingLimits(link->replies, -1,
+							   -1);
+	if (status == NATS_OK)
+		status = natsConnection_FlushTimeout(link->connection,
+						     KTR_NATS_PATIENCE_MS);
+	return status == NATS_OK ? ktr_nats_link_check(link, error)
+				 : ktr_nats_link_fail(link, status, 0,
+						      "subscribe", error);
+}
+
+int ktr_nats_link_open(struct ktr_nats_link *link,
+		       const struct ktr_nats_address *address,
+		       const struct ktr_pem *pem, struct ktr_error *error)
+{
+	int result = -ECONNREFUSED;
+	uint64_t chance;
+
+	ktr_nats_library_open();
+	ktr_os_random(&chance, sizeof(chance));
+	/* Of its own, so that permissions can keep it from others. */
+	snprintf(link->inbox, sizeof(link->inbox), "_INBOX.%.64s",
+		 ktr_nats_token(pem->name).text);
+	for (size_t i = 0; i < address->server_count; i++) {
+		struct ktr_error why;
+		const int status = connect_to(
+			link,
+			&address->servers[(chance % KTR_NATS_SERVERS_MAX + i) %
+					  address->server_count],
+			pem, &why);
+
+		if (status == 0)
+			return subscribe(link, chance, error);
+		/* A refusal says more than another server's silence. */
+		if (result == -ECONNREFUSED) {
+			result = status;
+			*error = why;
+		}
+	}
+	return result;
+}
+
+void ktr_nats_link_close(struct ktr_nats_link *link)
+{
+	natsSubscription_Destroy(link->replies);
+	jsCtx_Destroy(link->jetstream);
+	natsConnection_Destroy(link->connection);
+	*link = (struct ktr_nats_link){ 0 };
+}
+
+int ktr_nats_link_check(const struct ktr_nats_link *link,
+			struct ktr_error *error)
+{
+	const char *text = "";
+	const natsStatus status =
+		natsConnection_GetLastError(link->connection, &text);
+
+	if (natsConnection_IsClosed(link->connection))
+		return ktr_fail(
+			error, -ECONNRESET, "lost the connection to %s%s%.255s",
+			link->server,
+			status != NATS_OK && *text != '\0' &&
+					status != NATS_NOT_PERMITTED
+				? ": "
+				: "",
+			status != NATS_OK && status != NATS_NOT_PERMITTED ? text
+									  : "");
+	if (status == NATS_NOT_PERMITTED)
+		return ktr_fail(
+			error, -EACCES,
+			"the cluster refuses us: %.255s; allow that in the "
+			"user's permissions",
+			text);
+	return 0;
+}
+
+int ktr_nats_link_fail(const struct ktr_nats_link *link, natsStatus status,
+		       jsErrCode code, const char *deed,
+		       struct ktr_error *error)
+{
+	const bool absent = status == NATS_NO_RESPONDERS ||
+			    code == JSNotEnabledErr ||
+			    code == JSNotEnabledForAccountErr;
+	const int result =
+		ktr_fail(error, -EIO, "JetStream cannot %s: %s%s", deed,
+			 status == NATS_TIMEOUT ? "it does not answer"
+						: last_reason(status),
+			 status == NATS_TIMEOUT || code == JSClusterNotAvailErr
+				 ? "; most of the cluster's servers must be up"
+				 : "");
+	const int state = ktr_nats_link_check(link, error);
+
+	if (state == 0 && absent)
+		return ktr_fail(error, -ENOTSUP,
+				"the cluster lacks JetStream; start %s with "
+				"-js, and enable it for our account",
+				link->server);
+	return state != 0 ? state : result;
+}
+
+int ktr_nats_link_stream(const struct ktr_nats_link *link, const char *stream,
+			 const char *subjects, jsStreamInfo **info,
+			 struct ktr_error *error)
+{
+	jsErrCode code = 0;
+	jsOptions options;
+	natsStatus status;
+
+	jsOptions_Init(&options);
+	options.Stream.Info.SubjectsFilter = subjects;
+	*info = NULL;
+	status = js_GetStreamInfo(info, link->jetstream, stream, &options,
+				  &code);
+	if (status == NATS_NOT_FOUND || code == JSStreamNotFoundErr)
+		return ktr_fail(error, -ENOENT, "the cluster has no stream %s",
+				stream);
+	if (status != NATS_OK)
+		return ktr_nats_link_fail(link, status, code,
+					  "describe its stream", error);
+	/* A replica without a leader answers too, and may be far behind. */
+	if ((*info)->Cluster != NULL && (*info)->Cluster->Name != NULL &&
+	    ((*info)->Cluster->Leader == NULL ||
+	     *(*info)->Cluster->Leader == '\0')) {
+		jsStreamInfo_Destroy(*info);
+		*info = NULL;
+		return ktr_fail(error, -EIO,
+				"the stream %s has no leader; most of its "
+				"replicas must be up",
+				stream);
+	}
+	return 0;
+}

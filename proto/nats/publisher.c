@@ -1,0 +1,379 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/nats/publisher.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <xxhash.h>
+
+#include "proto/nats/library.h"
+#include "proto/nats/outbox.h"
+#include "proto/nats/streams.h"
+
+#define HEADER_BYTES 128
+#define BUSY_WAIT_MS 2 /* for a reply, before other origins get a turn */
+#define IDLE_WAIT_SECONDS 1
+
+struct ktr_publisher {
+	pthread_mutex_t lock; /* of all down to `closed` */
+	pthread_cond_t changed;
+	struct ktr_letters inbox;
+	size_t bytes;
+	size_t count;
+	struct ktr_publisher_news news;
+	void (*wake)(void *context);
+	void *context;
+	bool ended; /* the thread has; of the two, the later frees it all */
+	bool closed;
+	/* The rest is the thread's. */
+	struct ktr_nats_address address;
+	struct ktr_nats_layout layout;
+	struct ktr_pem pem;
+	struct ktr_nats_link link;
+	struct ktr_outbox outbox;
+	uint8_t *message;
+	size_t message_bytes;
+	uint64_t last_number;
+	struct ktr_error complaint; /* the server's last */
+};
+
+static void publisher_free(struct ktr_publisher *publisher)
+{
+	ktr_letters_free(&publisher->inbox);
+	ktr_pem_clear(&publisher->pem);
+	pthread_cond_destroy(&publisher->changed);
+	pthread_mutex_destroy(&publisher->lock);
+	free(publisher);
+}
+
+/* With the lock held. */
+static void announce(const struct ktr_publisher *publisher)
+{
+	if (!publisher->closed)
+		publisher->wake(publisher->context);
+}
+
+/* The same batches have the same id, so the server drops a repeat. */
+static int publish(struct ktr_publisher *publisher, struct ktr_tray *tray,
+		   struct ktr_error *error)
+{
+	const struct ktr_nats_name subject = ktr_nats_subject(
+		&publisher->address,
+		ktr_nats_shard(tray->origin, publisher->layout.shards),
+		tray->origin);
+	const int bytes = ktr_tray_pack(tray, publisher->message,
+					publisher->message_bytes);
+	char id[40], reply[sizeof(publisher->link.inbox) + 24];
+	natsMsg *message = NULL;
+	XXH128_hash_t hash;
+	natsStatus status;
+
+	if (bytes < 0)
+		return ktr_fail(error, bytes,
+				"cannot fit a batch of %s into a message: %s",
+				tray->origin, strerror(-bytes));
+	hash = XXH3_128bits_withSeed(
+		publisher->message, (size_t)bytes,
+		XXH3_64bits(tray->origin, strlen(tray->origin)));
+	snprintf(id, sizeof(id), "%016" PRIx64 "%016" PRIx64,
+		 (uint64_t)hash.high64, (uint64_t)hash.low64);
+	snprintf(reply, sizeof(reply), "%s.%" PRIu64, publisher->link.inbox,
+		 tray->number);
+	status = natsMsg_Create(&message, subject.text, reply,
+				(const char *)publisher->message, bytes);
+	if (status == NATS_OK)
+		status = natsMsgHeader_Set(message, "Nats-Msg-Id", id);
+	if (status == NATS_OK)
+		status = natsConnection_PublishMsg(publisher->link.connection,
+						   message);
+	natsMsg_Destroy(message);
+	return status == NATS_OK
+		       ? 0
+		       : ktr_nats_link_fail(&publisher->link, status, 0,
+					    "take a message", error);
+}
+
+static int publish_due(struct ktr_publisher *publisher, struct ktr_error *error)
+{
+	const int64_t now_ms = ktr_nats_now_ms();
+	struct ktr_tray *tray;
+
+	TAILQ_FOREACH(tray, &publisher->outbox.busy, link) {
+		int status;
+
+		if (tray->packed == 0) {
+			tray->number = ++publisher->last_number;
+			tray->first_ms = now_ms;
+		} else if (now_ms - tray->first_ms >
+			   KTR_PUBLISHER_PATIENCE_MS) {
+			return ktr_fail(
+				error, -ETIMEDOUT,
+				"JetStream has not stored a message for %d s: "
+				"%s",
+				KTR_PUBLISHER_PATIENCE_MS / 1000,
+				publisher->complaint.text[0] != '\0'
+					? publisher->complaint.text
+					: "it does not answer; most of the "
+					  "stream's replicas must be up");
+		} else if (now_ms < tray->again_ms) {
+			continue;
+		}
+		tray->again_ms =
+			2 * now_ms - tray->first_ms + KTR_PUBLISHER_RESEND_MS;
+		status = publish(publisher, tray, error);
+		if (status != 0)
+			return status;
+	}
+	return 0;
+}
+
+/* It is {"stream":"KTR","seq":7}, or {"error":{"description":"..."},...}. */
+static void take_reply(struct ktr_publisher *publisher, const natsMsg *reply)
+{
+	static const char description[] = "\"description\":\"";
+	const char *body =
+		natsMsg_GetDataLength(reply) > 0 ? natsMsg_GetData(reply) : "";
+	const char *dot = strrchr(natsMsg_GetSubject(reply), '.');
+	const uint64_t number = dot != NULL ? strtoull(dot + 1, NULL, 10) : 0;
+	const char *why = strstr(body, description);
+	struct ktr_tray *tray;
+
+	if (strstr(body, "\"seq\":") == NULL ||
+	    strstr(body, "\"error\":") != NULL) {
+		why = why != NULL ? why + strlen(description)
+				  : "its answer makes no sense";
+		ktr_fail(&publisher->complaint, 0, "%.*s",
+			 (int)strcspn(why, "\""), why);
+		return;
+	}
+	publisher->complaint.text[0] = '\0';
+	TAILQ_FOREACH(tray, &publisher->outbox.busy, link)
+		if (tray->packed > 0 && tray->number == number) {
+			ktr_outbox_settle(&publisher->outbox, tray);
+			return;
+		}
+}
+
+/* A server denies a subject in words: Permissions Violation ... "SUBJECT". */
+static int check_link(struct ktr_publisher *publisher, struct ktr_error *error)
+{
+	const int status = ktr_nats_link_check(&publisher->link, error);
+	const char *quote = status == -EACCES ? strchr(error->text, '"') : NULL;
+	char subject[sizeof(struct ktr_nats_name)], origin[KTR_ORIGIN_MAX + 1];
+	struct ktr_tray *tray;
+
+	if (quote == NULL)
+		return status;
+	snprintf(subject, sizeof(subject), "%.*s",
+		 (int)strcspn(quote + 1, "\""), quote + 1);
+	tray = ktr_nats_origin(origin, subject)
+		       ? ktr_outbox_find(&publisher->outbox, origin)
+		       : NULL;
+	if (tray == NULL)
+		return status;
+	pthread_mutex_lock(&publisher->lock);
+	if (!tray->refused && publisher->news.refused[0] == '\0') {
+		tray->refused = true;
+		ktr_outbox_settle(&publisher->outbox, tray);
+		memcpy(publisher->news.refused, origin, sizeof(origin));
+		publisher->news.refusal = *error;
+		announce(publisher);
+	}
+	pthread_mutex_unlock(&publisher->lock);
+	return 0;
+}
+
+static int take_replies(struct ktr_publisher *publisher,
+			struct ktr_error *error)
+{
+	uint64_t waiting = !TAILQ_EMPTY(&publisher->outbox.busy);
+
+	while (waiting > 0) {
+		natsMsg *reply = NULL;
+		const natsStatus status = natsSubscription_NextMsg(
+			&reply, publisher->link.replies, BUSY_WAIT_MS);
+
+		if (status == NATS_OK)
+			take_reply(publisher, reply);
+		else if (status == NATS_NO_RESPONDERS)
+			ktr_fail(&publisher->complaint, 0,
+				 "no stream with a leader takes our subjects");
+		natsMsg_Destroy(reply);
+		if (natsSubscription_QueuedMsgs(publisher->link.replies,
+						&waiting) != NATS_OK)
+			break;
+	}
+	return check_link(publisher, error);
+}
+
+/* Trades news for letters, and sleeps if there is nothing to do. */
+static int exchange(struct ktr_publisher *publisher, struct ktr_error *error)
+{
+	struct ktr_letters letters = STAILQ_HEAD_INITIALIZER(letters);
+	struct timespec until;
+	uint64_t count = 0;
+	size_t bytes = 0;
+	bool closed;
+
+	ktr_outbox_collect(&publisher->outbox, &count, &bytes);
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec += IDLE_WAIT_SECONDS;
+	pthread_mutex_lock(&publisher->lock);
+	publisher->news.acknowledged += count;
+	publisher->count -= count;
+	publisher->bytes -= bytes;
+	if (count > 0)
+		announce(publisher);
+	if (!publisher->closed && publisher->count == 0)
+		pthread_cond_timedwait(&publisher->changed, &publisher->lock,
+				       &until);
+	STAILQ_CONCAT(&letters, &publisher->inbox);
+	closed = publisher->closed;
+	pthread_mutex_unlock(&publisher->lock);
+	if (ktr_outbox_add(&publisher->outbox, &letters) != 0)
+		return ktr_fail(error, -ENOMEM, "out of memory");
+	return closed ? -ECANCELED : 0;
+}
+
+static int start(struct ktr_publisher *publisher, struct ktr_error *error)
+{
+	struct ktr_nats_streams streams;
+	int status = ktr_nats_link_open(&publisher->link, &publisher->address,
+					&publisher->pem, error);
+
+	if (status == 0)
+		status = ktr_nats_streams_ensure(&streams, &publisher->link,
+						 &publisher->address,
+						 &publisher->layout, error);
+	if (status != 0)
+		return status;
+	publisher->message_bytes = streams.message_bytes - HEADER_BYTES;
+	if (publisher->message_bytes >
+	    KTR_FRAME_HEADER_BYTES + KTR_FRAME_BODY_MAX)
+		publisher->message_bytes =
+			KTR_FRAME_HEADER_BYTES + KTR_FRAME_BODY_MAX;
+	publisher->message = malloc(publisher->message_bytes);
+	if (publisher->message == NULL)
+		return ktr_fail(error, -ENOMEM, "out of memory");
+	pthread_mutex_lock(&publisher->lock);
+	publisher->news.opened = true;
+	memcpy(publisher->news.server, publisher->link.server,
+	       sizeof(publisher->news.server));
+	memcpy(publisher->news.store_id, streams.id, KTR_ID_BYTES);
+	announce(publisher);
+	pthread_mutex_unlock(&publisher->lock);
+	return 0;
+}
+
+static void run(void *context)
+{
+	struct ktr_publisher *publisher = context;
+	struct ktr_error error = { "" };
+	bool closed;
+	int status = start(publisher, &error);
+
+	while (status == 0) {
+		status = exchange(publisher, &error);
+		if (status == 0)
+			status = publish_due(publisher, &error);
+		if (status == 0)
+			status = take_replies(publisher, &error);
+	}
+	ktr_nats_link_close(&publisher->link);
+	ktr_outbox_clear(&publisher->outbox);
+	free(publisher->message);
+	pthread_mutex_lock(&publisher->lock);
+	publisher->news.failure = error;
+	publisher->ended = true;
+	announce(publisher);
+	closed = publisher->closed;
+	pthread_mutex_unlock(&publisher->lock);
+	if (closed)
+		publisher_free(publisher);
+}
+
+int ktr_publisher_open(struct ktr_publisher **result,
+		       const struct ktr_publisher_options *options,
+		       struct ktr_error *error)
+{
+	struct ktr_publisher *publisher = calloc(1, sizeof(*publisher));
+	int status;
+
+	if (publisher == NULL)
+		return ktr_fail(error, -ENOMEM, "out of memory");
+	pthread_mutex_init(&publisher->lock, NULL);
+	pthread_cond_init(&publisher->changed, NULL);
+	STAILQ_INIT(&publisher->inbox);
+	ktr_outbox_init(&publisher->outbox);
+	publisher->wake = options->wake;
+	publisher->context = options->context;
+	publisher->address = *options->address;
+	publisher->layout = options->layout;
+	publisher->layout.shards += options->layout.shards == 0;
+	status = ktr_tls_pem(options->tls, &publisher->pem) == 0
+			 ? ktr_nats_spawn(run, publisher, error)
+			 : ktr_fail(error, -ENOMEM, "out of memory");
+	if (status != 0)
+		publisher_free(publisher);
+	else
+		*result = publisher;
+	return status;
+}
+
+void ktr_publisher_close(struct ktr_publisher *publisher)
+{
+	bool ended;
+
+	pthread_mutex_lock(&publisher->lock);
+	publisher->closed = true;
+	ended = publisher->ended;
+	pthread_cond_signal(&publisher->changed);
+	pthread_mutex_unlock(&publisher->lock);
+	if (ended)
+		publisher_free(publisher);
+}
+
+void ktr_publisher_send(struct ktr_publisher *publisher, const char *origin,
+			struct ktr_batch *batch)
+{
+	struct ktr_letter *letter = ktr_letter_new(origin, batch);
+
+	pthread_mutex_lock(&publisher->lock);
+	if (letter == NULL) {
+		ktr_fail(&publisher->news.failure, -ENOMEM, "out of memory");
+		announce(publisher);
+	} else {
+		STAILQ_INSERT_TAIL(&publisher->inbox, letter, in_order);
+		publisher->bytes += letter->bytes;
+		publisher->count++;
+		pthread_cond_signal(&publisher->changed);
+	}
+	pthread_mutex_unlock(&publisher->lock);
+}
+
+bool ktr_publisher_full(struct ktr_publisher *publisher)
+{
+	bool full;
+
+	pthread_mutex_lock(&publisher->lock);
+	full = publisher->bytes >= KTR_PUBLISHER_BYTES ||
+	       publisher->count >= KTR_PUBLISHER_BATCHES ||
+	       publisher->news.failure.text[0] != '\0';
+	pthread_mutex_unlock(&publisher->lock);
+	return full;
+}
+
+void ktr_publisher_take_news(struct ktr_publisher *publisher,
+			     struct ktr_publisher_news *news)
+{
+	pthread_mutex_lock(&publisher->lock);
+	*news = publisher->news;
+	publisher->news.opened = false;
+	publisher->news.refused[0] = '\0';
+	publisher->news.acknowledged = 0;
+	pthread_mutex_unlock(&publisher->lock);
+}

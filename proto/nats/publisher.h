@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Publishes batches to JetStream over one connection, from a thread of its own.
+ * None of these calls waits for the network.
+ */
+#ifndef KTR_NATS_PUBLISHER_H
+#define KTR_NATS_PUBLISHER_H
+
+#include "proto/format/batch.h"
+#include "proto/nats/address.h"
+#include "proto/net/tls.h"
+
+/* It is full with so much unacknowledged. */
+#define KTR_PUBLISHER_BYTES ((size_t)4 * 1024 * 1024)
+#define KTR_PUBLISHER_BATCHES 8192
+/* A message is sent again after this, twice as long, and so on, */
+#define KTR_PUBLISHER_RESEND_MS 1000
+/* and after this the connection is given up. */
+#define KTR_PUBLISHER_PATIENCE_MS 15000
+
+struct ktr_publisher;
+
+/* Nothing in it has to outlast the opening. */
+struct ktr_publisher_options {
+	const struct ktr_nats_address *address;
+	struct ktr_nats_layout layout;
+	const struct ktr_tls *tls;
+	/* From that thread: there is news. Never called after the close. */
+	void (*wake)(void *context);
+	void *context;
+};
+
+/* To be dealt with in this order. An empty text is none. */
+struct ktr_publisher_news {
+	bool opened;
+	char server[KTR_ADDRESS_BYTES];
+	uint8_t store_id[KTR_ID_BYTES];
+	char refused[KTR_ORIGIN_MAX +
+		     1]; /* its batches count as acknowledged */
+	struct ktr_error refusal;
+	uint64_t acknowledged; /* so many more, in the order sent */
+	struct ktr_error failure;
+};
+
+int ktr_publisher_open(struct ktr_publisher **result,
+		       const struct ktr_publisher_options *options,
+		       struct ktr_error *error);
+void ktr_publisher_close(struct ktr_publisher *publisher);
+
+/* Borrows the batch. A failure comes as news. */
+void ktr_publisher_send(struct ktr_publisher *publisher, const char *origin,
+			struct ktr_batch *batch);
+bool ktr_publisher_full(struct ktr_publisher *publisher);
+void ktr_publisher_take_news(struct ktr_publisher *publisher,
+			     struct ktr_publisher_news *news);
+
+#endif

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "proto/nats/reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "proto/nats/reader_state.h"
+
+#define SURVEY_MS 2000
+/* Shared by the open requests, though each may have one largest message. */
+#define PULLED_BYTES (8 * 1024 * 1024)
+
+struct ktr_nats_reader *
+ktr_nats_reader_new(const struct ktr_nats_reader_options *options)
+{
+	struct ktr_nats_reader *reader = calloc(1, sizeof(*reader));
+
+	if (reader != NULL) {
+		reader->options = *options;
+		reader->first_number = 1;
+	}
+	return reader;
+}
+
+static void detach_all(struct ktr_nats_reader *reader)
+{
+	for (size_t i = 0; i < reader->tap_count; i++)
+		ktr_tap_detach(&reader->taps[i], &reader->link,
+			       reader->options.durable != NULL);
+	reader->first_number += reader->tap_count;
+	natsMsg_Destroy(reader->current);
+	reader->current = NULL;
+}
+
+void ktr_nats_reader_free(struct ktr_nats_reader *reader)
+{
+	if (reader == NULL)
+		return;
+	detach_all(reader);
+	ktr_nats_link_close(&reader->link);
+	free(reader->taps);
+	free(reader);
+}
+
+int ktr_nats_reader_connect(struct ktr_nats_reader *reader,
+			    struct ktr_error *error)
+{
+	int status;
+
+	detach_all(reader);
+	ktr_nats_link_close(&reader->link);
+	status = ktr_nats_link_open(&reader->link, reader->options.address,
+				    reader->options.pem, error);
+	return status != 0 ? status : ktr_nats_reader_survey(reader, error);
+}
+
+const struct ktr_nats_holdings *
+ktr_nats_reader_holdings(const struct ktr_nats_reader *reader)
+{
+	return &reader->holdings;
+}
+
+void ktr_nats_reader_seek(struct ktr_nats_reader *reader, int64_t stored_ns)
+{
+	detach_all(reader);
+	reader->since_ns = stored_ns;
+	for (struct ktr_tap *tap = reader->taps;
+	     tap < reader->taps + reader->tap_count; tap++)
+		tap->next_seq = tap->end_ns < stored_ns && tap->end_seq != 0
+					? tap->end_seq + 1
+					: 0;
+}
+
+static bool has_history(const struct ktr_tap *tap)
+{
+	return tap->end_seq != 0 && tap->next_seq <= tap->end_seq;
+}
+
+bool ktr_nats_reader_caught_up(const struct ktr_nats_reader *reader)
+{
+	for (size_t i = 0; i < reader->tap_count; i++)
+		if (has_history(&reader->taps[i]))
+			return false;
+	return true;
+}
+
+void ktr_nats_reader_follow(struct ktr_nats_reader *reader)
+{
+	/* One that was empty has nothing old to skip. */
+	for (struct ktr_tap *tap = reader->taps;
+	     tap < reader->taps + reader->tap_count; tap++)
+		tap->next_seq += tap->next_seq == 0;
+	reader->following = true;
+}
+
+static int pull_all(struct ktr_nats_reader *reader, struct ktr_error *error)
+{
+	const int64_t least =
+		natsConnection_GetMaxPayload(reader->link.connection) + 4096;
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < reader->tap_count; i++) {
+		const int64_t share = PULLED_BYTES / (int64_t)reader->tap_count;
+		struct ktr_tap *tap = &reader->taps[i];
+
+		if (!reader->following && !has_history(tap))
+			continue;
+		if (tap->consumer.text[0] == '\0')
+			status = ktr_tap_attach(tap, &reader->link,
+						reader->options.durable,
+						reader->since_ns, error);
+		if (status == 0)
+			status = ktr_tap_pull(
+				tap, &reader->link, reader->first_number + i,
+				share > least ? share : least, error);
+	}
+	return status;
+}
+
+/* With nothing left to read, every request should have ended by now. */
+static int check_silence(const struct ktr_nats_reader *reader,
+			 struct ktr_error *error)
+{
+	const int64_t since_ms =
+		ktr_nats_now_ms() - KTR_TAP_PULL_MS - KTR_NATS_PATIENCE_MS;
+	const int status = ktr_nats_link_check(&reader->link, error);
+
+	for (const struct ktr_tap *tap = reader->taps;
+	     status == 0 && tap < reader->taps + reader->tap_count; tap++)
+		if (tap->wanted > 0 && tap->heard_ms < since_ms)
+			return ktr_fail(error, -ETIMEDOUT,
+					"the stream %s has stopped answering",
+					tap->stream.text);
+	return status;
+}
+
+/* A request has expired (408), or has been ended (409), as by its bytes. */
+static int take_status(struct ktr_nats_reader *reader, struct ktr_error *error)
+{
+	const char *dot = strrchr(natsMsg_GetSubject(reader->current), '.');
+	const uint64_t index = (dot != NULL ? strtoull(dot + 1, NULL, 10) : 0) -
+			       reader->first_number;
+	const char *code = "", *words = "";
+	struct ktr_tap *tap;
+
+	if (index >= reader->tap_count)
+		return 0;
+	tap = &reader->taps[index];
+	natsMsgHeader_Get(reader->current, "Status", &code);
+	natsMsgHeader_Get(reader->current, "Description", &words);
+	if (code == NULL || words == NULL)
+		return 0;
+	tap->wanted = 0;
+	if (strstr(words, "MaxBytes") != NULL ||
+	    (strcmp(code, "408") == 0 &&
+	     (!has_history(tap) || tap->delivery > tap->pulled_at)))
+		return 0;
+	return ktr_fail(error, -EIO, "the stream %s has stopped delivering: %s",
+			tap->stream.text, words);
+}
+
+/* Every delivery is numbered, so none can go missing unseen. */
+static int take_delivery(struct ktr_nats_reader *reader,
+			 const jsMsgMetaData *facts,
+			 struct ktr_nats_message *message,
+			 struct ktr_error *error)
+{
+	struct ktr_tap *tap = reader->taps;
+
+	while (tap < reader->taps + reader->tap_count &&
+	       strcmp(tap->consumer.text, facts->Consumer) != 0)
+		tap++;
+	if (tap == reader->taps + reader->tap_count)
+		return 0;
+	if (facts->Sequence.Consumer != ++tap->delivery ||
+	    facts->NumDelivered > 1)
+		return ktr_fail(error, -EIO,
+				"the stream %s has delivered out of turn",
+				tap->stream.text);
+	tap->next_seq = facts->Sequence.Stream + 1;
+	tap->wanted -= tap->wanted > 0;
+	tap->heard_ms = ktr_nats_now_ms();
+	message->data = (const uint8_t *)natsMsg_GetData(reader->current);
+	message->bytes = (size_t)natsMsg_GetDataLength(reader->current);
+	message->stored_ns = facts->Timestamp;
+	message->receipt = natsMsg_GetReply(reader->current);
+	return ktr_nats_origin(message->origin,
+			       natsMsg_GetSubject(reader->current)) &&
+	       (reader->options.wants == NULL ||
+		reader->options.wants(reader->options.context,
+				      message->origin));
+}
+
+int ktr_nats_reader_next(struct ktr_nats_reader *reader,
+			 struct ktr_nats_message *message, int milliseconds,
+			 struct ktr_error *error)
+{
+	jsMsgMetaData *facts = NULL;
+	natsStatus result;
+	uint64_t waiting;
+	int status = 0;
+
+	natsMsg_Destroy(reader->current);
+	reader->current = NULL;
+	if (reader->following &&
+	    ktr_nats_now_ms() - reader->surveyed_ms >
+		    (reader->tap_count > 0 ? SURVEY_MS : SURVEY_MS / 8))
+		status = ktr_nats_reader_survey(reader, error);
+	if (status == 0)
+		status = pull_all(reader, error);
+	if (status != 0 ||
+	    (!reader->following && ktr_nats_reader_caught_up(reader)))
+		return status;
+	if (natsSubscription_QueuedMsgs(reader->link.replies, &waiting) ==
+		    NATS_OK &&
+	    waiting == 0 && (status = check_silence(reader, error)) != 0)
+		return status;
+	result = natsSubscription_NextMsg(&reader->current,
+					  reader->link.replies, milliseconds);
+	/* Whose request that was is not said, so it waits to show as silence.
+	 */
+	if (result == NATS_TIMEOUT || result == NATS_NO_RESPONDERS)
+		return 0;
+	if (result != NATS_OK)
+		return ktr_nats_link_fail(&reader->link, result, 0, "deliver",
+					  error);
+	if (natsMsg_GetReply(reader->current) == NULL)
+		return take_status(reader, error);
+	if (natsMsg_GetMetaData(&facts, reader->current) != NATS_OK)
+		return 0;
+	status = take_delivery(reader, facts, message, error);
+	jsMsgMetaData_Destroy(facts);
+	return status;
+}
+
+void ktr_nats_reader_acknowledge(struct ktr_nats_reader *reader,
+				 const char *receipt)
+{
+	natsConnection_PublishString(reader->link.connection, receipt, "+ACK");
+}

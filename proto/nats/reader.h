@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Reads a family's messages, in the order of each stream. Its calls block, and
+ * one thread makes them. After any failure, connecting again resumes where it
+ * was. -EACCES and -ENOTSUP are failures that this will not mend.
+ */
+#ifndef KTR_NATS_READER_H
+#define KTR_NATS_READER_H
+
+#include "proto/format/batch.h"
+#include "proto/nats/address.h"
+#include "proto/net/tls.h"
+
+/* With more of a stream's hosts wanted, the server sends all of them. */
+#define KTR_NATS_NARROW_MAX 64
+#define KTR_NATS_RECEIPT_BYTES 256
+
+struct ktr_nats_reader;
+
+/* What it points to must outlive the reader. */
+struct ktr_nats_reader_options {
+	const struct ktr_nats_address *address;
+	const struct ktr_pem *pem;
+	/* NULL for every host. It hears of each that the streams hold. */
+	bool (*wants)(void *context, const char *origin);
+	void *context;
+	/* NULL, or the start of the names under which the cluster keeps our
+	 * place. */
+	const char *durable;
+};
+
+/* It lasts until the next call. */
+struct ktr_nats_message {
+	char origin[KTR_ORIGIN_MAX + 1];
+	const uint8_t *data; /* what is left of its frames */
+	size_t bytes;
+	int64_t stored_ns; /* by the server's clock */
+	const char *receipt;
+};
+
+/* As the streams were at the first connection. */
+struct ktr_nats_holdings {
+	uint32_t streams;
+	uint64_t messages;
+	uint64_t removed; /* by retention */
+	int64_t first_ns;
+	int64_t last_ns;
+};
+
+/* NULL without memory. */
+struct ktr_nats_reader *
+ktr_nats_reader_new(const struct ktr_nats_reader_options *options);
+void ktr_nats_reader_free(struct ktr_nats_reader *reader); /* accepts NULL */
+
+int ktr_nats_reader_connect(struct ktr_nats_reader *reader,
+			    struct ktr_error *error);
+const struct ktr_nats_holdings *
+ktr_nats_reader_holdings(const struct ktr_nats_reader *reader);
+
+/* Starts again from what was stored at this time. At first that is 0. */
+void ktr_nats_reader_seek(struct ktr_nats_reader *reader, int64_t stored_ns);
+/* True once it has given all that was there at the first connection. */
+bool ktr_nats_reader_caught_up(const struct ktr_nats_reader *reader);
+/* From now on it goes beyond that, and looks out for new hosts and streams. */
+void ktr_nats_reader_follow(struct ktr_nats_reader *reader);
+
+/* Returns 1 with a message, or 0 if none has come within about this time. */
+int ktr_nats_reader_next(struct ktr_nats_reader *reader,
+			 struct ktr_nats_message *message, int milliseconds,
+			 struct ktr_error *error);
+
+/* For a durable one, on the same connection: that message and those before it
+ * are safe. */
+void ktr_nats_reader_acknowledge(struct ktr_nats_reader *reader,
+				 const char *receipt);
+
+/* Returns 1 with a message's next batch, 0 after the last, -EBADMSG or -ENOMEM.
+ */
+int ktr_nats_message_next(struct ktr_nats_message *message,
+			  struct ktr_batch **batch);
+
+#endif

@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Twenty senders on three NATS servers that fail.
+# shellcheck source=tests/e2e/nats.sh
+. "$(dirname "$0")/nats.sh"
+
+SENDERS=20
+ROUND=2000
+
+leader_is_known() {
+	leader=$(stream_fact "$1" '.cluster.leader // empty')
+	[[ $leader == n[123] ]] && running "$leader"
+}
+
+# start_round NUMBER: every sender records, for about two seconds.
+start_round() {
+	local host
+	for ((host = 0; host < SENDERS; host++)); do
+		start "emit$host" emit_at "h$host" -n "$ROUND" -r 1000 -f "$(($1 * SENDERS + host))"
+	done
+}
+
+# each COMMAND PREFIX [ARGUMENT...]: for every sender.
+each() {
+	local host
+	for ((host = 0; host < SENDERS; host++)); do
+		"$1" "$2$host" "${@:3}"
+	done
+}
+
+await_delivery() {
+	eventually delivered "$@"
+}
+
+await_log() {
+	eventually logged "$@"
+}
+
+has_lines() {
+	(($(grep -c ' event ' "$1" || true) >= $2))
+}
+
+test_every_event_is_read_once_after_a_leader_and_then_all_have_died() {
+	local leader n total=$((3 * SENDERS * ROUND)) PATIENCE=180
+	start_cluster
+	each start_sender h
+	each await_log h 'connected to'
+	eventually leader_is_known 1
+	equal 3 "$(stream_fact 1 .config.num_replicas)"
+	start tail ktrctl -s "$NATS" tail -n all
+	start_ktrd archive --source "$NATS" --tls reader.tls
+
+	start_round 0
+	eventually has_lines tail.out 5000
+	eventually leader_is_known 1
+	crash "$leader"
+	each finish emit
+	each await_delivery h "$ROUND"
+	holds "$((SENDERS * ROUND))" "$NATS"
+	start_server "${leader#n}"
+
+	start_round 1
+	eventually has_lines tail.out "$((SENDERS * ROUND + 5000))"
+	kill -TERM "${pids[n1]}" "${pids[n2]}" "${pids[n3]}"
+	wait "${pids[n1]}" "${pids[n2]}" "${pids[n3]}" || true
+	each finish emit
+	start_round 2
+	each finish emit
+	each await_log h 'the cluster is unreachable'
+	for n in 1 2 3; do
+		start_server "$n"
+	done
+	each await_delivery h "$((3 * ROUND))"
+
+	equal "events $total lost 0" "$(ktrctl -s "$NATS" export | audit)"
+	eventually has_lines tail.out "$total"
+	stop tail
+	equal "events $total lost 0" "$(audit <tail.out)"
+	eventually holds "$total" archive.sock
+	equal "events $total lost 0" "$(ktrctl -s archive.store export | audit)"
+	equal 0 "$(cat h*.log | grep -c 'everything is sent again' || true)"
+	stop archive
+	each stop h
+}
+
+run_tests "$@"
