@@ -38,9 +38,10 @@ struct host {
 	struct line line;
 	struct timetable timetable;
 	int64_t horizon_ns;
-	bool rebooked;	 /* since its line was last looked through */
-	bool busy;	 /* that, or it has a window that is not ready */
-	uint32_t warned; /* a bit for each trigger whose budget is spent */
+	int64_t forgotten_ns; /* so far, not even gaps could stay in its line */
+	bool rebooked;	      /* since its line was last looked through */
+	bool busy;	      /* that, or it has a window that is not ready */
+	uint32_t warned;      /* a bit for each trigger whose budget is spent */
 };
 
 struct sieve {
@@ -79,6 +80,7 @@ static struct host *host_get(struct sieve *sieve, const char *origin)
 	}
 	TAILQ_INIT(&host->line);
 	host->horizon_ns = -1;
+	host->forgotten_ns = -1;
 	SLIST_INSERT_HEAD(&sieve->hosts, host, link);
 	return host;
 }
@@ -134,7 +136,12 @@ static void on_match(struct sieve *sieve, struct host *host, size_t index,
 		counts->last_ns = time_ns;
 	if (booking == BOOKING_OPENED) {
 		host->warned &= ~(1U << index);
-		tell(sieve, trigger, host, "matched", time_ns);
+		tell(sieve, trigger, host,
+		     time_ns - trigger->before_ns > host->forgotten_ns
+			     ? "matched"
+			     : "matched, but windows-memory was too small for "
+			       "the start of the window,",
+		     time_ns);
 	} else if (booking == BOOKING_REFUSED &&
 		   (host->warned & 1U << index) == 0) {
 		host->warned |= 1U << index;
@@ -192,10 +199,16 @@ static void emit(struct sieve *sieve, const struct host *host,
 	int64_t horizon_ns = 0;
 
 	if (ledger == NULL ||
-	    ktr_ledger_admit(ledger, batch, KTR_LOSS_MISSING, &admission) != 0)
+	    ktr_ledger_admit(ledger, batch, KTR_LOSS_BACKLOG, &admission) != 0)
 		return;
+	/* Some of what was forgotten may belong to the window. */
 	if (admission.gap != NULL &&
-	    ktr_batch_as_filtered(&between, admission.gap, false) == 0)
+	    timetable_overlaps(&host->timetable, host->forgotten_ns,
+			       host->forgotten_ns))
+		ktr_parcels_give(&sieve->step->out, host->origin,
+				 ktr_batch_ref(admission.gap));
+	else if (admission.gap != NULL &&
+		 ktr_batch_as_filtered(&between, admission.gap, false) == 0)
 		ktr_parcels_give(&sieve->step->out, host->origin, between);
 	ktr_batch_unref(admission.gap);
 	ktr_parcels_give(&sieve->step->out, host->origin, admission.batch);
@@ -299,7 +312,11 @@ static void make_room(struct sieve *sieve)
 		} else if (waiter != NULL) {
 			shed(sieve, waiter);
 		} else {
-			retire(sieve, TAILQ_FIRST(&sieve->line));
+			waiter = TAILQ_FIRST(&sieve->line);
+			if (waiter->batch->last_ns > waiter->host->forgotten_ns)
+				waiter->host->forgotten_ns =
+					waiter->batch->last_ns;
+			retire(sieve, waiter);
 		}
 	}
 }

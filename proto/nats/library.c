@@ -2,6 +2,7 @@
 #include "proto/nats/library.h"
 
 #include <errno.h>
+#include <openssl/ssl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -90,13 +91,19 @@ int ktr_nats_spawn(void (*run)(void *context), void *context,
 	return ktr_fail(error, -code, "cannot start a thread");
 }
 
+static bool close_library(void)
+{
+	/* libnats frees this list of OpenSSL's, which would free it again. */
+	sk_SSL_COMP_free(SSL_COMP_set0_compression_methods(NULL));
+	return nats_CloseAndWait(FINISH_MS) == NATS_OK;
+}
+
 int ktr_nats_finish(int status)
 {
 	for (int waited = 0; threads > 0 && waited < FINISH_MS; waited++)
 		usleep(1000);
 	/* The exit handlers would pull OpenSSL from under a running thread. */
-	if (threads > 0 ||
-	    (opened && nats_CloseAndWait(FINISH_MS) != NATS_OK)) {
+	if (threads > 0 || (opened && !close_library())) {
 		fflush(NULL);
 		_exit(status);
 	}

@@ -90,6 +90,13 @@ static int explain_connect(const struct ktr_address *server, natsStatus status,
 				"the cluster refuses us: %s: %s; it must speak "
 				"TLS 1.3, and trust our CA",
 				server->text, reason);
+	/* In TLS 1.3 the refusal of our certificate follows the handshake. */
+	if (strstr(reason, "Expected 'PONG', got ''") != NULL)
+		return ktr_fail(error, -ECONNREFUSED,
+				"the cluster refuses us: %s hung up on our "
+				"certificate; check that it trusts our CA, and "
+				"see its log",
+				server->text);
 	if (status == NATS_SSL_ERROR && strstr(reason, "depth=") != NULL)
 		return ktr_fail(
 			error, -EACCES,

@@ -25,6 +25,13 @@ start_server() {
 	eventually daemon_is_ready "n$1"
 }
 
+# stop_server N: its status after SIGTERM depends on its version.
+stop_server() {
+	kill -TERM "${pids[n$1]}"
+	wait "${pids[n$1]}" || true
+	unset "pids[n$1]"
+}
+
 # write_server N LINE...
 write_server() {
 	configure "n$1" "server_name: n$1" "listen: $NATS_HOST:2422$1" "http: $NATS_HOST:2822$1" "${@:2}"
@@ -45,7 +52,7 @@ start_cluster() {
 	for n in 1 2 3; do
 		write_server "$n" "jetstream { store_dir: n$n }" "$(tls_block)" \
 			"cluster { name: test, listen: $NATS_HOST:2622$n, $(tls_block)" \
-			"  routes: [$(printf "nats://$NATS_HOST:2622%s " 1 2 3)] }"
+			"  routes: [$(printf "\"nats://$NATS_HOST:2622%s\"," 1 2 3)] }"
 		start_server "$n"
 	done
 	# shellcheck disable=SC2034 # It is for the scenarios.

@@ -9,7 +9,7 @@ write_dump() {
 	printf '%-6s %-3s %-16s %-40s %-18s trace\n' index cpu timestamp 'file and line' tid
 	echo '------ --- ---------------- ---------------------------------------- ------------------ ----- '
 	for ((i = 16; i > 4; i--)); do
-		printf '%6d %3d %16d %-40s 0xfffff8000000%04x %d things: %s\n' $((i % 12)) $((i % 2)) \
+		printf '%6d %3d %16d %-40s 0xfffff8000000%04x took %d things: %s\n' $((i % 12)) $((i % 2)) \
 			$((4000000000 + i * i * 2000)) "/usr/src/sys/kern/a$((i % 3)).c:$i" $((i % 4)) $((i * 11)) 'x  y'
 	done
 }
@@ -72,7 +72,7 @@ test_the_clock_rate_is_an_option_or_a_stated_assumption() {
 
 test_it_can_be_filtered() {
 	write_dump >full
-	equal '77 things: x  y' "$(messages full --cpu 1 --site a1.c --grep '^[0-9]{2} ')"
+	equal 'took 77 things: x  y' "$(messages full --cpu 1 --site a1.c --grep '^took [0-9]{2} ')"
 	equal 2 "$(messages full --clock-rate 2GHz --since @2.000225 | wc -l)"
 	refused 1 'cannot filter by class' ktrctl -s full export --clock-rate 1 --class lock
 	grep -v '^     [89] ' full >mailed

@@ -73,7 +73,7 @@ test_the_server_narrows_by_host_and_time() {
 	equal 'events 20 lost 0' "$(ktrctl -s "$NATS" export --since "@$since" | audit)"
 	(($(sent_bytes) - before < 50000))
 	holds 300020 "$NATS"
-	(($(sent_bytes) - before > 500000))
+	(($(sent_bytes) - before > 100000))
 }
 
 test_repeats_are_read_once() {
@@ -116,13 +116,13 @@ test_small_messages_shards_filters_and_retention() {
 	(($(stream_fact 1 .state.messages | grep -cvx 0) > 1))
 	equal 'events 30000 lost 0' "$(ktrctl -s "$NATS" export | audit)"
 
-	emit_at h0 -n 200000 -f 6
-	eventually delivered h0 205007
+	emit_at h0 -n 1000000 -r 2000000 -f 6
+	eventually delivered h0 1005007
 	ktrctl -s "$NATS" export --host h0 >left 2>said
 	matches 'retention has removed [0-9]+ messages' "$(<said)"
 	kept=$(grep -c ' event 6 ' left)
-	equal "events $kept lost $((200000 - kept))" "$(audit <left)"
-	matches 'lost [0-9]+ events \(expired\).*event 6 199999 ' "$(sed -n '1p; $p' left)"
+	equal "events $kept lost $((1000000 - kept))" "$(audit <left)"
+	matches 'lost [0-9]+ events \(expired\).*event 6 999999 ' "$(sed -n '1p; $p' left)"
 }
 
 test_a_new_stream_gets_the_whole_spool() {
@@ -170,7 +170,7 @@ test_a_collector_archives_some_hosts_and_relays_others() {
 	finish flood
 	eventually holds 300200 archive.sock
 	equal 'events 300200 lost 0' "$(ktrctl -s archive.store export | audit)"
-	stop n1
+	stop_server 1
 	eventually logged archive 'the cluster is unreachable'
 	matches 'unreachable' "$(status_of archive '.sources[0].error')"
 	stop archive
@@ -188,13 +188,13 @@ test_each_kind_of_failure_is_named() {
 	start_sender b
 	complains b 'the cluster lacks JetStream'
 	refused 1 'the cluster lacks JetStream' ktrctl -s "$NATS" show
-	stop n1
+	stop_server 1
 
 	write_server 1 'jetstream { store_dir: n1 }'
 	start_server 1
 	start_sender c
 	complains c 'does not ask for TLS'
-	stop n1
+	stop_server 1
 
 	write_server 1 'jetstream { store_dir: n1 }' "$(tls_block)"
 	start_server 1

@@ -60,8 +60,9 @@ test_every_event_is_read_once_after_a_leader_and_then_all_have_died() {
 
 	start_round 1
 	eventually has_lines tail.out "$((SENDERS * ROUND + 5000))"
-	kill -TERM "${pids[n1]}" "${pids[n2]}" "${pids[n3]}"
-	wait "${pids[n1]}" "${pids[n2]}" "${pids[n3]}" || true
+	for n in 1 2 3; do
+		stop_server "$n"
+	done
 	each finish emit
 	start_round 2
 	each finish emit

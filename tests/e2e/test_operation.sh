@@ -20,7 +20,7 @@ test_metrics_pass_promtool_and_count_exactly() {
 	local odd=${KTR_DIR%/*}/$'a"b\\c\xff'
 	start_collector hub --metrics :0
 	certify web sender
-	configure web '[trigger t]' 'grep = event 0 7 ' '[store]' 'class = gen'
+	configure web '[trigger t]' "grep = 'event 0 7 '" '[store]' 'class = gen'
 	start_ktrd web --config web.conf --source "$KTR_DIR" --source "$odd" --mask all \
 		--tls web.tls --forward "$(address_of hub)" --metrics 0
 	emit -n 100

@@ -93,15 +93,25 @@ test_a_storm_of_matches_is_bounded_by_the_budget() {
 	equal 1 "$(grep -c 'spent its budget' d.log)"
 }
 
-test_what_memory_could_not_hold_is_a_gap_in_the_window() {
+# overflows_memory COUNT [OPTION...]
+overflows_memory() {
 	configure d 'windows-memory = 64K' '[trigger mark]' 'grep = ^now' 'before = 5m' 'after = 0'
 	start_ktrd d --config d.conf --source "$KTR_DIR" --mask all
-	emit -n 100000
-	eventually recorded 100000 d
+	emit -n "$@"
+	eventually reports d .recorded "$1"
 	ktrctl log gen now
 	eventually has_message '^now$' d.sock --windows
 	(($(lost d.store/.windows) > 0))
-	equal 100000 "$(($(events d.sock --windows) + $(lost d.store/.windows)))"
+	equal "$1" "$(($(events d.sock --windows) + $(lost d.store/.windows)))"
+}
+
+test_what_memory_could_not_hold_is_a_gap_in_the_window() {
+	overflows_memory 600000 -r 1000000
+}
+
+test_a_window_has_a_gap_where_even_the_gaps_did_not_fit() {
+	overflows_memory 300000 -r 100000
+	logged d 'windows-memory was too small'
 }
 
 test_a_window_goes_on_across_a_crash_and_a_reload() {

@@ -165,7 +165,7 @@ START_TEST(filters_choose_events_and_keep_gaps)
 END_TEST
 
 static const char *const refusals[][3] = {
-	{ "boot", "-1", "is not a filter" },
+	{ "uptime", "-1", "is not a filter" },
 	{ "class", "lokc", "'lokc' is not a class" },
 	{ "cpu", "a", "list of CPUs" },
 	{ "host", "a,,b", "lacks a host" },
