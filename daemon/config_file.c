@@ -228,13 +228,27 @@ static int read_count(uint32_t *count, const char *value, uint32_t most,
 	return 0;
 }
 
+static int read_linger(int64_t *linger_ns, const char *value,
+		       struct ktr_error *error)
+{
+	const int status = ktr_duration_parse(value, linger_ns, error);
+
+	return status == 0 && *linger_ns >
+				       KTR_NATS_LINGER_MAX_MS * INT64_C(1000000)
+		       ? ktr_fail(error, -ERANGE,
+				  "'%.60s' is too long; use at most %dms",
+				  value, KTR_NATS_LINGER_MAX_MS)
+		       : status;
+}
+
 static int read_forward(struct config_item *forward, const char *key,
 			const char *value, struct ktr_error *error)
 {
 	static const char *const tls_keys[] = { "send", NULL };
 	static const char *const nats_keys[] = { "send",       "replicas",
 						 "shards",     "stream-size",
-						 "stream-age", NULL };
+						 "stream-age", "linger",
+						 NULL };
 	struct ktr_nats_layout *layout = &forward->layout;
 
 	if (strcmp(key, "send") == 0) {
@@ -259,6 +273,8 @@ static int read_forward(struct config_item *forward, const char *key,
 					       error);
 	if (strcmp(key, "stream-age") == 0)
 		return ktr_duration_parse(value, &layout->max_ns, error);
+	if (strcmp(key, "linger") == 0)
+		return read_linger(&layout->linger_ns, value, error);
 	return read_filter(&forward->filter, key, value, nats_keys, error);
 }
 

@@ -19,6 +19,7 @@
 #define KTR_NATS_FAMILY_MAX 32
 #define KTR_NATS_REPLICAS_MAX 5
 #define KTR_NATS_SHARDS_MAX 64
+#define KTR_NATS_LINGER_MAX_MS 500
 
 struct ktr_nats_address {
 	char text[KTR_NATS_ADDRESS_BYTES]; /* in one spelling */
@@ -27,12 +28,13 @@ struct ktr_nats_address {
 	size_t server_count;
 };
 
-/* How to make the streams that are missing. 0 stands for each default. */
+/* How to make missing streams, and to fill them. 0 stands for each default. */
 struct ktr_nats_layout {
 	uint32_t shards;
 	uint32_t replicas;
 	uint64_t max_bytes; /* of each stream */
 	int64_t max_ns;
+	int64_t linger_ns; /* between an origin's small messages */
 };
 
 struct ktr_nats_name {

@@ -38,6 +38,7 @@ struct ktr_tray {
 	uint64_t number; /* of that message */
 	int64_t first_ms;
 	int64_t again_ms;
+	int64_t next_ms; /* until then, batches gather for the next */
 };
 
 struct ktr_outbox {

@@ -15,6 +15,7 @@
 #include "proto/nats/streams.h"
 
 #define HEADER_BYTES 128
+#define LINGER_BYTES ((size_t)128 * 1024)
 #define BUSY_WAIT_MS 2 /* for a reply, before other origins get a turn */
 #define IDLE_WAIT_SECONDS 1
 
@@ -76,6 +77,12 @@ static int publish(struct ktr_publisher *publisher, struct ktr_tray *tray,
 		return ktr_fail(error, bytes,
 				"cannot fit a batch of %s into a message: %s",
 				tray->origin, strerror(-bytes));
+	/* A large message is a sign of more to come. */
+	tray->next_ms =
+		(size_t)bytes < LINGER_BYTES &&
+				(size_t)bytes < publisher->message_bytes / 2
+			? tray->first_ms + publisher->layout.linger_ns / 1000000
+			: 0;
 	hash = XXH3_128bits_withSeed(
 		publisher->message, (size_t)bytes,
 		XXH3_64bits(tray->origin, strlen(tray->origin)));
@@ -106,6 +113,9 @@ static int publish_due(struct ktr_publisher *publisher, struct ktr_error *error)
 		int status;
 
 		if (tray->packed == 0) {
+			if (now_ms < tray->next_ms &&
+			    !ktr_publisher_full(publisher))
+				continue;
 			tray->number = ++publisher->last_number;
 			tray->first_ms = now_ms;
 		} else if (now_ms - tray->first_ms >

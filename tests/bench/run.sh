@@ -15,7 +15,9 @@ BENCH_DIR=$SOURCE_DIR/tests/bench
 . "$BENCH_DIR/rows.sh"
 # shellcheck source=tests/bench/rate.sh
 . "$BENCH_DIR/rate.sh"
-ROWS=(masked event threads string busy path rate print seek latency memory recorded)
+# shellcheck source=tests/bench/cluster.sh
+. "$BENCH_DIR/cluster.sh"
+ROWS=(masked event threads string busy path rate print seek latency memory recorded nats fleet)
 ROUNDS=${ROUNDS:-3}
 LIFE_SECONDS=3600
 PATH=$PATH:/usr/sbin:/sbin

@@ -125,6 +125,20 @@ test_small_messages_shards_filters_and_retention() {
 	matches 'lost [0-9]+ events \(expired\).*event 6 999999 ' "$(sed -n '1p; $p' left)"
 }
 
+test_linger_gathers_batches_into_few_messages() {
+	local started=$SECONDS
+	start_nats
+	configure fleet "[forward $NATS]" 'linger = 1s'
+	refused 1 'fleet.conf:2: linger: .* at most 500ms' ktrd --config fleet.conf --check
+	configure fleet "[forward $NATS]" 'linger = 500ms'
+	start_sender web --config fleet.conf
+	eventually logged web 'connected to'
+	emit_at web -n 1000 -r 1000
+	eventually delivered web 1000
+	(($(stream_fact 1 .state.messages) <= 2 * (SECONDS - started) + 3))
+	equal 'events 1000 lost 0' "$(ktrctl -s "$NATS" export | audit)"
+}
+
 test_a_new_stream_gets_the_whole_spool() {
 	start_nats
 	start_sender web

@@ -34,9 +34,9 @@ decode() {
 	protoc -I "${schema%/*}" --decode="$package.Trace" "$schema"
 }
 
-# draw [OPTION...]: a line for each event, after checking what Perfetto relies on.
+# A line for each event, after checking what Perfetto relies on.
 draw() {
-	ktrctl export --format perfetto "$@" | decode | awk '
+	ktrctl export --format perfetto | decode | awk '
 		function fail(why) { print "BAD: " why; exit 1 }
 		function value() { sub(/^[^:]*: "?/, ""); sub(/"$/, ""); return $0 }
 		/^ *[0-9]+[: ]/ { fail("a field that the schema lacks") }

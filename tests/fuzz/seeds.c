@@ -162,7 +162,21 @@ static void seed_texts(void)
 		"why\nmax-size=4G\ntls = t\nlisten = *:1\n"
 		"[store]\nclass = all\n[forward a.example:7900]\nwhere = "
 		"arg2>5\n[peer g*]\nrole = relay\norigins = w*, d\n[user "
-		"root]\nrole = reader\n";
+		"root]\nrole = reader\n[trigger t]\ngrep = x\nbefore = "
+		"1s\nfreeze = yes\n"
+		"[forward nats://a,b:1/x]\nshards = 2\nsend = windows\n[source "
+		"nats://a]\nhost = w*\n";
+	static const char *const dumps[] = {
+		"$ ktrdump -ct\r\nindex  cpu timestamp        trace\r\n------ "
+		"--- ---------------- ----- \r\n"
+		"     1   0       4000000200 KTRGRAPH group:\"thread\", "
+		"id:\"t\", state:\"s\", attributes: prio:4\r\n     0   1       "
+		"4000000100 one\r\n",
+		">      7 /usr/src/sys/a.c:12                      "
+		"0xfffff80000001000 seven\n> --- lost 3 events (overwritten) "
+		"of kernel ---\n>      3 /usr/src/sys/a.c:12                   "
+		"   0xfffff80000001000 three\n> wrapped\n"
+	};
 	char line[128];
 
 	for (size_t i = 0; i < sizeof(values) / sizeof(values[0]); i++)
@@ -172,6 +186,8 @@ static void seed_texts(void)
 		     (size_t)snprintf(line, sizeof(line), "1%47s%s", "",
 				      formats[i]));
 	seed("config", config, strlen(config));
+	for (size_t i = 0; i < sizeof(dumps) / sizeof(dumps[0]); i++)
+		seed("dump", dumps[i], strlen(dumps[i]));
 	for (int type = KTR_FRAME_HELLO; type < KTR_FRAME_MESSAGES_END;
 	     type++) {
 		uint8_t frame[] = "twenty bytes of head\x08\x01\x12\x01x";

@@ -346,6 +346,60 @@ START_TEST(a_ledger_drops_repeats_trims_overlaps_and_counts_holes)
 }
 END_TEST
 
+/* The pieces, in order, must be the whole: no hole and no overlap. */
+static void admit_pieces(struct ktr_ledger *ledger, struct ktr_batch *batch,
+			 uint64_t *events)
+{
+	struct ktr_batch *waiting[32] = { batch };
+
+	for (size_t count = 1; count > 0;) {
+		struct ktr_batch *piece = waiting[--count], *halves[2];
+
+		if (ktr_batch_halve(halves, piece) == 0) {
+			waiting[count++] = halves[1];
+			waiting[count++] = halves[0];
+			ktr_batch_unref(piece);
+			continue;
+		}
+		ck_assert_uint_le(piece->tally.events, 1);
+		*events += piece->tally.events;
+		admit(ledger, piece, piece->tally.events, 0);
+	}
+}
+
+START_TEST(halving_keeps_each_event_once)
+{
+	struct ktr_ledger *ledger = ktr_ledger_new();
+	const uint64_t count = 1 + 37 * (uint64_t)_i;
+	uint64_t events = 0;
+
+	admit_pieces(ledger, batch_of(0, count), &events);
+	ck_assert_uint_eq(events, 2 * count);
+	ktr_ledger_free(ledger);
+}
+END_TEST
+
+START_TEST(a_head_ends_at_its_time_and_the_rest_follows_it)
+{
+	struct ktr_ledger *ledger = ktr_ledger_new();
+	struct ktr_batch *batch = batch_of(0, 90), *head;
+	uint64_t seed = (uint64_t)_i;
+	const uint64_t last = suite_random(&seed) % 89;
+	struct sample sample;
+
+	sample_make(&sample, 0, last);
+	ck_assert_int_eq(ktr_batch_head(&head, batch, batch->first_ns - 1), 0);
+	ck_assert_ptr_null(head);
+	ck_assert_int_eq(ktr_batch_head(&head, batch,
+					ktr_anchor_time(&sample.anchor,
+							sample.event.stamp)),
+			 0);
+	admit(ledger, head, 2 * (last + 1), 0);
+	admit(ledger, batch, 2 * (89 - last), 0);
+	ktr_ledger_free(ledger);
+}
+END_TEST
+
 START_TEST(a_frame_refuses_any_changed_byte)
 {
 	struct ktr_batch *batch = batch_of(0, 5);
@@ -390,6 +444,9 @@ void suite_fill(TCase *tests)
 	tcase_add_test(tests, a_filter_counts_what_it_leaves_out);
 	tcase_add_test(tests,
 		       a_ledger_drops_repeats_trims_overlaps_and_counts_holes);
+	tcase_add_loop_test(tests, halving_keeps_each_event_once, 0, 4);
+	tcase_add_loop_test(
+		tests, a_head_ends_at_its_time_and_the_rest_follows_it, 0, 8);
 	tcase_add_test(tests, a_frame_refuses_any_changed_byte);
 	tcase_add_test(tests, a_payload_that_cannot_be_read_becomes_a_gap);
 }

@@ -71,7 +71,7 @@ boot() {
 		network+=",guestfwd=tcp:$GUEST_COLLECTOR:7871-cmd:busybox nc ${address/:/ }"
 	fi
 	timeout --foreground "${KTR_VM_SECONDS:-600}" qemu-system-x86_64 \
-		"${options[@]}" -m 512 -nodefaults -display none -no-reboot \
+		"${options[@]}" -m 512 -nodefaults -display none -no-reboot -pidfile qemu.pid \
 		-kernel "$KERNEL_CACHE/$release/vmlinuz" -initrd initramfs \
 		-append "console=ttyS0 loglevel=5 oops=panic panic=-1 no_timer_check cryptomgr.notests ${KERNEL_OPTIONS-slub_debug=FZP,kmalloc-*}" \
 		-netdev "$network" -device virtio-net-pci,netdev=net,romfile= \

@@ -34,6 +34,30 @@ test_a_known_workload_reaches_the_collector() {
 	equal 0 "$(grep -c 'id:"ktrd' events || true)"
 }
 
+test_the_morning_after_a_hang_its_last_events_are_at_the_collector() {
+	start_guest_collector
+	start night boot "$RELEASE" night.sh test_night
+	PATIENCE=300 eventually grep -qs 'ktr_hang: hanging' console.log
+	kill -TERM "$(<qemu.pid)"
+	finish night
+	boot "$RELEASE" night.sh test_morning >guest.log
+	judge
+	ktrctl -s collector.store show /v --host guest --boot -1 >shown
+	matches 'exec: pid [0-9]+ runs .*ktrctl.*: taking the lock' "$(<shown)"
+	equal 0 "$(grep -c 'good morning' shown || true)"
+	equal 'unclean stopped' "$(ktrctl -s collector.store list --json | jq -r .end | xargs)"
+}
+
+test_dkms_builds_the_packaged_sources() {
+	local headers=$KERNEL_CACHE/$RELEASE/headers
+	DESTDIR=$PWD/root cmake --install "$KTR_BUILD" --prefix /usr --component dkms >install.log
+	mkdir tree
+	CONFIG_DEBUG_INFO_BTF_MODULES='' MAKEFLAGS=CONFIG_DEBUG_INFO_BTF_MODULES= \
+		dkms build "$(basename root/usr/src/* | tr - /)" -k "$RELEASE" --kernelsourcedir "$headers" \
+		--dkmstree "$PWD/tree" --sourcetree "$PWD/root/usr/src" >dkms.log 2>&1
+	grep -qa "vermagic=$RELEASE " tree/ktr/*/"$RELEASE"/*/module/ktr.ko
+}
+
 test_each_provider_reports_known_work() {
 	boot "$RELEASE" providers.sh | sed -u 's/^/  /'
 	judge

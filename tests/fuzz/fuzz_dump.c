@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* ktrdump's text. One input in eight also takes the slower way, as a source. */
+#include <string.h>
+
+#include "proto/format/dump_text.h"
+#include "tests/fuzz/harness.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+	struct ktr_dump dump = { .text = fuzz_copy(data, bytes),
+				 .bytes = bytes };
+
+	if (ktr_dump_parse(&dump) == 0) {
+		fuzz_require(dump.count > 0);
+		for (size_t i = 0; i < dump.count; i++)
+			fuzz_require(dump.rows[i].message == NULL ||
+				     strlen(dump.rows[i].message) <= bytes);
+	}
+	ktr_dump_clear(&dump);
+	if (bytes % 8 == 1)
+		fuzz_view(fuzz_file(data, bytes));
+	return 0;
+}
