@@ -144,7 +144,7 @@ static enum command_status refuse_option(const struct invocation *call,
 		return command_misuse(call, "unknown option -%c", optopt);
 	guess = ktr_guess_at(word + 2, strcspn(word + 2, "="));
 	for (size_t i = 0; i < grammar->count; i++)
-		ktr_guess_try(&guess, grammar->options[i]->name);
+		ktr_guess_try(&guess, grammar->names[i].name);
 	return command_misuse(call, "unknown option %s%s", word,
 			      ktr_guess_hint(&guess, "--").text);
 }

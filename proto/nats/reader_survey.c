@@ -89,7 +89,8 @@ static bool wants(const struct ktr_nats_reader *reader, const char *subject)
 	char origin[KTR_ORIGIN_MAX + 1];
 
 	return ktr_nats_origin(origin, subject) &&
-	       reader->options.wants(reader->options.context, origin);
+	       (reader->options.wants == NULL ||
+		reader->options.wants(reader->options.context, origin));
 }
 
 static int add_taps(struct ktr_nats_reader *reader, uint32_t shard,
