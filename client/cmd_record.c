@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,18 @@
 /* How long what the command leaves running has to record its first event. */
 #define GRACE_TICKS 20
 
+static bool is_program(const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char start[4] = "";
+
+	if (fd >= 0 && read(fd, start, sizeof(start)) < 0)
+		start[0] = '\0';
+	if (fd >= 0)
+		close(fd);
+	return memcmp(start, "\177ELF", 4) == 0 || memcmp(start, "#!", 2) == 0;
+}
+
 /* Leaves a file that is there as it is, for the command may not start. */
 static enum command_status try_output(const char *path, bool *made)
 {
@@ -29,6 +42,10 @@ static enum command_status try_output(const char *path, bool *made)
 		return command_fail(
 			"%s is not a plain file; name one, such as trace.ktr",
 			path);
+	if (!*made && is_program(path))
+		return command_fail("%s is a program; name a file to write the "
+				    "trace to, such as trace.ktr",
+				    path);
 	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return command_fail("cannot write to %s: %s", path,

@@ -6,6 +6,7 @@
 #include "client/command.h"
 #include "client/progress.h"
 #include "proto/flow/verify.h"
+#include "proto/nats/address.h"
 
 static void print_fault(void *context, const char *line)
 {
@@ -31,6 +32,10 @@ static enum command_status verify_path(const char *path)
 				      .context = &found };
 	struct ktr_error error, name;
 
+	if (ktr_nats_is_address(path))
+		return command_fail("%s: verify reads files; 'export --strict' "
+				    "checks all that a cluster holds",
+				    path);
 	if (strstr(path, "://") != NULL)
 		return command_fail("%s: verify reads files; run it on that "
 				    "host, and name its store",

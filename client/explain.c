@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "client/control.h"
 #include "kernel/core/mask.h"
@@ -153,6 +154,9 @@ void explain_empty(const struct invocation *call, const struct ktr_view *view,
 {
 	const struct ktr_view_facts *facts = ktr_view_facts(view);
 	const bool filtered = filter != NULL;
+	const char *lines = invocation_value(call, "lines");
+	const bool only_new = lines != NULL && strcmp(lines, "0") == 0;
+	struct stat file;
 	uint64_t mask;
 
 	if (filtered &&
@@ -167,6 +171,11 @@ void explain_empty(const struct invocation *call, const struct ktr_view *view,
 			     "ALQ file; see '%s export', or set "
 			     "debug.ktr.alq_enable=0",
 			     facts->name, ktrctl_for(call).text);
+	else if (only_new && (facts->kinds == KTR_VIEW_FILES ||
+			      (facts->recorded > 0 && !filtered)))
+		command_warn("no new events in %s yet; '-n all' shows those "
+			     "that it holds",
+			     facts->name);
 	else if (facts->recorded > 0 && filtered)
 		command_warn("no event in %s matches; it recorded %" PRIu64
 			     " from %s to %s, so widen the filter",
@@ -180,6 +189,12 @@ void explain_empty(const struct invocation *call, const struct ktr_view *view,
 			     ktrctl_for(call).text);
 	else if (facts->kinds != KTR_VIEW_FILES && find_mask(call, &mask))
 		explain_live(call, facts, mask);
+	else if (call->source != NULL && stat(call->source, &file) == 0 &&
+		 S_ISREG(file.st_mode))
+		command_warn("no events in %s: nothing was recorded into it; "
+			     "check the mask, and that the program was built "
+			     "with <ktr/ktr.h>",
+			     facts->name);
 	else
 		command_warn("no events in %s: none has arrived; give the "
 			     "recording ktrd a --mask, and see 'ktrctl status' "

@@ -156,11 +156,11 @@ static void add_forward(struct report *report,
 	report_object(report, NULL);
 	report_string(report, "address", forward->address);
 	report_string(report, "state", state_name(forward->state));
-	report_string(report, "sends", forward->windows ? "windows" : "all");
 	report_size(report, "backlog", forward->backlog_bytes);
 	add_tally(report, "acknowledged", forward->acknowledged);
 	report_size(report, "sent", forward->sent_bytes);
 	report_count(report, "connections", forward->connections);
+	report_string(report, "sends", forward->windows ? "windows" : "all");
 	if (*forward->peer != '\0') {
 		report_string(report, "peer", forward->peer);
 		report_duration(report, "clock_offset",

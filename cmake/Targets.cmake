@@ -14,6 +14,7 @@ target_compile_options(ktr_flags INTERFACE
 if(KTR_SANITIZE)
   add_compile_options(-fsanitize=${KTR_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)
+  add_compile_definitions(KTR_SANITIZED)
   add_link_options(-fsanitize=${KTR_SANITIZE})
 endif()
 

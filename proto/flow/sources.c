@@ -129,7 +129,7 @@ static int sources_refuse(const char *path, struct ktr_error *error)
 	return ktr_fail(error, -EILSEQ,
 			"%s holds no trace; name /dev/ktr, a ring directory, a "
 			"store, a .ktr or ALQ file, ktrdump's text, a ktrd's "
-			"socket or tls://ADDRESS",
+			"socket, tls://ADDRESS or nats://ADDRESS",
 			path);
 }
 

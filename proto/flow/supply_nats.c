@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernel/user/os.h"
 #include "proto/flow/filter.h"
 #include "proto/flow/heap.h"
 #include "proto/flow/live.h"
@@ -28,6 +29,7 @@
 #define RETRY_MAX_MS 2000
 /* Of a finite read: attempts to go on, with no message between them. */
 #define RETRIES_MAX 8
+#define ELECTION_NS (10 * KTR_NS_PER_SECOND)
 
 struct cluster {
 	struct ktr_supply supply;
@@ -279,11 +281,15 @@ static int cluster_start(struct ktr_supply *supply, struct ktr_parcels *out,
 	struct cluster *cluster = (struct cluster *)supply;
 	const struct ktr_nats_holdings *holdings =
 		ktr_nats_reader_holdings(cluster->reader);
+	const int64_t until_ns = ktr_os_time_ns(CLOCK_MONOTONIC) + ELECTION_NS;
 	char words[128];
-	int status;
+	int pause_ms = RETRY_MIN_MS, status;
 
 	cluster->listing = true;
 	status = ktr_nats_reader_connect(cluster->reader, error);
+	/* The cluster is there, and may only be electing its leaders. */
+	while (status == -EIO && ktr_os_time_ns(CLOCK_MONOTONIC) < until_ns)
+		status = cluster_regain(cluster, &pause_ms, error);
 	cluster->listing = false;
 	if (status == 0)
 		status = cluster_fetch_history(cluster, out, error);
@@ -295,8 +301,8 @@ static int cluster_start(struct ktr_supply *supply, struct ktr_parcels *out,
 	error->text[0] = '\0';
 	if (holdings->streams == 0)
 		return cluster_notice(cluster, out,
-				      "no ktrd has forwarded here yet, so "
-				      "there is no stream ",
+				      "check the name, or start a ktrd that "
+				      "forwards here: there is no stream ",
 				      cluster->address.family);
 	snprintf(words, sizeof(words),
 		 "retention has removed %" PRIu64 " messages",

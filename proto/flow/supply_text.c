@@ -340,6 +340,11 @@ int ktr_supply_text(struct ktr_supply **supply, const char *path,
 			 "%s has a column of hosts; dump one at a time, with "
 			 "--host",
 			 path);
+	if (status == -EPROTO)
+		ktr_fail(error, status,
+			 "%s is the output of show ktr, which cannot be read "
+			 "back; use ktrdump, with -M for a crash dump",
+			 path);
 	if (status == 0 && (text->encoder = ktr_encoder_new()) == NULL)
 		status = -ENOMEM;
 	if (status != 0)

@@ -2,6 +2,7 @@
 #include "proto/format/dump_text.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -330,6 +331,15 @@ static int put_in_order(struct ktr_dump *dump)
 	return 0;
 }
 
+/* The lines of ddb's "show ktr" start with an index too. */
+static bool is_from_show(const struct ktr_dump *dump)
+{
+	return dump->count > 0 && dump->columns == 0 &&
+	       dump->rows[0].message != NULL &&
+	       fnmatch("([0-9]*:cpu[0-9]*)[: ]*", dump->rows[0].message, 0) ==
+		       0;
+}
+
 int ktr_dump_parse(struct ktr_dump *dump)
 {
 	struct lines lines, headed;
@@ -350,6 +360,8 @@ int ktr_dump_parse(struct ktr_dump *dump)
 	dump->columns = columns >= 0 ? (unsigned int)columns
 				     : infer_columns(lines, spaced);
 	status = read_rows(dump, lines, spaced);
+	if (status == 0 && columns < 0 && is_from_show(dump))
+		return -EPROTO;
 	return status != 0 ? status : put_in_order(dump);
 }
 

@@ -18,7 +18,8 @@ struct ktr_dump {
 	size_t first_stray;
 };
 
-/* Fails with -EILSEQ if it has no row, -ENOTSUP for several hosts, or -ENOMEM.
+/* Fails with -EILSEQ if it has no row, -ENOTSUP for several hosts, -EPROTO for
+ * the lines of "show ktr", or -ENOMEM.
  */
 int ktr_dump_parse(struct ktr_dump *dump);
 void ktr_dump_clear(struct ktr_dump *dump);

@@ -2,6 +2,7 @@
 #include "proto/format/encoder.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "proto/format/encoder_state.h"
@@ -40,13 +41,25 @@ static void encoder_clear(struct ktr_encoder *encoder)
 	encoder->last_ns = INT64_MIN;
 }
 
+/*
+ * Most of an encoder is never touched, and only a mapping is sure to cost
+ * nothing for that. But a sanitizer does not look into mappings.
+ */
+#ifdef KTR_SANITIZED
+#define ENCODER_MAPPED false
+#else
+#define ENCODER_MAPPED true
+#endif
+
 struct ktr_encoder *ktr_encoder_new(void)
 {
 	struct ktr_encoder *encoder =
-		mmap(NULL, sizeof(*encoder), PROT_READ | PROT_WRITE,
-		     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		ENCODER_MAPPED
+			? mmap(NULL, sizeof(*encoder), PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+			: calloc(1, sizeof(*encoder));
 
-	if (encoder == MAP_FAILED)
+	if (encoder == MAP_FAILED || encoder == NULL)
 		return NULL;
 	encoder->zstd = ZSTD_createCCtx();
 	if (encoder->zstd == NULL) {
@@ -63,7 +76,10 @@ void ktr_encoder_free(struct ktr_encoder *encoder)
 	if (encoder == NULL)
 		return;
 	ZSTD_freeCCtx(encoder->zstd);
-	(void)munmap(encoder, sizeof(*encoder));
+	if (ENCODER_MAPPED)
+		(void)munmap(encoder, sizeof(*encoder));
+	else
+		free(encoder);
 }
 
 bool ktr_encoder_full(const struct ktr_encoder *encoder)

@@ -68,6 +68,16 @@ static struct ktr_tray *tray_get(struct ktr_outbox *outbox, const char *origin)
 	return tray;
 }
 
+void ktr_outbox_put(struct ktr_outbox *outbox, struct ktr_tray *tray,
+		    struct ktr_letter *letter)
+{
+	if (STAILQ_EMPTY(&tray->letters))
+		TAILQ_INSERT_TAIL(&outbox->busy, tray, link);
+	STAILQ_INSERT_TAIL(&tray->letters, letter, in_tray);
+	if (tray->refused)
+		ktr_outbox_settle(outbox, tray);
+}
+
 int ktr_outbox_add(struct ktr_outbox *outbox, struct ktr_letters *letters)
 {
 	struct ktr_letter *letter = STAILQ_FIRST(letters);
@@ -78,11 +88,7 @@ int ktr_outbox_add(struct ktr_outbox *outbox, struct ktr_letters *letters)
 
 		if (tray == NULL)
 			return -ENOMEM;
-		if (STAILQ_EMPTY(&tray->letters))
-			TAILQ_INSERT_TAIL(&outbox->busy, tray, link);
-		STAILQ_INSERT_TAIL(&tray->letters, letter, in_tray);
-		if (tray->refused)
-			ktr_outbox_settle(outbox, tray);
+		ktr_outbox_put(outbox, tray, letter);
 	}
 	return 0;
 }

@@ -20,7 +20,8 @@ struct ktr_letter {
 	STAILQ_ENTRY(ktr_letter) in_tray;
 	struct ktr_batch *batch; /* NULL once it is done with */
 	size_t bytes;		 /* as it was given */
-	bool piece;		 /* cut off another, and only in its tray */
+	bool piece; /* cut off or copied from another, and only in its tray */
+	bool echo;  /* it has been acknowledged before */
 	char origin[KTR_ORIGIN_MAX + 1];
 };
 
@@ -54,6 +55,9 @@ void ktr_letters_free(struct ktr_letters *letters);
 
 void ktr_outbox_init(struct ktr_outbox *outbox);
 void ktr_outbox_clear(struct ktr_outbox *outbox);
+/* Adds a piece. */
+void ktr_outbox_put(struct ktr_outbox *outbox, struct ktr_tray *tray,
+		    struct ktr_letter *letter);
 /* Takes them all, even if it fails with -ENOMEM. */
 int ktr_outbox_add(struct ktr_outbox *outbox, struct ktr_letters *letters);
 struct ktr_tray *ktr_outbox_find(const struct ktr_outbox *outbox,

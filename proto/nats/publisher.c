@@ -10,6 +10,8 @@
 
 #include <xxhash.h>
 
+#include "kernel/user/os.h"
+#include "proto/nats/echo.h"
 #include "proto/nats/library.h"
 #include "proto/nats/outbox.h"
 #include "proto/nats/streams.h"
@@ -39,6 +41,8 @@ struct ktr_publisher {
 	uint8_t *message;
 	size_t message_bytes;
 	uint64_t last_number;
+	bool drifts;
+	struct ktr_echo echo;
 	struct ktr_error complaint; /* the server's last */
 };
 
@@ -58,7 +62,10 @@ static void announce(const struct ktr_publisher *publisher)
 		publisher->wake(publisher->context);
 }
 
-/* The same batches have the same id, so the server drops a repeat. */
+/*
+ * The same batches have the same id, so the server drops a repeat. But that is
+ * one of the things that make replicas drift.
+ */
 static int publish(struct ktr_publisher *publisher, struct ktr_tray *tray,
 		   struct ktr_error *error)
 {
@@ -71,6 +78,7 @@ static int publish(struct ktr_publisher *publisher, struct ktr_tray *tray,
 	char id[40], reply[sizeof(publisher->link.inbox) + 24];
 	natsMsg *message = NULL;
 	XXH128_hash_t hash;
+	uint64_t salt = 0;
 	natsStatus status;
 
 	if (bytes < 0)
@@ -83,9 +91,11 @@ static int publish(struct ktr_publisher *publisher, struct ktr_tray *tray,
 				(size_t)bytes < publisher->message_bytes / 2
 			? tray->first_ms + publisher->layout.linger_ns / 1000000
 			: 0;
+	if (publisher->drifts)
+		ktr_os_random(&salt, sizeof(salt));
 	hash = XXH3_128bits_withSeed(
 		publisher->message, (size_t)bytes,
-		XXH3_64bits(tray->origin, strlen(tray->origin)));
+		XXH3_64bits(tray->origin, strlen(tray->origin)) + salt);
 	snprintf(id, sizeof(id), "%016" PRIx64 "%016" PRIx64,
 		 (uint64_t)hash.high64, (uint64_t)hash.low64);
 	snprintf(reply, sizeof(reply), "%s.%" PRIu64, publisher->link.inbox,
@@ -131,6 +141,8 @@ static int publish_due(struct ktr_publisher *publisher, struct ktr_error *error)
 					  "stream's replicas must be up");
 		} else if (now_ms < tray->again_ms) {
 			continue;
+		} else if (publisher->drifts) {
+			ktr_echo_arm(&publisher->echo);
 		}
 		tray->again_ms =
 			2 * now_ms - tray->first_ms + KTR_PUBLISHER_RESEND_MS;
@@ -145,14 +157,18 @@ static int publish_due(struct ktr_publisher *publisher, struct ktr_error *error)
 static void take_reply(struct ktr_publisher *publisher, const natsMsg *reply)
 {
 	static const char description[] = "\"description\":\"";
+	static const char sequence[] = "\"seq\":";
 	const char *body =
 		natsMsg_GetDataLength(reply) > 0 ? natsMsg_GetData(reply) : "";
 	const char *dot = strrchr(natsMsg_GetSubject(reply), '.');
 	const uint64_t number = dot != NULL ? strtoull(dot + 1, NULL, 10) : 0;
 	const char *why = strstr(body, description);
+	const char *seq = strstr(body, sequence);
 	struct ktr_tray *tray;
 
-	if (strstr(body, "\"seq\":") == NULL ||
+	/* Some servers call a repeat stored, at 0, before the first has been.
+	 */
+	if (seq == NULL || strtoull(seq + strlen(sequence), NULL, 10) == 0 ||
 	    strstr(body, "\"error\":") != NULL) {
 		why = why != NULL ? why + strlen(description)
 				  : "its answer makes no sense";
@@ -163,6 +179,8 @@ static void take_reply(struct ktr_publisher *publisher, const natsMsg *reply)
 	publisher->complaint.text[0] = '\0';
 	TAILQ_FOREACH(tray, &publisher->outbox.busy, link)
 		if (tray->packed > 0 && tray->number == number) {
+			ktr_echo_note(&publisher->echo, tray,
+				      ktr_nats_now_ms());
 			ktr_outbox_settle(&publisher->outbox, tray);
 			return;
 		}
@@ -238,7 +256,8 @@ static int exchange(struct ktr_publisher *publisher, struct ktr_error *error)
 	publisher->bytes -= bytes;
 	if (count > 0)
 		announce(publisher);
-	if (!publisher->closed && publisher->count == 0)
+	if (!publisher->closed && publisher->count == 0 &&
+	    TAILQ_EMPTY(&publisher->outbox.busy))
 		pthread_cond_timedwait(&publisher->changed, &publisher->lock,
 				       &until);
 	STAILQ_CONCAT(&letters, &publisher->inbox);
@@ -246,6 +265,8 @@ static int exchange(struct ktr_publisher *publisher, struct ktr_error *error)
 	pthread_mutex_unlock(&publisher->lock);
 	if (ktr_outbox_add(&publisher->outbox, &letters) != 0)
 		return ktr_fail(error, -ENOMEM, "out of memory");
+	ktr_echo_release(&publisher->echo, &publisher->outbox,
+			 ktr_nats_now_ms());
 	return closed ? -ECANCELED : 0;
 }
 
@@ -261,6 +282,9 @@ static int start(struct ktr_publisher *publisher, struct ktr_error *error)
 						 &publisher->layout, error);
 	if (status != 0)
 		return status;
+	publisher->drifts = streams.drifts;
+	if (streams.drifts)
+		ktr_echo_arm(&publisher->echo);
 	publisher->message_bytes = streams.message_bytes - HEADER_BYTES;
 	if (publisher->message_bytes >
 	    KTR_FRAME_HEADER_BYTES + KTR_FRAME_BODY_MAX)
@@ -295,6 +319,7 @@ static void run(void *context)
 	}
 	ktr_nats_link_close(&publisher->link);
 	ktr_outbox_clear(&publisher->outbox);
+	ktr_letters_free(&publisher->echo.letters);
 	free(publisher->message);
 	pthread_mutex_lock(&publisher->lock);
 	publisher->news.failure = error;
@@ -318,6 +343,7 @@ int ktr_publisher_open(struct ktr_publisher **result,
 	pthread_mutex_init(&publisher->lock, NULL);
 	pthread_cond_init(&publisher->changed, NULL);
 	STAILQ_INIT(&publisher->inbox);
+	STAILQ_INIT(&publisher->echo.letters);
 	ktr_outbox_init(&publisher->outbox);
 	publisher->wake = options->wake;
 	publisher->context = options->context;

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include <stdio.h>
+#include <string.h>
 #include <xxhash.h>
 
 static int create(const struct ktr_nats_link *link,
@@ -46,6 +48,25 @@ static int create(const struct ktr_nats_link *link,
 				  : -EIO;
 }
 
+/* libnats keeps the version to itself, but from 2.10 this answer has a time. */
+static bool is_old(const struct ktr_nats_link *link,
+		   const struct ktr_nats_address *address)
+{
+	char subject[sizeof(struct ktr_nats_name) + 32];
+	natsMsg *answer = NULL;
+	bool old;
+
+	snprintf(subject, sizeof(subject), "$JS.API.STREAM.INFO.%s",
+		 ktr_nats_stream(address, 0).text);
+	old = natsConnection_RequestString(&answer, link->connection, subject,
+					   "",
+					   KTR_NATS_PATIENCE_MS) != NATS_OK ||
+	      natsMsg_GetDataLength(answer) == 0 ||
+	      strstr(natsMsg_GetData(answer), "\"ts\":") == NULL;
+	natsMsg_Destroy(answer);
+	return old;
+}
+
 int ktr_nats_streams_ensure(struct ktr_nats_streams *streams,
 			    const struct ktr_nats_link *link,
 			    const struct ktr_nats_address *address,
@@ -54,6 +75,7 @@ int ktr_nats_streams_ensure(struct ktr_nats_streams *streams,
 {
 	int64_t created_ms[KTR_NATS_SHARDS_MAX];
 	int64_t most = natsConnection_GetMaxPayload(link->connection);
+	bool replicated = false;
 
 	for (uint32_t shard = 0; shard < layout->shards; shard++) {
 		const struct ktr_nats_name name =
@@ -69,6 +91,7 @@ int ktr_nats_streams_ensure(struct ktr_nats_streams *streams,
 		if (status != 0)
 			return status;
 		created_ms[shard] = info->Created / 1000000;
+		replicated |= info->Config->Replicas > 1;
 		if (info->Config->MaxMsgSize > 0 &&
 		    info->Config->MaxMsgSize < most)
 			most = info->Config->MaxMsgSize;
@@ -81,6 +104,7 @@ int ktr_nats_streams_ensure(struct ktr_nats_streams *streams,
 				"max_msg_size to %d or more",
 				(int)most, KTR_NATS_MESSAGE_MIN);
 	streams->message_bytes = (size_t)most;
+	streams->drifts = replicated && is_old(link, address);
 	XXH128_canonicalFromHash(
 		(XXH128_canonical_t *)streams->id,
 		XXH3_128bits(created_ms, layout->shards * sizeof(*created_ms)));

@@ -91,6 +91,8 @@ test_other_text_is_refused() {
 	refused 1 "letter holds no trace; .*ktrdump's text" ktrctl -s letter show
 	printf '%s\n' 'host  index  trace' 'a   0 x' >hosts
 	refused 1 'column of hosts; dump one at a time' ktrctl -s hosts show
+	printf '%s\n' '1 (0xfffff8001ec04000:cpu1) 13697 a.c.8: b' '0 (0xfffff8001ec04000:cpu1) 13690 a.c.7: a' >ddb
+	refused 1 'is the output of show ktr' ktrctl -s ddb show
 }
 
 run_tests "$@"

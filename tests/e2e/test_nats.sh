@@ -38,6 +38,9 @@ test_every_reading_command_works_across_hosts() {
 	equal 8000 "$(ktrctl -s "$NATS" status --json | jq .recorded)"
 	refused 0 'no host .* it has db1, web.example' ktrctl -s "$NATS" export --host mail
 	refused 1 'is a NATS cluster, which records nothing' ktrctl -s "$NATS" sysctl
+	refused 1 "'export --strict' checks" ktrctl -s "$NATS" verify
+	matches '^8000 events from 2 sites' "$(ktrctl -s "$NATS" top)"
+	equal "$(ktrctl -s db1.store dump -ct)" "$(ktrctl -s "$NATS" dump -ct --host db1)"
 
 	start last ktrctl -s "$NATS" tail -n 3
 	eventually grep -q 'event 2 1999 ' last.out
@@ -188,6 +191,22 @@ test_a_collector_archives_some_hosts_and_relays_others() {
 	eventually logged archive 'the cluster is unreachable'
 	matches 'unreachable' "$(status_of archive '.sources[0].error')"
 	stop archive
+}
+
+test_a_stalled_server_holds_up_neither_the_files_nor_a_stop() {
+	start_nats
+	start_sender web
+	emit_at web -n 10
+	eventually delivered web 10
+	kill -STOP "${pids[n1]}"
+	emit_at web -n 500000 -r 1000000 -f 1
+	eventually holds 500010 web.sock
+	stop web
+	start_sender web
+	stop web
+	kill -CONT "${pids[n1]}"
+	start_sender web
+	eventually holds 500010 "$NATS"
 }
 
 test_each_kind_of_failure_is_named() {

@@ -99,6 +99,7 @@ test_the_command_inherits_what_ktrctl_was_given() {
 	equal "$(echo input | bash -c "$probe")" \
 		"$(echo input | ktrctl record -o t.ktr -- bash -c "$probe" 2>said)"
 	matches 'bash recorded no events; build it with <ktr/ktr.h>' "$(<said)"
+	refused 0 'nothing was recorded into it' ktrctl -s t.ktr export
 }
 
 test_the_ring_directory_is_removed() {
@@ -113,6 +114,9 @@ test_mistakes_run_nothing_and_spare_the_file() {
 	refused 126 'cannot run ./t.ktr: Permission denied' ktrctl record -o new.ktr -- ./t.ktr
 	refused 1 'cannot write to no/t.ktr' ktrctl record -o no/t.ktr -- touch ran
 	refused 1 'not a plain file' ktrctl record -o /dev/null -- touch ran
+	cp "$(command -v emit)" program
+	refused 1 'program is a program' ktrctl record -o program -- ./program
+
 	refused 2 'name the file to write with -o' ktrctl record -- touch ran
 	refused 2 'name a command' ktrctl record -o t.ktr
 	refused 2 "did you mean 'lock'" ktrctl record --mask lokc -o t.ktr -- touch ran
