@@ -6,9 +6,10 @@
 # shellcheck source=tests/e2e/nats_servers.sh
 . "$SOURCE_DIR/tests/e2e/nats_servers.sh"
 
-FLEET_SENDERS=40
-FLEET_RATE=1000
-FLEET_SECONDS=10
+FLEET_SENDERS=10
+FLEET_EVENTS=100000
+BULK_RATE=4000000
+BULK_SECONDS=5
 # A spool would let the cluster fall behind unseen.
 CATCH_UP_SECONDS=1
 
@@ -20,7 +21,7 @@ is_connected() {
 join_cluster() {
 	certify "$1" sender
 	printf '%s\n' "[forward $NATS]" 'stream-size = 8G' "linger = ${LINGER:-0}" >fleet.conf
-	start_ktrd "$1" --config fleet.conf --source "$2" --mask net --tls "$1.tls"
+	start_ktrd "$1" --config fleet.conf --source "$2" --mask all --tls "$1.tls"
 	eventually is_connected "$1"
 }
 
@@ -65,6 +66,24 @@ alone() {
 	echo "| $1 | $(spread "$2") | | | ${3:-} | $(if (($# > 2)); then judge "$2" "$4"; fi) |" | tr -s ' '
 }
 
+time_bulk() {
+	local count before_ns agent_ns
+	before_ns=$(servers_ns)
+	agent_ns=$(cputime "${pids[agent]}")
+	(traced workload events 1 "$((BULK_RATE * BULK_SECONDS))" "$BULK_RATE") >figures
+	read -r _ count _ <figures
+	eventually is_acknowledged agent "$count"
+	sample servers "$(calculate "($(servers_ns) - $before_ns) / $count")"
+	sample agent "$(calculate "($(cputime "${pids[agent]}") - $agent_ns) / $count")"
+	cluster_holds "$count" || fail 'the cluster lacks events'
+}
+
+row_bulk() {
+	rounds trial nats time_bulk
+	alone "The three servers' CPU for an event at 4 million a second, ns" "$WORK/servers.nats"
+	alone "… the sender's ktrd, ns" "$WORK/agent.nats"
+}
+
 row_nats() {
 	local name TRACERS='ktr nats'
 	for name in $TRACERS; do
@@ -81,25 +100,32 @@ servers_ns() {
 	cputime "${pids[n1]}" "${pids[n2]}" "${pids[n3]}"
 }
 
+# Each sender plays the recorded trace.
 run_fleet() {
-	local host before_ns used_ns messages bytes each=$((FLEET_RATE * FLEET_SECONDS))
+	local host before_ns used_ns messages bytes started seconds total=$((FLEET_SENDERS * FLEET_EVENTS))
+	xz -dc "$BENCH_DIR/recorded/events.tsv.xz" >recorded
 	for ((host = 0; host < FLEET_SENDERS; host++)); do
 		join_cluster "h$host" "$KTR_DIR-$host"
 	done
 	before_ns=$(servers_ns)
+	started=$EPOCHREALTIME
 	for ((host = 0; host < FLEET_SENDERS; host++)); do
-		KTR_DIR=$KTR_DIR-$host start "load$host" traced workload events 1 "$each" "$FLEET_RATE"
+		KTR_DIR=$KTR_DIR-$host start "load$host" sh -c "exec playback $FLEET_EVENTS <recorded"
 	done
 	for ((host = 0; host < FLEET_SENDERS; host++)); do
 		finish "load$host"
-		eventually is_acknowledged "h$host" "$each"
+	done
+	seconds=$(calculate "($EPOCHREALTIME - $started) * $FLEET_SENDERS")
+	for ((host = 0; host < FLEET_SENDERS; host++)); do
+		eventually is_acknowledged "h$host" "$FLEET_EVENTS"
 	done
 	used_ns=$(($(servers_ns) - before_ns))
-	cluster_holds "$((FLEET_SENDERS * each))" || fail 'the cluster lacks events'
+	cluster_holds "$total" || fail 'the cluster lacks events'
 	read -r messages bytes < <(stream_fact 1 '.state | "\(.messages) \(.bytes)"')
-	sample "messages$LINGER" "$(calculate "$messages / $FLEET_SENDERS / $FLEET_SECONDS")"
-	sample "bytes$LINGER" "$(calculate "$bytes / $FLEET_SENDERS / $each")"
-	sample "cpu$LINGER" "$(calculate "$used_ns / 1e6 / $FLEET_SENDERS / $FLEET_SECONDS")"
+	sample "events$LINGER" "$(calculate "$total / $seconds")"
+	sample "messages$LINGER" "$(calculate "$messages / $seconds")"
+	sample "bytes$LINGER" "$(calculate "$bytes / $total")"
+	sample "cpu$LINGER" "$(calculate "$used_ns / 1e6 / $seconds")"
 	for ((host = 0; host < FLEET_SENDERS; host++)); do
 		stop "h$host"
 	done
@@ -109,7 +135,8 @@ row_fleet() {
 	local LINGER
 	for LINGER in 0 500ms; do
 		rounds trial nats run_fleet
-		alone "A fleet with linger = $LINGER: messages a second from each sender" "$WORK/messages$LINGER.nats"
+		alone "A fleet with linger = $LINGER: events a second from each sender" "$WORK/events$LINGER.nats"
+		alone '… messages a second from each' "$WORK/messages$LINGER.nats"
 		alone '… bytes for an event in the stream' "$WORK/bytes$LINGER.nats"
 		alone "… the three servers' CPU for each sender, ms a second" "$WORK/cpu$LINGER.nats"
 	done

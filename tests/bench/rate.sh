@@ -34,9 +34,11 @@ offer() {
 
 # What two threads would reach with warm buffers, and the cores to themselves.
 flat_out() {
-	local warm_ns
-	(traced workload events 2 4000000) >figures
-	read -r warm_ns _ <figures
+	local warm_ns try
+	for try in 1 2 3; do
+		(traced workload events 2 4000000) >"figures$try"
+	done
+	warm_ns=$(cut -d ' ' -f 1 figures? | percentile 0)
 	high=$(calculate "2e9 / $warm_ns")
 	high=${high%.*}
 }

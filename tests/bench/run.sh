@@ -17,7 +17,7 @@ BENCH_DIR=$SOURCE_DIR/tests/bench
 . "$BENCH_DIR/rate.sh"
 # shellcheck source=tests/bench/cluster.sh
 . "$BENCH_DIR/cluster.sh"
-ROWS=(masked event threads string busy path rate print seek latency memory recorded nats fleet)
+ROWS=(masked event threads string busy path rate print seek latency memory recorded nats bulk fleet)
 ROUNDS=${ROUNDS:-3}
 LIFE_SECONDS=3600
 PATH=$PATH:/usr/sbin:/sbin

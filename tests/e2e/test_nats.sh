@@ -39,7 +39,7 @@ test_every_reading_command_works_across_hosts() {
 	refused 0 'no host .* it has db1, web.example' ktrctl -s "$NATS" export --host mail
 	refused 1 'is a NATS cluster, which records nothing' ktrctl -s "$NATS" sysctl
 	refused 1 "'export --strict' checks" ktrctl -s "$NATS" verify
-	matches '^8000 events from 2 sites' "$(ktrctl -s "$NATS" top)"
+	matches '^8000 events from 2 sites' "$(ktrctl -s "$NATS" top --once)"
 	equal "$(ktrctl -s db1.store dump -ct)" "$(ktrctl -s "$NATS" dump -ct --host db1)"
 
 	start last ktrctl -s "$NATS" tail -n 3
