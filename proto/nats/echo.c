@@ -4,6 +4,7 @@
 void ktr_echo_arm(struct ktr_echo *echo)
 {
 	echo->wanted = KTR_ECHO_MESSAGES;
+	echo->until_ms = INT64_MAX;
 }
 
 void ktr_echo_note(struct ktr_echo *echo, const struct ktr_tray *tray,
@@ -11,9 +12,11 @@ void ktr_echo_note(struct ktr_echo *echo, const struct ktr_tray *tray,
 {
 	const struct ktr_letter *letter = STAILQ_FIRST(&tray->letters);
 
-	if (echo->wanted == 0 || echo->bytes >= KTR_ECHO_BYTES)
+	if (echo->wanted == 0 || echo->bytes >= KTR_ECHO_BYTES ||
+	    now_ms > echo->until_ms)
 		return;
-	echo->wanted--;
+	if (echo->wanted-- == KTR_ECHO_MESSAGES)
+		echo->until_ms = now_ms + KTR_ECHO_DELAY_MS;
 	if (STAILQ_EMPTY(&echo->letters))
 		echo->due_ms = now_ms + KTR_ECHO_DELAY_MS;
 	for (size_t i = 0; i < tray->packed;

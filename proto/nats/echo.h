@@ -18,7 +18,8 @@
 struct ktr_echo {
 	struct ktr_letters letters;
 	size_t bytes;
-	uint32_t wanted; /* so many more messages */
+	uint32_t wanted;  /* so many more messages, */
+	int64_t until_ms; /* up to this time */
 	int64_t due_ms;
 };
 

@@ -106,7 +106,10 @@ run_fleet() {
 	xz -dc "$BENCH_DIR/recorded/events.tsv.xz" >recorded
 	for ((host = 0; host < FLEET_SENDERS; host++)); do
 		join_cluster "h$host" "$KTR_DIR-$host"
+		ktrctl -s "h$host.sock" log gen first
 	done
+	# An old server gets the first seconds twice.
+	sleep 4
 	before_ns=$(servers_ns)
 	started=$EPOCHREALTIME
 	for ((host = 0; host < FLEET_SENDERS; host++)); do
@@ -117,10 +120,10 @@ run_fleet() {
 	done
 	seconds=$(calculate "($EPOCHREALTIME - $started) * $FLEET_SENDERS")
 	for ((host = 0; host < FLEET_SENDERS; host++)); do
-		eventually is_acknowledged "h$host" "$FLEET_EVENTS"
+		eventually is_acknowledged "h$host" "$((FLEET_EVENTS + 1))"
 	done
 	used_ns=$(($(servers_ns) - before_ns))
-	cluster_holds "$total" || fail 'the cluster lacks events'
+	cluster_holds "$((total + FLEET_SENDERS))" || fail 'the cluster lacks events'
 	read -r messages bytes < <(stream_fact 1 '.state | "\(.messages) \(.bytes)"')
 	sample "events$LINGER" "$(calculate "$total / $seconds")"
 	sample "messages$LINGER" "$(calculate "$messages / $seconds")"
