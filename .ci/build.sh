@@ -31,9 +31,9 @@ build() {
 	fi
 }
 
-# run_ctest DIRECTORY [WRAPPER...]
+# run_ctest DIRECTORY [WRAPPER...]: tests spend half their time waiting.
 run_ctest() {
-	(cd "$1" && "${@:2}" ctest -j "$JOBS" --output-on-failure --no-tests=error)
+	(cd "$1" && "${@:2}" ctest -j "$((2 * JOBS))" --output-on-failure --no-tests=error)
 }
 
 # Older sanitizers cannot place their shadow in a fully random layout.

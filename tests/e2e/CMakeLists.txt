@@ -4,10 +4,19 @@ file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)
 if(KTR_SANITIZE)
   list(FILTER scripts EXCLUDE REGEX "/test_(macros|manual|options|package)\\.sh$")
 endif()
+# These start no threads that the other tests do not.
+if(KTR_SANITIZE STREQUAL thread)
+  list(FILTER scripts EXCLUDE REGEX
+    "/test_(boots|dump_text|manners|nats_cluster|pictures)\\.sh$")
+endif()
 foreach(script ${scripts})
   get_filename_component(name "${script}" NAME_WE)
   string(REGEX REPLACE "^test_" "e2e." test "${name}")
   add_test(NAME ${test} COMMAND bash "${script}")
   set_tests_properties(${test} PROPERTIES LABELS e2e TIMEOUT 600
     SKIP_RETURN_CODE 77 ENVIRONMENT "KTR_BUILD=${PROJECT_BINARY_DIR}")
+  # The longest start first.
+  if(test MATCHES "nats|package|forward")
+    set_tests_properties(${test} PROPERTIES COST 60)
+  endif()
 endforeach()

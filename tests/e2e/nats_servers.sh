@@ -11,6 +11,10 @@ choose_nats_address() {
 		--out nats.tls >/dev/null 2>&1
 	certify reader reader
 	export KTR_TLS=$PWD/reader.tls
+	# As a connection closes, libnats's own thread writes a TLS alert. Only the
+	# socket orders that after our last write, which ThreadSanitizer cannot see.
+	printf 'race:%s\n' libssl.so libcrypto.so >races
+	TSAN_OPTIONS+=:suppressions=$PWD/races
 }
 
 tls_block() {
