@@ -7,7 +7,7 @@ endif()
 # These start no threads that the other tests do not.
 if(KTR_SANITIZE STREQUAL thread)
   list(FILTER scripts EXCLUDE REGEX
-    "/test_(boots|dump_text|manners|nats_cluster|pictures)\\.sh$")
+    "/test_(boots|dump_text|ktrctl_(dump|list|pager|show)|manners|nats_cluster|pictures)\\.sh$")
 endif()
 foreach(script ${scripts})
   get_filename_component(name "${script}" NAME_WE)

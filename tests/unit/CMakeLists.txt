@@ -6,6 +6,12 @@ set(suites ${support})
 list(FILTER suites INCLUDE REGEX "/test_[^/]*$")
 list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
 
+# These have no threads.
+if(KTR_SANITIZE STREQUAL thread)
+  list(FILTER suites EXCLUDE REGEX
+    "/test_(address|codec|config|format|lines|merge|segment|show|stencil|stock|timetable|value)\\.c$")
+endif()
+
 add_library(ktr_test_support STATIC ${support})
 target_link_libraries(ktr_test_support PUBLIC
   ktr_daemon ktr_client PkgConfig::CHECK)

@@ -33,7 +33,8 @@ verb_test() {
 	done
 	for release in "${releases[@]}"; do
 		: >"$KTR_BUILD/vm/$release/test.log" # before tail looks for it
-		RELEASE=$release bash "$VM_DIR/scenarios.sh" "$@" \
+		RELEASE=$release FIRST_RELEASE=${releases[0]} LAST_RELEASE=${releases[-1]} \
+			bash "$VM_DIR/scenarios.sh" "$@" \
 			>"$KTR_BUILD/vm/$release/test.log" 2>&1 &
 		jobs[$release]=$!
 	done

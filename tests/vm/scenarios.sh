@@ -9,6 +9,9 @@
 # shellcheck source=tests/vm/machine.sh
 . "$SOURCE_DIR/tests/vm/machine.sh"
 RELEASE=${RELEASE:?use tests/vm/run.sh}
+# What does not depend on the kernel is shared out between them.
+FIRST_RELEASE=${FIRST_RELEASE:-$RELEASE}
+LAST_RELEASE=${LAST_RELEASE:-$RELEASE}
 
 # GUEST_TESTS picks among the guest's own scenarios.
 test_the_module_in_the_guest() {
@@ -35,6 +38,7 @@ test_a_known_workload_reaches_the_collector() {
 }
 
 test_the_morning_after_a_hang_its_last_events_are_at_the_collector() {
+	[[ $RELEASE == "$FIRST_RELEASE" ]] || skip "it runs on $FIRST_RELEASE"
 	start_guest_collector
 	start night boot "$RELEASE" night.sh test_night
 	PATIENCE=300 eventually grep -qs 'ktr_hang: hanging' console.log
@@ -50,6 +54,7 @@ test_the_morning_after_a_hang_its_last_events_are_at_the_collector() {
 
 test_dkms_builds_the_packaged_sources() {
 	local headers=$KERNEL_CACHE/$RELEASE/headers
+	[[ $RELEASE == "$LAST_RELEASE" ]] || skip "it runs on $LAST_RELEASE"
 	DESTDIR=$PWD/root cmake --install "$KTR_BUILD" --prefix /usr --component dkms >install.log
 	mkdir tree
 	CONFIG_DEBUG_INFO_BTF_MODULES='' MAKEFLAGS=CONFIG_DEBUG_INFO_BTF_MODULES= \
