@@ -15,17 +15,12 @@ static int64_t due_ms;
 static bool appeared;
 static int width; /* of what is on the screen */
 
-static int64_t now_ms(void)
-{
-	return ktr_os_time_ns(CLOCK_MONOTONIC) / 1000000;
-}
-
 void progress_start(const char *verb)
 {
 	/* A job in the background has no line of its own. */
 	if (isatty(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp())
 		doing = verb;
-	due_ms = now_ms() + PROGRESS_AFTER_MS;
+	due_ms = ktr_os_now_ms() + PROGRESS_AFTER_MS;
 }
 
 void progress_show(uint64_t events, double share)
@@ -33,8 +28,8 @@ void progress_show(uint64_t events, double share)
 	char percent[16] = "", line[80];
 	int length;
 
-	if (doing == NULL ||
-	    (now_ms() < due_ms && (appeared || events < PROGRESS_AFTER_EVENTS)))
+	if (doing == NULL || (ktr_os_now_ms() < due_ms &&
+			      (appeared || events < PROGRESS_AFTER_EVENTS)))
 		return;
 	if (share >= 0)
 		snprintf(percent, sizeof(percent), "%d%%, ",
@@ -45,7 +40,7 @@ void progress_show(uint64_t events, double share)
 	width = length > width ? length : width;
 	fprintf(stderr, "\r%-*s", width, line);
 	appeared = true;
-	due_ms = now_ms() + REDRAW_MS;
+	due_ms = ktr_os_now_ms() + REDRAW_MS;
 }
 
 void progress_erase(void)

@@ -52,11 +52,6 @@ struct windows {
 	struct sieve_step step;
 };
 
-static int64_t now_ms(void)
-{
-	return ktr_os_time_ns(CLOCK_MONOTONIC) / MILLISECOND_NS;
-}
-
 static void rules_free(struct rules *rules)
 {
 	if (rules != NULL)
@@ -177,7 +172,7 @@ static void advance(struct windows *windows)
 {
 	struct sieve_step *step = &windows->step;
 	void (*stopped)(void *context) = windows->stopped;
-	const int64_t time_ms = now_ms();
+	const int64_t time_ms = ktr_os_now_ms();
 
 	if (windows->working)
 		return;
@@ -317,7 +312,7 @@ static int recall(struct windows *windows, struct ktr_error *error)
 	       (status = ktr_archive_prepare(archive, &step->in, error)) > 0)
 		continue;
 	step->recalled = true;
-	step->now_ms = now_ms();
+	step->now_ms = ktr_os_now_ms();
 	for (status = status < 0 ? status : 1; status > 0;
 	     sieve_step(windows->sieve, step))
 		status = ktr_archive_read(archive, &step->in, error);

@@ -51,6 +51,12 @@ static inline int64_t ktr_os_time_ns(clockid_t clock)
 	return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* Of the monotonic clock. */
+static inline int64_t ktr_os_now_ms(void)
+{
+	return ktr_os_time_ns(CLOCK_MONOTONIC) / 1000000;
+}
+
 static inline uint64_t ktr_os_stamp(enum ktr_clock_kind kind)
 {
 #if defined(__x86_64__)

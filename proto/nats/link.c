@@ -14,11 +14,6 @@
 /* It cannot be used without a shared key, which leaves only TLS 1.3. */
 #define NO_OLDER_CIPHER "PSK-AES256-GCM-SHA384"
 
-int64_t ktr_nats_now_ms(void)
-{
-	return ktr_os_time_ns(CLOCK_MONOTONIC) / 1000000;
-}
-
 /* This thread's last failure, without the place in libnats that it starts with.
  */
 static const char *last_reason(natsStatus status)

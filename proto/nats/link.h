@@ -45,6 +45,4 @@ int ktr_nats_link_stream(const struct ktr_nats_link *link, const char *stream,
 			 const char *subjects, jsStreamInfo **info,
 			 struct ktr_error *error);
 
-int64_t ktr_nats_now_ms(void);
-
 #endif

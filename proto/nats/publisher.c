@@ -116,7 +116,7 @@ static int publish(struct ktr_publisher *publisher, struct ktr_tray *tray,
 
 static int publish_due(struct ktr_publisher *publisher, struct ktr_error *error)
 {
-	const int64_t now_ms = ktr_nats_now_ms();
+	const int64_t now_ms = ktr_os_now_ms();
 	struct ktr_tray *tray;
 
 	TAILQ_FOREACH(tray, &publisher->outbox.busy, link) {
@@ -179,8 +179,7 @@ static void take_reply(struct ktr_publisher *publisher, const natsMsg *reply)
 	publisher->complaint.text[0] = '\0';
 	TAILQ_FOREACH(tray, &publisher->outbox.busy, link)
 		if (tray->packed > 0 && tray->number == number) {
-			ktr_echo_note(&publisher->echo, tray,
-				      ktr_nats_now_ms());
+			ktr_echo_note(&publisher->echo, tray, ktr_os_now_ms());
 			ktr_outbox_settle(&publisher->outbox, tray);
 			return;
 		}
@@ -265,8 +264,7 @@ static int exchange(struct ktr_publisher *publisher, struct ktr_error *error)
 	pthread_mutex_unlock(&publisher->lock);
 	if (ktr_outbox_add(&publisher->outbox, &letters) != 0)
 		return ktr_fail(error, -ENOMEM, "out of memory");
-	ktr_echo_release(&publisher->echo, &publisher->outbox,
-			 ktr_nats_now_ms());
+	ktr_echo_release(&publisher->echo, &publisher->outbox, ktr_os_now_ms());
 	return closed ? -ECANCELED : 0;
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernel/user/os.h"
 #include "proto/nats/reader_state.h"
 
 #define SURVEY_MS 2000
@@ -123,7 +124,7 @@ static int check_silence(const struct ktr_nats_reader *reader,
 			 struct ktr_error *error)
 {
 	const int64_t since_ms =
-		ktr_nats_now_ms() - KTR_TAP_PULL_MS - KTR_NATS_PATIENCE_MS;
+		ktr_os_now_ms() - KTR_TAP_PULL_MS - KTR_NATS_PATIENCE_MS;
 	const int status = ktr_nats_link_check(&reader->link, error);
 
 	for (const struct ktr_tap *tap = reader->taps;
@@ -180,7 +181,7 @@ static int take_delivery(struct ktr_nats_reader *reader,
 				tap->stream.text);
 	tap->next_seq = facts->Sequence.Stream + 1;
 	tap->wanted -= tap->wanted > 0;
-	tap->heard_ms = ktr_nats_now_ms();
+	tap->heard_ms = ktr_os_now_ms();
 	message->data = (const uint8_t *)natsMsg_GetData(reader->current);
 	message->bytes = (size_t)natsMsg_GetDataLength(reader->current);
 	message->stored_ns = facts->Timestamp;
@@ -204,7 +205,7 @@ int ktr_nats_reader_next(struct ktr_nats_reader *reader,
 	natsMsg_Destroy(reader->current);
 	reader->current = NULL;
 	if (reader->following &&
-	    ktr_nats_now_ms() - reader->surveyed_ms >
+	    ktr_os_now_ms() - reader->surveyed_ms >
 		    (reader->tap_count > 0 ? SURVEY_MS : SURVEY_MS / 8))
 		status = ktr_nats_reader_survey(reader, error);
 	if (status == 0)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernel/user/os.h"
 #include "proto/nats/reader_state.h"
 
 static void drop_taps(struct ktr_nats_reader *reader, uint32_t shard)
@@ -189,6 +190,6 @@ int ktr_nats_reader_survey(struct ktr_nats_reader *reader,
 	}
 	jsStreamNamesList_Destroy(names);
 	reader->surveyed |= status == 0;
-	reader->surveyed_ms = ktr_nats_now_ms();
+	reader->surveyed_ms = ktr_os_now_ms();
 	return status;
 }

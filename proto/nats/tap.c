@@ -152,7 +152,7 @@ int ktr_tap_pull(struct ktr_tap *tap, const struct ktr_nats_link *link,
 		 PULL_MESSAGES, bytes, KTR_TAP_PULL_MS);
 	tap->wanted = PULL_MESSAGES;
 	tap->pulled_at = tap->delivery;
-	tap->heard_ms = ktr_nats_now_ms();
+	tap->heard_ms = ktr_os_now_ms();
 	status = natsConnection_PublishRequestString(link->connection, subject,
 						     reply, request);
 	return status == NATS_OK ? 0
