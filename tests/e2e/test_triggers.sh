@@ -4,6 +4,7 @@
 . "$(dirname "$0")/ktrd.sh"
 
 # expected_windows SOURCE REGEX BEFORE_MS AFTER_MS: from all that the source has.
+# As in a trigger, the pattern sees only the message.
 expected_windows() {
 	ktrctl -s "$1" export | awk -v pattern="$2" -v before="$3" -v after="$4" '{
 		split(substr($1, 12, 18), clock, ":")
@@ -11,7 +12,7 @@ expected_windows() {
 		time[NR] = (((substr($1, 1, 10) != day) * 24 + clock[1]) * 60 + clock[2]) * 60e9
 		time[NR] += substr(clock[3], 1, 2) * 1e9 + substr(clock[3], 4)
 		line[NR] = $0
-		if ($0 ~ pattern) matches[++count] = time[NR]
+		if (substr($0, index($0, ": ") + 2) ~ pattern) matches[++count] = time[NR]
 	} END {
 		for (i = 1; i <= NR; i++)
 			for (j = 1; j <= count; j++)
@@ -150,7 +151,7 @@ test_a_trigger_freezes_the_ring() {
 }
 
 test_the_storage_engineer_gets_only_the_time_around_each_slow_io() {
-	local host count=${STORY_HOSTS:-4}
+	local host count=${STORY_HOSTS:-4} slow=' done in 70000 us'
 	compile disk <<-'END'
 		#include <unistd.h>
 		#include <ktr/ktr.h>
@@ -160,7 +161,7 @@ test_the_storage_engineer_gets_only_the_time_around_each_slow_io() {
 			(void)argv;
 			for (int sector = 0; sector < 400; sector++) {
 				CTR4(KTR_BIO, "%s: %s done in %d us, sector %d", "sda", "read",
-				     argc > 1 && sector == 200 ? 70000 : 300, sector);
+				     argc > 1 && sector == 200 ? 70000 : 300, 70000 + sector);
 				usleep(1000);
 			}
 			return 0;
@@ -178,9 +179,9 @@ test_the_storage_engineer_gets_only_the_time_around_each_slow_io() {
 	for ((host = 1; host <= count; host++)); do
 		finish "disk$host"
 		eventually recorded 400 "db$host"
-		((host == 1)) || eventually has_message 70000 hub.sock --host "db$host"
+		((host == 1)) || eventually has_message "$slow" hub.sock --host "db$host"
 		stop "db$host"
-		expected_windows "db$host.store" 70000 25 25 >expected
+		expected_windows "db$host.store" "$slow" 25 25 >expected
 		ktrctl -s hub.sock export --strict --host "db$host" 2>/dev/null | cmp - expected
 	done
 	equal "$((count - 1))" "$(ktrctl -s hub.store export --where 'arg2>50000' | wc -l)"
