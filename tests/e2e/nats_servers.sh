@@ -43,7 +43,8 @@ write_server() {
 # start_nats [LINE...]: one server with JetStream. It sets NATS.
 start_nats() {
 	choose_nats_address
-	write_server 1 'jetstream { store_dir: n1 }' "$(tls_block "${NATS_VERIFY:-}")" "$@"
+	write_server 1 "jetstream { store_dir: n1, limits { ${NATS_LIMITS:-} } }" \
+		"$(tls_block "${NATS_VERIFY:-}")" "$@"
 	start_server 1
 	NATS=nats://$NATS_HOST:24221
 }

@@ -79,28 +79,39 @@ test_the_server_narrows_by_host_and_time() {
 	(($(sent_bytes) - before > 100000))
 }
 
-test_repeats_are_read_once() {
-	start_nats
+send_three_streams() {
+	local thread
 	start_sender web
 	for thread in 0 1 2; do
 		emit_at web -n 100 -f "$thread"
 		eventually delivered web "$((thread + 1))00"
 	done
+}
+
+# sent_again TEST: the sender forgets its position, and TEST compares the stream's
+# new size with its old. Which batches share a message differs from time to time.
+sent_again() {
+	local before
 	stop web
-	# Its position is forgotten, and the batches go again in other messages.
 	before=$(stream_fact 1 .state.bytes)
 	rm web.store/.state/forward-*
 	start_sender web
 	eventually reports web '.forwards[0].acknowledged' 300
-	(($(stream_fact 1 .state.bytes) > before))
+	test "$(stream_fact 1 .state.bytes)" "$1" "$before"
+}
+
+test_the_server_drops_a_message_that_it_has() {
+	start_nats
+	send_three_streams
+	eventually sent_again -eq
+}
+
+test_repeats_beyond_the_servers_window_are_read_once() {
+	NATS_LIMITS='duplicate_window: "100ms"' start_nats
+	send_three_streams
+	equal 100000000 "$(stream_fact 1 .config.duplicate_window)"
+	eventually sent_again -gt
 	equal 'events 300 lost 0' "$(ktrctl -s "$NATS" export | audit)"
-	# The same messages once more are dropped by the server itself.
-	stop web
-	before=$(stream_fact 1 .state.bytes)
-	rm web.store/.state/forward-*
-	start_sender web
-	eventually reports web '.forwards[0].acknowledged' 300
-	equal "$before" "$(stream_fact 1 .state.bytes)"
 }
 
 test_small_messages_shards_filters_and_retention() {
@@ -172,7 +183,7 @@ test_a_collector_archives_some_hosts_and_relays_others() {
 	start_ktrd archive --config archive.conf
 	eventually holds 100 archive.sock
 	eventually delivered web 50
-	eventually test "$(stream_fact 1 '.consumer_detail | length')" = 1
+	equal 1 "$(stream_fact 1 '.consumer_detail | length')"
 	stop archive
 
 	emit_at db1 -n 100 -f 1
