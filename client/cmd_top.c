@@ -12,12 +12,11 @@
 #include "client/ranking.h"
 #include "client/reading.h"
 #include "client/target.h"
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "proto/flow/value.h"
 
 #define DEFAULT_ROWS 20
 #define HEADING_ROWS 2
-#define MILLISECOND_NS 1000000
 #define CLEAR_SCREEN "\033[H\033[J"
 
 /* The main thread counts, and a second one prints. */
@@ -62,7 +61,7 @@ static bool await_interval(const struct top *top)
 				 { .fd = top->screen.keyboard,
 				   .events = POLLIN } };
 
-	return poll(ends, 2, (int)(top->interval_ns / MILLISECOND_NS)) <= 0;
+	return poll(ends, 2, (int)(top->interval_ns / KTR_NS_PER_MS)) <= 0;
 }
 
 static void *print_tables(void *context)
@@ -129,16 +128,15 @@ static enum command_status parse_count(const struct invocation *call,
 				       const char *name, uint64_t *count)
 {
 	const char *text = invocation_value(call, name);
+	struct ktr_error error;
+	uint32_t number;
 
 	if (text == NULL)
 		return COMMAND_OK;
-	*count = text[strspn(text, "0123456789")] == '\0'
-			 ? strtoull(text, NULL, 10)
-			 : 0;
-	return *count > 0 ? COMMAND_OK
-			  : command_misuse(call,
-					   "--%s: '%s' is not a number above 0",
-					   name, text);
+	if (ktr_count_parse(text, UINT32_MAX, &number, &error) != 0)
+		return command_misuse(call, "--%s: %s", name, error.text);
+	*count = number;
+	return COMMAND_OK;
 }
 
 static enum command_status parse_options(struct top *top,
@@ -154,8 +152,8 @@ static enum command_status parse_options(struct top *top,
 	if (ktr_duration_parse(interval != NULL ? interval : "1s",
 			       &top->interval_ns, &error) != 0)
 		return command_misuse(call, "--interval: %s", error.text);
-	if (top->interval_ns < 10LL * MILLISECOND_NS ||
-	    top->interval_ns > 3600 * KTR_NS_PER_SECOND)
+	if (top->interval_ns < 10 * KTR_NS_PER_MS ||
+	    top->interval_ns > KTR_NS_PER_HOUR)
 		return command_misuse(call, "--interval: give from 10ms to 1h");
 	if (parse_count(call, "rows", &top->rows) != COMMAND_OK)
 		return COMMAND_USAGE;

@@ -2,11 +2,12 @@
 #include "client/progress.h"
 
 #include <inttypes.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 
 #define REDRAW_MS 200
 

@@ -214,33 +214,6 @@ static int read_filter(struct ktr_filter **filter, const char *key,
 		       : misplaced_key(key, other_keys, true, error);
 }
 
-static int read_count(uint32_t *count, const char *value, uint32_t most,
-		      struct ktr_error *error)
-{
-	const unsigned long number = strtoul(value, NULL, 10);
-
-	if (value[strspn(value, "0123456789")] != '\0' || number == 0 ||
-	    number > most)
-		return ktr_fail(error, -EINVAL,
-				"'%.60s' is not a number from 1 to %u", value,
-				most);
-	*count = (uint32_t)number;
-	return 0;
-}
-
-static int read_linger(int64_t *linger_ns, const char *value,
-		       struct ktr_error *error)
-{
-	const int status = ktr_duration_parse(value, linger_ns, error);
-
-	return status == 0 && *linger_ns >
-				       KTR_NATS_LINGER_MAX_MS * INT64_C(1000000)
-		       ? ktr_fail(error, -ERANGE,
-				  "'%.60s' is too long; use at most %dms",
-				  value, KTR_NATS_LINGER_MAX_MS)
-		       : status;
-}
-
 static int read_forward(struct config_item *forward, const char *key,
 			const char *value, struct ktr_error *error)
 {
@@ -263,18 +236,20 @@ static int read_forward(struct config_item *forward, const char *key,
 		return read_filter(&forward->filter, key, value, tls_keys,
 				   error);
 	if (strcmp(key, "replicas") == 0)
-		return read_count(&layout->replicas, value,
-				  KTR_NATS_REPLICAS_MAX, error);
+		return ktr_count_parse(value, KTR_NATS_REPLICAS_MAX,
+				       &layout->replicas, error);
 	if (strcmp(key, "shards") == 0)
-		return read_count(&layout->shards, value, KTR_NATS_SHARDS_MAX,
-				  error);
+		return ktr_count_parse(value, KTR_NATS_SHARDS_MAX,
+				       &layout->shards, error);
 	if (strcmp(key, "stream-size") == 0)
 		return option_parse_store_size(&layout->max_bytes, value,
 					       error);
 	if (strcmp(key, "stream-age") == 0)
 		return ktr_duration_parse(value, &layout->max_ns, error);
 	if (strcmp(key, "linger") == 0)
-		return read_linger(&layout->linger_ns, value, error);
+		return ktr_duration_parse_upto(
+			value, KTR_NATS_LINGER_MAX_MS * KTR_NS_PER_MS,
+			&layout->linger_ns, error);
 	return read_filter(&forward->filter, key, value, nats_keys, error);
 }
 

@@ -32,11 +32,7 @@ static int out_of_memory(struct ktr_error *error)
 
 int64_t daemon_uptime_ns(const struct daemon *daemon)
 {
-	struct timespec now;
-
-	(void)clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * KTR_NS_PER_SECOND + now.tv_nsec -
-	       daemon->started_ns;
+	return ktr_os_time_ns(CLOCK_MONOTONIC) - daemon->started_ns;
 }
 
 static struct door_owner daemon_as_owner(const struct daemon *daemon)

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "daemon/log.h"
+#include "kernel/user/now.h"
 #include "proto/net/timing.h"
 
 void forward_trouble(struct forward *forward, const char *format, ...)
@@ -19,7 +20,7 @@ void forward_trouble(struct forward *forward, const char *format, ...)
 	va_start(args, format);
 	(void)vsnprintf(line->text, sizeof(line->text), format, args);
 	va_end(args);
-	forward->last_error_ns = ktr_timing_wall_ns();
+	forward->last_error_ns = ktr_time_now();
 	if (strcmp(line->text, forward->logged.text) != 0)
 		log_warning("forward to %s: %s", forward->target.address,
 			    line->text);

@@ -108,16 +108,13 @@ static int parse_age(void *field, const char *value, struct ktr_error *error)
 
 static int parse_count(void *field, const char *value, struct ktr_error *error)
 {
-	char *end;
-	const unsigned long count = strtoul(value, &end, 10);
+	uint32_t count;
+	const int status =
+		ktr_count_parse(value, CONNECTIONS_MAX, &count, error);
 
-	if (!isdigit((unsigned char)*value) || *end != '\0' || count == 0 ||
-	    count > CONNECTIONS_MAX)
-		return ktr_fail(error, -EINVAL,
-				"'%.60s' is not a number from 1 to %d", value,
-				CONNECTIONS_MAX);
-	*(uint64_t *)field = count;
-	return 0;
+	if (status == 0)
+		*(uint64_t *)field = count;
+	return status;
 }
 
 /* Naming an item again only marks it, for option_set to note the line. */

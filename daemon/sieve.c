@@ -8,12 +8,12 @@
 #include <sys/queue.h>
 
 #include "daemon/timetable.h"
+#include "kernel/user/now.h"
 #include "proto/flow/value.h"
 #include "proto/format/decoder.h"
 #include "proto/format/origin.h"
 #include "proto/format/rewrite.h"
 
-#define MILLISECOND_NS 1000000
 #define KEPT_LEDGER_BYTES ((size_t)1024 * 1024)
 
 struct host;
@@ -121,7 +121,7 @@ static void on_match(struct sieve *sieve, struct host *host, size_t index,
 	const enum booking booking = timetable_book(
 		&host->timetable, sieve->triggers, index, time_ns,
 		step->now_ms + SIEVE_SETTLE_MS + sieve->reach_ms -
-			trigger->before_ns / MILLISECOND_NS);
+			trigger->before_ns / KTR_NS_PER_MS);
 
 	host->rebooked |= booking != BOOKING_REFUSED;
 	if (!host->busy)
@@ -384,10 +384,10 @@ void sieve_configure(struct sieve *sieve, const struct triggers *triggers,
 	sieve->memory_bytes = memory_bytes;
 	sieve->reach_ms = 0;
 	for (size_t i = 0; i < triggers->count; i++)
-		if (triggers->list[i].before_ns / MILLISECOND_NS >
+		if (triggers->list[i].before_ns / KTR_NS_PER_MS >
 		    sieve->reach_ms)
 			sieve->reach_ms =
-				triggers->list[i].before_ns / MILLISECOND_NS;
+				triggers->list[i].before_ns / KTR_NS_PER_MS;
 	SLIST_FOREACH(host, &sieve->hosts, link)
 	{
 		memset(host->timetable.allowances, 0,

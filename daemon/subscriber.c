@@ -13,6 +13,7 @@
 
 #include "daemon/log.h"
 #include "daemon/subscriber_answer.h"
+#include "kernel/user/now.h"
 #include "proto/flow/filter.h"
 #include "proto/flow/view.h"
 #include "proto/format/origin.h"
@@ -454,12 +455,10 @@ static int query_enrol(struct query *query, struct ktr_error *error)
 static struct query *query_new(struct subscriber *subscriber)
 {
 	struct query *query = calloc(1, sizeof(*query));
-	struct timespec now;
 
 	if (!query)
 		return NULL;
-	clock_gettime(CLOCK_REALTIME, &now);
-	query->began_ns = (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+	query->began_ns = ktr_time_now();
 	query->subscriber = subscriber;
 	query->job.run = query_work;
 	query->job.done = query_worked;

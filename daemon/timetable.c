@@ -6,7 +6,6 @@
 
 #include "proto/flow/value.h"
 
-#define HOUR_NS (3600.0 * KTR_NS_PER_SECOND)
 /* So that the budget bounds the number of windows too. */
 #define WINDOW_COST_MIN_NS KTR_NS_PER_SECOND
 
@@ -41,7 +40,7 @@ static bool spend(struct allowance *allowance, int64_t budget_ns,
 {
 	const double earned_ns =
 		(double)most(time_ns - allowance->since_ns, 0) *
-		(double)budget_ns / HOUR_NS;
+		(double)budget_ns / (double)KTR_NS_PER_HOUR;
 	const int64_t spent_ns =
 		earned_ns < (double)allowance->spent_ns
 			? allowance->spent_ns - (int64_t)earned_ns

@@ -11,7 +11,6 @@
 #define UNSET (-1)
 #define DEFAULT_REACH_NS (5 * KTR_NS_PER_SECOND / 2)
 #define DEFAULT_BUDGET_NS (600 * KTR_NS_PER_SECOND)
-#define HOUR_NS (3600 * KTR_NS_PER_SECOND)
 
 const char *const trigger_keys[] = { "before", "after", "budget", "freeze",
 				     NULL };
@@ -45,12 +44,7 @@ int triggers_add(struct triggers *triggers, const char *name, int line,
 
 static int set_time(int64_t *field, const char *value, struct ktr_error *error)
 {
-	const int status = ktr_duration_parse(value, field, error);
-
-	if (status == 0 && *field > HOUR_NS)
-		return ktr_fail(error, -ERANGE,
-				"'%.60s' is too long; give at most 1h", value);
-	return status;
+	return ktr_duration_parse_upto(value, KTR_NS_PER_HOUR, field, error);
 }
 
 int trigger_set(struct trigger *trigger, const char *key, const char *value,

@@ -10,14 +10,13 @@
 #include "daemon/log.h"
 #include "daemon/source.h"
 #include "kernel/core/mask.h"
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "proto/flow/archive.h"
 #include "proto/flow/value.h"
 #include "proto/flow/view.h"
 #include "proto/net/timing.h"
 #include "proto/store/layout.h"
 
-#define MILLISECOND_NS 1000000
 /* Batches that only grow old can wait this long for their step. */
 #define TICK_MIN_MS 20
 
@@ -129,7 +128,7 @@ static void plan_freeze(struct windows *windows)
 	memcpy(windows->freezer, step->freezer->name, sizeof(windows->freezer));
 	ktr_timer_start(
 		windows->frost,
-		wait_ns > 0 ? (unsigned int)(wait_ns / MILLISECOND_NS) + 1 : 0);
+		wait_ns > 0 ? (unsigned int)(wait_ns / KTR_NS_PER_MS) + 1 : 0);
 }
 
 static void add_counts(struct windows *windows)
@@ -286,7 +285,7 @@ static int64_t recall_since(const struct windows *windows)
 			reach_ns = triggers->list[i].before_ns +
 				   triggers->list[i].after_ns;
 	return ktr_time_clamp(newest_ns - reach_ns -
-			      (int64_t)SIEVE_LATENESS_MS * MILLISECOND_NS);
+			      SIEVE_LATENESS_MS * KTR_NS_PER_MS);
 }
 
 /* Goes over the end of the store again, so that a restart cuts no window short.

@@ -3,9 +3,9 @@
 #ifndef KTR_USER_OS_H
 #define KTR_USER_OS_H
 
-#include <time.h>
-
 #include <ktr/abi.h>
+
+#include "kernel/user/now.h"
 
 /* Where users' default ring directories go. */
 const char *ktr_os_memory_dir(void);
@@ -42,20 +42,6 @@ void ktr_os_list(int directory, void (*visit)(void *context, const char *name),
 /* Sleeps while a word of a shared mapping holds `value`; and wakes sleepers. */
 void ktr_os_wait(const uint32_t *word, uint32_t value, uint32_t timeout_us);
 void ktr_os_wake(const uint32_t *word);
-
-static inline int64_t ktr_os_time_ns(clockid_t clock)
-{
-	struct timespec now = { 0 };
-
-	(void)clock_gettime(clock, &now);
-	return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-/* Of the monotonic clock. */
-static inline int64_t ktr_os_now_ms(void)
-{
-	return ktr_os_time_ns(CLOCK_MONOTONIC) / 1000000;
-}
 
 static inline uint64_t ktr_os_stamp(enum ktr_clock_kind kind)
 {

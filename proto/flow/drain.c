@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "kernel/user/reap.h"
 #include "port.h"
 #include "proto/flow/drain_state.h"
@@ -16,7 +16,7 @@
 #define FLOOD_EVENTS 128
 #define FLOOD_PAUSE_US 6000
 /* After this long without any, writers are asked to wake the reader. */
-#define IDLE_AFTER_NS (40 * MILLISECOND_NS)
+#define IDLE_AFTER_NS (40 * KTR_NS_PER_MS)
 /* A writer that is killed wakes nobody. */
 #define IDLE_SWEEP_MS 250
 /* Sending a kernel's background at once would only make more of it. */

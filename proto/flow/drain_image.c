@@ -8,8 +8,9 @@
 #include <xxhash.h>
 
 #include "kernel/reader/alq.h"
+#include "kernel/user/now.h"
 
-#define UNBORN_NS (60000 * MILLISECOND_NS)
+#define UNBORN_NS (60000 * KTR_NS_PER_MS)
 
 void ktr_drain_warn(const struct ktr_drain *drain,
 		    const struct ktr_error *error)

@@ -6,10 +6,10 @@
 #include <sys/queue.h>
 
 #include "kernel/reader/watch.h"
+#include "kernel/user/now.h"
 #include "proto/flow/scan.h"
 
-#define MILLISECOND_NS 1000000LL
-#define PULSE_NS (100 * MILLISECOND_NS)
+#define PULSE_NS (100 * KTR_NS_PER_MS)
 /* Rings take turns of this many blocks, so that none starves another. */
 #define TURN_BLOCKS 128
 

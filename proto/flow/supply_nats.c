@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "proto/flow/filter.h"
 #include "proto/flow/heap.h"
 #include "proto/flow/live.h"

@@ -178,6 +178,37 @@ int ktr_duration_parse(const char *text, int64_t *ns, struct ktr_error *error)
 	return 0;
 }
 
+int ktr_duration_parse_upto(const char *text, int64_t most_ns, int64_t *ns,
+			    struct ktr_error *error)
+{
+	int64_t parsed_ns = 0;
+	const int status = ktr_duration_parse(text, &parsed_ns, error);
+
+	if (status != 0)
+		return status;
+	if (parsed_ns > most_ns)
+		return ktr_fail(error, -ERANGE,
+				"'%.60s' is too long; give at most %s", text,
+				ktr_duration_text(most_ns).text);
+	*ns = parsed_ns;
+	return 0;
+}
+
+int ktr_count_parse(const char *text, uint32_t most, uint32_t *count,
+		    struct ktr_error *error)
+{
+	struct ktr_span rest = ktr_span_trimmed(text, strlen(text));
+	uint64_t number = 0;
+
+	if (ktr_span_take_number(&rest, 10, &number) != 0 || rest.bytes != 0 ||
+	    number == 0 || number > most)
+		return ktr_fail(error, -EINVAL,
+				"'%.60s' is not a number from 1 to %u", text,
+				most);
+	*count = (uint32_t)number;
+	return 0;
+}
+
 /* Takes from `least` to `most` digits that make no more than `highest`. */
 static bool take_field(struct ktr_span *span, int least, int most, int highest,
 		       int *field)
@@ -339,14 +370,6 @@ int ktr_time_parse(const char *text, int64_t now_ns, int64_t *time_ns,
 			      "2026-12-25T14:03:07Z");
 	*time_ns = parsed;
 	return 0;
-}
-
-int64_t ktr_time_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * KTR_NS_PER_SECOND + now.tv_nsec;
 }
 
 static uint64_t tenths_of(uint64_t value, uint64_t unit)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Sizes, durations and times, as people write them. Parsers ignore letter case
+ * Counts, sizes and times, as people write them. Parsers ignore letter case
  * and surrounding blanks. They return 0, or a negative errno with a line that
  * quotes the text and gives the remedy; the caller adds the option's name.
  */
@@ -11,8 +11,7 @@
 #include <stdint.h>
 
 #include "kernel/reader/error.h"
-
-#define KTR_NS_PER_SECOND INT64_C(1000000000)
+#include "kernel/user/now.h"
 
 /* What the printers return, so a call can be an argument: f(x).text. */
 struct ktr_value_text {
@@ -24,6 +23,12 @@ int ktr_size_parse(const char *text, uint64_t *bytes, struct ktr_error *error);
 
 /* "250ms", "30s", "1.5h", "7d", "1h30m", "0"; also ns, us and w. */
 int ktr_duration_parse(const char *text, int64_t *ns, struct ktr_error *error);
+int ktr_duration_parse_upto(const char *text, int64_t most_ns, int64_t *ns,
+			    struct ktr_error *error);
+
+/* A decimal number from 1 to `most`. */
+int ktr_count_parse(const char *text, uint32_t most, uint32_t *count,
+		    struct ktr_error *error);
 
 /*
  * Nanoseconds since the epoch, from RFC 3339; a local "2026-12-25 14:03:07.250"
@@ -35,9 +40,6 @@ int ktr_time_parse(const char *text, int64_t now_ns, int64_t *time_ns,
 
 /* "2245800000", "2.2458GHz", "2245.8 MHz"; a bare number below 1,000 is GHz. */
 int ktr_rate_parse(const char *text, uint64_t *hertz, struct ktr_error *error);
-
-/* The wall clock. */
-int64_t ktr_time_now(void);
 
 /* These two round to a tenth of the unit: "512B", "1.5MiB"; "250ms", "2.5h". */
 struct ktr_value_text ktr_size_text(uint64_t bytes);

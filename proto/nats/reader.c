@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "proto/nats/reader_state.h"
 
 #define SURVEY_MS 2000

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "proto/nats/reader_state.h"
 
 static void drop_taps(struct ktr_nats_reader *reader, uint32_t shard)

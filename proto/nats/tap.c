@@ -10,12 +10,11 @@
 
 #include "kernel/user/os.h"
 
-#define SECOND_NS INT64_C(1000000000)
 #define PULL_MESSAGES 1024
 #define UNACKNOWLEDGED_MAX 65536
 /* How long the server keeps a consumer that nobody pulls from. */
-#define PASSING_NS (60 * SECOND_NS)
-#define DURABLE_NS (30 * 86400 * SECOND_NS)
+#define PASSING_NS (60 * KTR_NS_PER_SECOND)
+#define DURABLE_NS (30 * 86400 * KTR_NS_PER_SECOND)
 
 static int create(struct ktr_tap *tap, const struct ktr_nats_link *link,
 		  jsConsumerConfig *config, struct ktr_error *error)

@@ -9,6 +9,7 @@
 #include <event2/util.h>
 #include <openssl/ssl.h>
 
+#include "kernel/user/now.h"
 #include "proto/net/certificate.h"
 #include "proto/net/timing.h"
 
@@ -51,7 +52,7 @@ static void id_copy(uint8_t id[KTR_ID_BYTES], ProtobufCBinaryData field)
 static void note_clock(struct ktr_connection *connection, int64_t wall_ns,
 		       bool answer)
 {
-	int64_t ours_ns = ktr_timing_wall_ns();
+	int64_t ours_ns = ktr_time_now();
 
 	if (answer)
 		ours_ns -= (ours_ns - connection->asked_ns) / 2;
@@ -101,7 +102,7 @@ static void send_hello(struct ktr_connection *connection)
 	hello.purpose = connection->options.purpose;
 	hello.name = connection->identity.name;
 	hello.instance_id = id_field(connection->identity.instance_id);
-	hello.wall_ns = connection->asked_ns = ktr_timing_wall_ns();
+	hello.wall_ns = connection->asked_ns = ktr_time_now();
 	hello.release = KTR_RELEASE;
 	(void)ktr_connection_write(connection, &hello.base);
 }
@@ -114,7 +115,7 @@ static void send_welcome(struct ktr_connection *connection)
 	welcome.name = connection->identity.name;
 	welcome.instance_id = id_field(connection->identity.instance_id);
 	welcome.store_id = id_field(connection->identity.store_id);
-	welcome.wall_ns = connection->asked_ns = ktr_timing_wall_ns();
+	welcome.wall_ns = connection->asked_ns = ktr_time_now();
 	welcome.release = KTR_RELEASE;
 	(void)ktr_connection_write(connection, &welcome.base);
 }
@@ -234,7 +235,7 @@ static void handle_welcome(struct ktr_connection *connection,
 static void send_keepalive(struct ktr_connection *connection, bool reply)
 {
 	Ktr__Pb__Keepalive keepalive = KTR__PB__KEEPALIVE__INIT;
-	const int64_t now_ns = ktr_timing_wall_ns();
+	const int64_t now_ns = ktr_time_now();
 
 	if (ktr_connection_full(connection))
 		return;
@@ -368,7 +369,7 @@ void ktr_session_tick(struct ktr_connection *connection)
 
 int ktr_session_announce(struct ktr_connection *connection, const char *origin)
 {
-	const int64_t age_ns = ktr_timing_wall_ns() - connection->asked_ns;
+	const int64_t age_ns = ktr_time_now() - connection->asked_ns;
 	Ktr__Pb__Origin message = KTR__PB__ORIGIN__INIT;
 
 	if ((age_ns < 0 || age_ns > CLOCK_CHECK_NS) &&

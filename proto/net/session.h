@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The inside of a connection. connection.c opens, reads and closes it, output.c
- * writes, and session.c speaks the messages that are the connection's own.
+ * The inside of a connection. opening.c gets its socket, connection.c reads and
+ * closes it, output.c writes, and session.c speaks the messages that are the
+ * connection's own.
  */
 #ifndef KTR_NET_SESSION_H
 #define KTR_NET_SESSION_H
@@ -64,6 +65,14 @@ ktr_connection_talking(const struct ktr_connection *connection)
 	       (connection->state == KTR_CONNECTION_GREETING ||
 		connection->state == KTR_CONNECTION_OPEN);
 }
+
+/* One with no socket yet, or NULL if memory is short. */
+struct ktr_connection *
+ktr_connection_new(const struct ktr_connection_options *options,
+		   const char *address);
+/* Takes the socket, even if it fails. */
+int ktr_connection_attach(struct ktr_connection *connection, int fd,
+			  struct ktr_error *error);
 
 /* The one way to close. The first cause given is the one reported. */
 void ktr_connection_end(struct ktr_connection *connection,

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "kernel/user/now.h"
+
 /* Older skipped streams get their gap only if they are heard from again. */
 #define OWED_STREAMS_MAX 4096
 /* A batch may need a header before it, in a folder that is yet to be made. */
@@ -45,7 +47,7 @@ struct ktr_stored_segment *ktr_folder_add_segment(struct ktr_store *store,
 	if (segment == NULL)
 		return NULL;
 	segment->number = number;
-	segment->created_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+	segment->created_ns = ktr_os_time_ns(CLOCK_MONOTONIC);
 	segment->written_ns = segment->created_ns;
 	TAILQ_INSERT_TAIL(&folder->segments, segment, link);
 	store->work.segments++;
@@ -113,7 +115,7 @@ void ktr_folder_rotate(struct ktr_store *store, struct ktr_folder *folder)
  */
 static uint64_t store_next_number(struct ktr_store *store)
 {
-	const int64_t now_us = ktr_store_now_ns(CLOCK_REALTIME) / 1000;
+	const int64_t now_us = ktr_time_now() / 1000;
 
 	store->last_number++;
 	if (now_us > 0 && (uint64_t)now_us > store->last_number)
@@ -178,7 +180,7 @@ static int folder_write(struct ktr_store *store, struct ktr_folder *folder,
 	}
 	ktr_folder_resize_segment(store, folder, segment, writer->bytes);
 	segment->batches_end = writer->bytes;
-	segment->written_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+	segment->written_ns = ktr_os_time_ns(CLOCK_MONOTONIC);
 	folder->end = (struct ktr_place){ segment->number, writer->bytes };
 	folder_touch(store, folder);
 	ktr_tally_add(&store->work.written, &batch->tally);

@@ -187,7 +187,6 @@ int ktr_store_claim(struct ktr_store *store, const char *path,
 int ktr_store_probe(const struct ktr_store *store, size_t bytes);
 
 /* writer.c */
-int64_t ktr_store_now_ns(clockid_t clock);
 void *ktr_store_writer(void *argument);
 /* Sees that chores are done when age next has work in this folder. */
 void ktr_store_chores_for(struct ktr_store *store,

@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "kernel/user/now.h"
+
 struct recovery {
 	struct ktr_store *store;
 	struct ktr_folder *folder;
@@ -179,7 +181,7 @@ static int recovery_keep(struct recovery *recovery, uint64_t number,
 	struct ktr_folder *folder = recovery->folder;
 	struct ktr_stored_segment *segment =
 		ktr_folder_add_segment(recovery->store, folder, number);
-	const int64_t now_s = ktr_store_now_ns(CLOCK_REALTIME) / 1000000000;
+	const int64_t now_s = ktr_time_now() / 1000000000;
 
 	if (segment == NULL)
 		return ktr_file_fail(error, -ENOMEM, folder->path, "recover");

@@ -4,18 +4,11 @@
 
 #include <time.h>
 
-#define SECOND_NS 1000000000
-#define RETRY_NS SECOND_NS
+#include "kernel/user/now.h"
+
+#define RETRY_NS KTR_NS_PER_SECOND
 /* While it writes on, it wakes the owner only for so many. */
 #define WAKE_APPENDS 64
-
-int64_t ktr_store_now_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	(void)clock_gettime(clock, &now);
-	return (int64_t)now.tv_sec * SECOND_NS + now.tv_nsec;
-}
 
 static int64_t earlier(int64_t a_ns, int64_t b_ns)
 {
@@ -63,8 +56,8 @@ void ktr_store_chores_for(struct ktr_store *store,
 
 void ktr_store_retry_later(struct ktr_store *store)
 {
-	store->chores_ns = earlier(
-		store->chores_ns, ktr_store_now_ns(CLOCK_MONOTONIC) + RETRY_NS);
+	store->chores_ns = earlier(store->chores_ns,
+				   ktr_os_time_ns(CLOCK_MONOTONIC) + RETRY_NS);
 }
 
 static void chore_check(struct ktr_store *store, int code,
@@ -105,7 +98,7 @@ static void chore_probe(struct ktr_store *store)
 
 void ktr_store_chores(struct ktr_store *store)
 {
-	const int64_t now_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+	const int64_t now_ns = ktr_os_time_ns(CLOCK_MONOTONIC);
 	struct ktr_folder *folder;
 	struct ktr_error error;
 
@@ -201,8 +194,8 @@ static void step_sleep(struct ktr_store *store, int64_t due_ns)
 {
 	const int64_t until_ns =
 		store->gathering ? earlier(due_ns, store->gathered_ns) : due_ns;
-	const struct timespec until = { until_ns / SECOND_NS,
-					until_ns % SECOND_NS };
+	const struct timespec until = { until_ns / KTR_NS_PER_SECOND,
+					until_ns % KTR_NS_PER_SECOND };
 
 	if (until_ns == KTR_STORE_NEVER)
 		(void)pthread_cond_wait(&store->writer_wanted, &store->lock);
@@ -230,7 +223,7 @@ void *ktr_store_writer(void *argument)
 
 	(void)pthread_mutex_lock(&store->lock);
 	while (!store->stopped) {
-		const int64_t now_ns = ktr_store_now_ns(CLOCK_MONOTONIC);
+		const int64_t now_ns = ktr_os_time_ns(CLOCK_MONOTONIC);
 		const int64_t chores_ns =
 			closing ? KTR_STORE_NEVER : store->chores_ns;
 

@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 #include "client/pki.h"
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "proto/format/encoder.h"
 #include "proto/net/connection.h"
 #include "tests/tools/checkable.h"

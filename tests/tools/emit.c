@@ -17,7 +17,7 @@
 #include <ktr/ktr.h>
 
 #include "kernel/core/tunable.h"
-#include "kernel/user/os.h"
+#include "kernel/user/now.h"
 #include "tests/tools/checkable.h"
 
 #define THREADS_MAX 1024

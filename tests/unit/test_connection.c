@@ -9,6 +9,7 @@
 #include <openssl/ssl.h>
 
 #include "client/pki.h"
+#include "kernel/user/now.h"
 #include "proto/net/client.h"
 #include "proto/net/timing.h"
 #include "tests/unit/pair.h"
@@ -176,7 +177,7 @@ START_TEST(a_keepalive_is_answered_and_tells_the_time)
 	pair_open_both();
 	peer = ktr_connection_peer(client.connection);
 	greeted_ns = peer->clock_offset_ns;
-	keepalive.wall_ns = ktr_timing_wall_ns() + hour_ns;
+	keepalive.wall_ns = ktr_time_now() + hour_ns;
 	ktr_connection_send(client.connection, &keepalive.base);
 	run_until(peer->clock_offset_ns != greeted_ns);
 	peer = ktr_connection_peer(server.connection);

@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "kernel/user/now.h"
 #include "tests/unit/disk.h"
 #include "tests/unit/stored.h"
 
 #define KIB UINT64_C(1024)
-#define MILLISECOND_NS 1000000
 
 static void put_range(struct stored *stored, const char *origin, uint64_t first,
 		      uint64_t end)
@@ -267,7 +267,7 @@ END_TEST
 START_TEST(age_seals_an_idle_segment)
 {
 	struct stored stored = { .options.limits.rotate_ns =
-					 20 * MILLISECOND_NS };
+					 20 * KTR_NS_PER_MS };
 	const char *path;
 
 	stored_open(&stored);
@@ -300,10 +300,10 @@ START_TEST(age_expires_segments_and_cursors_outlive_them)
 	folder = stored_path(stored.options.path, "lab");
 	ck_assert_int_eq(
 		utimensat(AT_FDCWD, stored_segment(folder, 0), long_ago, 0), 0);
-	stored.options.limits.max_ns = INT64_C(3600000) * MILLISECOND_NS;
+	stored.options.limits.max_ns = INT64_C(3600000) * KTR_NS_PER_MS;
 	stored_open(&stored);
 	ck_assert_uint_eq(stored_stats(&stored).segments, 2);
-	stored.options.limits.max_ns = 50 * MILLISECOND_NS;
+	stored.options.limits.max_ns = 50 * KTR_NS_PER_MS;
 	ktr_store_set_limits(stored.store, &stored.options.limits);
 	stored_put(&stored, "lab", 0, 3);
 	while (stored_stats(&stored).expired_segments < 4)

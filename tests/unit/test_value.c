@@ -14,6 +14,14 @@ struct amount {
 	int64_t value; /* negative if it is refused */
 };
 
+static const struct amount counts[] = {
+	{ "1", 1 },	      { " 64\r", 64 },
+	{ "010", 10 },	      { "0", -1 },
+	{ "65", -1 },	      { "-1", -1 },
+	{ "", -1 },	      { "3x", -1 },
+	{ "4294967297", -1 }, { "18446744073709551617", -1 },
+};
+
 static const struct amount sizes[] = {
 	{ "4096", 4096 },
 	{ "512K", 512 << 10 },
@@ -95,6 +103,31 @@ START_TEST(durations_parse)
 }
 END_TEST
 
+START_TEST(a_bounded_duration_may_reach_its_bound)
+{
+	struct ktr_error error;
+	int64_t ns = -1;
+
+	ck_assert_int_eq(
+		ktr_duration_parse_upto("0.5s", SECOND / 2, &ns, &error), 0);
+	ck_assert_int_ne(
+		ktr_duration_parse_upto("501ms", SECOND / 2, &ns, &error), 0);
+	ck_assert_ptr_nonnull(strstr(error.text, "at most 500ms"));
+	ck_assert_int_eq(ns, SECOND / 2);
+}
+END_TEST
+
+START_TEST(counts_parse)
+{
+	struct ktr_error error;
+	uint32_t count = 0;
+	const int status = ktr_count_parse(counts[_i].text, 64, &count, &error);
+
+	ck_assert_int_eq(status == 0 ? (int64_t)count : -1, counts[_i].value);
+	ck_assert(status == 0 || strstr(error.text, "from 1 to 64") != NULL);
+}
+END_TEST
+
 START_TEST(times_parse)
 {
 	struct ktr_value_text printed;
@@ -150,6 +183,8 @@ void suite_fill(TCase *tests)
 {
 	tcase_add_loop_test(tests, sizes_parse, 0, SUITE_COUNT(sizes));
 	tcase_add_loop_test(tests, durations_parse, 0, SUITE_COUNT(durations));
+	tcase_add_test(tests, a_bounded_duration_may_reach_its_bound);
+	tcase_add_loop_test(tests, counts_parse, 0, SUITE_COUNT(counts));
 	tcase_add_loop_test(tests, times_parse, 0, SUITE_COUNT(times));
 	tcase_add_test(tests, every_printed_time_parses_back);
 	tcase_add_test(tests, amounts_print_rounded);
