@@ -60,9 +60,8 @@ static void view_describe(struct ktr_view *view)
 	while (ktr_books_next(&view->held, &walk)) {
 		const struct ktr_account *account = walk.account;
 
-		if (!facts->streams ||
-		    account->stream.start_ns < facts->first_ns)
-			facts->first_ns = account->stream.start_ns;
+		if (!facts->streams || account->first_ns < facts->first_ns)
+			facts->first_ns = account->first_ns;
 		if (!facts->streams || account->last_ns > facts->last_ns)
 			facts->last_ns = account->last_ns;
 		facts->streams++;

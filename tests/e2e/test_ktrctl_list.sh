@@ -36,6 +36,17 @@ test_rings_show_clean_killed_and_running_processes() {
 	refused 0 'widen the filter' ktrctl -s "$KTR_DIR" list --host other
 }
 
+test_every_command_dates_a_source_from_its_first_event() {
+	local source first
+	KTR_MASK=all emit -n 3
+	ktrctl record -o saved.ktr -- emit -n 3 2>said
+	for source in "$KTR_DIR" saved.ktr; do
+		first=$(ktrctl -s "$source" list --json | jq -r .first)
+		equal "$first" "$(ktrctl -s "$source" status --json | jq -r .first)"
+		refused 0 "recorded 3 from $first to" ktrctl -s "$source" export --grep absent
+	done
+}
+
 test_a_collector_tells_a_stop_from_a_crash() {
 	local source
 	start_collector collector
