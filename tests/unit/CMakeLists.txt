@@ -6,10 +6,10 @@ set(suites ${support})
 list(FILTER suites INCLUDE REGEX "/test_[^/]*$")
 list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
 
-# These have no threads.
+# These have no threads, or in store_faults only those that store has too.
 if(KTR_SANITIZE STREQUAL thread)
   list(FILTER suites EXCLUDE REGEX
-    "/test_(address|codec|config|format|lines|merge|segment|show|stencil|stock|timetable|value)\\.c$")
+    "/test_(address|codec|config|format|lines|merge|segment|show|stencil|stock|store_faults|timetable|value)\\.c$")
 endif()
 
 add_library(ktr_test_support STATIC ${support})

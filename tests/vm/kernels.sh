@@ -84,10 +84,10 @@ fetch_kernel() {
 	) 9>"$KERNEL_CACHE/lock"
 }
 
-# build_modules RELEASE DIRECTORY [MAKE_ARGUMENT...]: ktr.ko and the tests' own.
+# build_modules RELEASE [MAKE_ARGUMENT...]: ktr.ko and the tests' own.
 build_modules() {
-	local headers=$KERNEL_CACHE/$1/headers out=$2
-	local -a make=(make -s -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES= "${@:3}")
+	local headers=$KERNEL_CACHE/$1/headers out=$KTR_BUILD/vm/$1
+	local -a make=(make -s -j"$(nproc)" CONFIG_DEBUG_INFO_BTF_MODULES= "${@:2}")
 	[[ $headers$out$SOURCE_DIR != *[[:space:]]* ]] ||
 		fail "Linux cannot build modules under a path with a blank; move the tree or the cache"
 	"${make[@]}" -C "$SOURCE_DIR/kernel/linux" KDIR="$headers" OUT="$out/ktr"

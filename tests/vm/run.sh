@@ -11,6 +11,9 @@ VM_DIR=$(cd "$(dirname "$0")" && pwd)
 . "$VM_DIR/machine.sh"
 export KTR_BUILD
 PROGRAMS=(daemon/ktrd client/ktrctl)
+# The tests compile as the lint does, and so can use its modules.
+STRICT=(W=1 KCFLAGS=-Werror)
+FLAGS=()
 
 # prepare RELEASE PROGRAM...
 prepare() {
@@ -20,7 +23,7 @@ prepare() {
 			fail "$tool is missing; install the packages in tests/vm/packages"
 	done
 	fetch_kernel "$1"
-	build_modules "$1" "$KTR_BUILD/vm/$1"
+	build_modules "$1" "${FLAGS[@]}"
 	make_initramfs "$@"
 }
 
@@ -28,6 +31,7 @@ prepare() {
 verb_test() {
 	local release status=0
 	local -A jobs
+	FLAGS=("${STRICT[@]}")
 	for release in "${releases[@]}"; do
 		prepare "$release" "${PROGRAMS[@]}" tests/tools/{audit,device_linux,provoke_linux}
 	done
@@ -67,13 +71,11 @@ verb_cost() {
 
 # clang-tidy is slow, and finds the same with any kernel's headers.
 verb_lint() {
-	local release out
+	local release
 	export KTR_TIDY=yes
 	for release in "${releases[@]}"; do
-		out=$KTR_BUILD/vm/$release/lint
 		fetch_kernel "$release"
-		build_modules "$release" "$out" W=1 KCFLAGS=-Werror C=2 \
-			CHECK="$VM_DIR/check.sh"
+		build_modules "$release" "${STRICT[@]}" C=2 CHECK="$VM_DIR/check.sh"
 		echo "Linux $release: no findings"
 		KTR_TIDY=no
 	done

@@ -34,7 +34,7 @@ split_sites() {
 test_record() {
 	local release=${releases[0]} out=$KTR_BUILD/vm/${releases[0]}
 	fetch_kernel "$release"
-	build_modules "$release" "$out"
+	build_modules "$release"
 	make_initramfs "$release" daemon/ktrd client/ktrctl
 	install -D "$HERE/guest.sh" extra/src/tests/vm/guest/mixed.sh
 	(cd extra && find . | archive) >>"$out/root.cpio"
