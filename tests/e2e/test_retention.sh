@@ -115,8 +115,10 @@ if [[ -n ${KTR_LONG_TESTS:-} ]]; then
 		stop logs
 		start_sender web --store none
 		brief_runs web 4500
+		eventually reports web .recorded 4500
 		on web noise 70000
-		eventually logged web 'memory are full'
+		eventually reports web .recorded 74500
+		logged web 'memory are full'
 		start_collector logs
 		reload web
 		on web emit -t 1 -n 1
