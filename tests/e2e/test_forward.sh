@@ -72,12 +72,17 @@ test_a_killed_collector_gets_each_event_once() {
 	stop logs
 }
 
+# On a slow machine, the sender before this one may have left it nothing.
+has_sent_some_of() {
+	forward_says web '"acknowledged":[1-9]' || has logs "$1"
+}
+
 test_a_killed_sender_sends_each_event_once() {
 	start_collector logs
 	start_web
 	start emit env KTR_ENTRIES=60000 emit -t 1 -n 60000 -r 40000
 	for _ in 1 2; do
-		eventually forward_says web '"acknowledged":[1-9]'
+		eventually has_sent_some_of 60000
 		crash web
 		start_web
 	done
