@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "daemon/inlet.h"
+#include "kernel/user/now.h"
 #include "proto/nats/library.h"
 
 #define WAIT_MS 50
@@ -59,12 +60,9 @@ static void pump_free(struct pump *pump)
 /* With the lock held. */
 static void await_change(struct pump *pump, int milliseconds)
 {
-	struct timespec until;
+	const struct timespec until =
+		ktr_os_deadline(CLOCK_REALTIME, milliseconds * KTR_NS_PER_MS);
 
-	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_nsec += milliseconds * 1000000LL % 1000000000;
-	until.tv_sec += milliseconds / 1000 + until.tv_nsec / 1000000000;
-	until.tv_nsec %= 1000000000;
 	pthread_cond_timedwait(&pump->changed, &pump->lock, &until);
 }
 

@@ -6,7 +6,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <syslog.h>
-#include <time.h>
+
+#include "kernel/user/now.h"
 
 #define LOG_LINE_BYTES 2048
 
@@ -59,15 +60,14 @@ void log_error(const char *format, ...)
 
 void log_limited(struct log_limit *limit, const char *format, ...)
 {
-	struct timespec now;
+	const int64_t now_s = ktr_os_now_ms() / 1000;
 	va_list args;
 
-	(void)clock_gettime(CLOCK_MONOTONIC, &now);
-	if (now.tv_sec - limit->since_s >= LOG_BURST_SECONDS) {
+	if (now_s - limit->since_s >= LOG_BURST_SECONDS) {
 		if (limit->lines > LOG_BURST_LINES)
 			log_warning("%" PRIu64 " more warnings were left out",
 				    limit->lines - LOG_BURST_LINES);
-		*limit = (struct log_limit){ .since_s = now.tv_sec };
+		*limit = (struct log_limit){ .since_s = now_s };
 	}
 	if (++limit->lines > LOG_BURST_LINES)
 		return;

@@ -7,8 +7,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/time.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "kernel/user/now.h"
 
 /* Less processor time than this between two looks is only timers ticking. */
 #define IDLE_US 6000
@@ -22,13 +23,10 @@ static void on_alarm(int number)
 	static const char line[] =
 		"ktrd: the disk does not answer, so stopping "
 		"without a last sync\n";
-	struct timespec used = { 0 };
-	int64_t now_us;
+	const int64_t now_us = ktr_os_time_ns(CLOCK_PROCESS_CPUTIME_ID) / 1000;
 	ssize_t written;
 
 	(void)number;
-	(void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	now_us = (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
 	if (now_us - atomic_exchange(&worked_us, now_us) >= IDLE_US)
 		return;
 	written = write(STDERR_FILENO, line, sizeof(line) - 1);

@@ -24,6 +24,15 @@ static inline int64_t ktr_os_now_ms(void)
 	return ktr_os_time_ns(CLOCK_MONOTONIC) / KTR_NS_PER_MS;
 }
 
+/* For a timed wait: what the clock will read after so long. */
+static inline struct timespec ktr_os_deadline(clockid_t clock, int64_t wait_ns)
+{
+	const int64_t due_ns = ktr_os_time_ns(clock) + wait_ns;
+
+	return (struct timespec){ .tv_sec = due_ns / KTR_NS_PER_SECOND,
+				  .tv_nsec = due_ns % KTR_NS_PER_SECOND };
+}
+
 /* The wall clock. */
 static inline int64_t ktr_time_now(void)
 {

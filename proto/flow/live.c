@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "kernel/user/now.h"
+
 struct follower {
 	struct ktr_live *live;
 	struct ktr_supply *supply;
@@ -43,10 +45,8 @@ static void live_ring(struct ktr_live *live)
 {
 	if (live->rung)
 		return;
-	clock_gettime(CLOCK_MONOTONIC, &live->due);
-	live->due.tv_nsec += KTR_LIVE_HOLD_MS * 1000000L;
-	live->due.tv_sec += live->due.tv_nsec / 1000000000L;
-	live->due.tv_nsec %= 1000000000L;
+	live->due = ktr_os_deadline(CLOCK_MONOTONIC,
+				    KTR_LIVE_HOLD_MS * KTR_NS_PER_MS);
 	live->rung = write(live->bell[1], "", 1) == 1;
 }
 

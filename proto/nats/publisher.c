@@ -247,8 +247,8 @@ static int exchange(struct ktr_publisher *publisher, struct ktr_error *error)
 	bool closed;
 
 	ktr_outbox_collect(&publisher->outbox, &count, &bytes);
-	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_sec += IDLE_WAIT_SECONDS;
+	until = ktr_os_deadline(CLOCK_REALTIME,
+				IDLE_WAIT_SECONDS * KTR_NS_PER_SECOND);
 	pthread_mutex_lock(&publisher->lock);
 	publisher->news.acknowledged += count;
 	publisher->count -= count;
