@@ -31,9 +31,9 @@ build() {
 	fi
 }
 
-# run_ctest DIRECTORY [WRAPPER...]: tests spend half their time waiting.
+# run_ctest DIRECTORY REGEX [WRAPPER...]: tests spend half their time waiting.
 run_ctest() {
-	(cd "$1" && "${@:2}" ctest -j "$((2 * JOBS))" --output-on-failure --no-tests=error)
+	(cd "$1" && "${@:3}" ctest -R "$2" -j "$((2 * JOBS))" --output-on-failure --no-tests=error)
 }
 
 # Older sanitizers cannot place their shadow in a fully random layout.
@@ -49,5 +49,5 @@ sanitize() {
 	configure "$1" -DKTR_SANITIZE="$2" -DCMAKE_BUILD_TYPE=Debug \
 		-DCMAKE_C_FLAGS_DEBUG='-O1 -g1'
 	build "$1" all
-	run_ctest "$1" unrandomized
+	run_ctest "$1" . unrandomized
 }
