@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The list of the questions that ktrd answers, and the buffer for an answer. */
+#include "proto/query/question.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct ktr_question_ops *const questions[] = {
+	NULL,
+};
+
+const struct ktr_question_ops *ktr_question_find(const char *name)
+{
+	for (size_t i = 0; questions[i]; i++)
+		if (strcmp(questions[i]->name, name) == 0)
+			return questions[i];
+	return NULL;
+}
+
+static int answer_reserve(struct ktr_answer *answer, size_t bytes,
+			  struct ktr_error *error)
+{
+	const size_t capacity = 2 * (answer->bytes + bytes) + 1;
+	uint8_t *data;
+
+	if (bytes > KTR_ANSWER_BYTES_MAX - answer->bytes)
+		return ktr_fail(error, -E2BIG,
+				"the answer is larger than %zu MiB; ask for "
+				"fewer rows, or narrow the filter",
+				KTR_ANSWER_BYTES_MAX >> 20);
+	if (answer->bytes + bytes < answer->capacity)
+		return 0;
+	data = realloc(answer->data, capacity);
+	if (!data)
+		return ktr_fail_memory(error);
+	answer->data = data;
+	answer->capacity = capacity;
+	return 0;
+}
+
+int ktr_answer_add(struct ktr_answer *answer, const ProtobufCMessage *message,
+		   struct ktr_error *error)
+{
+	const int status = answer_reserve(
+		answer, protobuf_c_message_get_packed_size(message), error);
+
+	if (!status)
+		answer->bytes += protobuf_c_message_pack(
+			message, answer->data + answer->bytes);
+	return status;
+}
+
+int ktr_answer_add_bytes(struct ktr_answer *answer, const uint8_t *data,
+			 size_t bytes, struct ktr_error *error)
+{
+	const int status = answer_reserve(answer, bytes, error);
+
+	if (status || bytes == 0)
+		return status;
+	memcpy(answer->data + answer->bytes, data, bytes);
+	answer->bytes += bytes;
+	return 0;
+}
