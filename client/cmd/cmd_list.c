@@ -139,8 +139,9 @@ static void print_table(const struct ends *ends, struct reading *reading)
 
 static enum command_status list_run(const struct invocation *call)
 {
-	static const char *const event_filters[] = { "class", "cpu", "site",
-						     "grep", "where" };
+	static const char *const event_filters[] = { "class", "cpu",  "tid",
+						     "comm",  "site", "grep",
+						     "where" };
 	struct ends ends;
 	struct reading reading;
 	enum command_status status;

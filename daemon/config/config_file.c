@@ -37,8 +37,10 @@ struct file_parser {
 	size_t item; /* the forward or source that the section is about */
 };
 
-static const char *const filter_keys[] = { "class", "cpu",  "host",  "pid",
-					   "site",  "grep", "where", NULL };
+static const char *const filter_keys[] = { "class",	  "cpu",  "host",
+					   "pid",	  "tid",  "comm",
+					   "site",	  "grep", "where",
+					   "ignore-case", NULL };
 
 static void guess_among(struct ktr_guess *guess, const char *const *names)
 {
@@ -199,7 +201,8 @@ static int misplaced_key(const char *key, const char *const *keys, bool filters,
 		guess_among(&guess, filter_keys);
 		ktr_text_add_string(
 			&expected,
-			"a filter (class, cpu, host, pid, site, grep, where)");
+			"a filter (class, cpu, host, pid, tid, comm, site, "
+			"grep, where, ignore-case)");
 	}
 	for (; *keys != NULL; keys++) {
 		if (expected.length > 0)

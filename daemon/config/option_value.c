@@ -21,15 +21,7 @@
 
 int option_parse_switch(void *field, const char *value, struct ktr_error *error)
 {
-	static const char *const words[] = { "no",  "yes", "false", "true",
-					     "off", "on",  "0",	    "1" };
-
-	for (size_t i = 0; i < sizeof(words) / sizeof(words[0]); i++)
-		if (strcasecmp(value, words[i]) == 0) {
-			*(bool *)field = i % 2 == 1;
-			return 0;
-		}
-	return ktr_fail(error, -EINVAL, "'%.60s' is neither yes nor no", value);
+	return ktr_bool_parse(value, field, error);
 }
 
 int option_parse_text(void *field, const char *value, struct ktr_error *error)

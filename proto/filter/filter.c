@@ -100,26 +100,61 @@ static int parse_boot(struct ktr_filter *filter, struct term *term,
 			term->value, KTR_FILTER_BOOT_DIGITS_MIN);
 }
 
-static int parse_pid(struct ktr_filter *filter, struct term *term,
-		     struct ktr_error *error)
+/* A thread's name may hold blanks, so only commas join these globs. */
+static int parse_comm(struct ktr_filter *filter, struct term *term,
+		      struct ktr_error *error)
 {
 	struct ktr_slice rest =
 		ktr_slice_trimmed(term->value, strlen(term->value));
-	struct ktr_slice digits;
-	uint64_t pid;
+	char *to = term->globs = malloc(rest.bytes + 1);
 
 	(void)filter;
-	term->pids = calloc(rest.bytes / 2 + 1, sizeof(*term->pids));
-	if (term->pids == NULL)
+	if (to == NULL)
+		return ktr_fail_errno(error, "cannot make a filter");
+	do {
+		const char *comma = memchr(rest.at, ',', rest.bytes);
+		const size_t bytes =
+			comma != NULL ? (size_t)(comma - rest.at) : rest.bytes;
+		const struct ktr_slice glob = ktr_slice_trimmed(rest.at, bytes);
+
+		if (glob.bytes == 0)
+			return ktr_fail(error, -EINVAL,
+					"'%.80s' lacks a name; write it like "
+					"nginx or 'kworker*,sshd'",
+					term->value);
+		to = mempcpy(to, glob.at, glob.bytes);
+		*to++ = '\0';
+		term->count++;
+		ktr_slice_skip(&rest, bytes);
+	} while (ktr_slice_take(&rest, ","));
+	return 0;
+}
+
+/* Reads pids or tids. The tid of a FreeBSD kernel's thread is an address. */
+static int parse_ids(struct ktr_filter *filter, struct term *term,
+		     struct ktr_error *error)
+{
+	const bool pids = term->key == KEY_PID;
+	struct ktr_slice rest =
+		ktr_slice_trimmed(term->value, strlen(term->value));
+	struct ktr_slice digits;
+
+	(void)filter;
+	term->ids = calloc(rest.bytes / 2 + 1, sizeof(*term->ids));
+	if (term->ids == NULL)
 		return ktr_fail_errno(error, "cannot make a filter");
 	for (bool more = true; more; term->count++) {
+		uint64_t id;
+
 		more = take_item(&rest, &digits);
-		if (ktr_slice_number(digits, 10, &pid) != 0 || pid > UINT32_MAX)
+		if (ktr_slice_number(digits, 10, &id) != 0 ||
+		    (pids && id > UINT32_MAX))
 			return ktr_fail(error, -EINVAL,
-					"'%.80s' is not a process id; write it "
+					"'%.80s' is not a %s id; write it "
 					"like 812 or 812,813",
-					term->value);
-		term->pids[term->count] = (uint32_t)pid;
+					term->value,
+					pids ? "process" : "thread");
+		term->ids[term->count] = id;
 	}
 	return 0;
 }
@@ -168,15 +203,40 @@ static int parse_site(struct ktr_filter *filter, struct term *term,
 static int parse_grep(struct ktr_filter *filter, struct term *term,
 		      struct ktr_error *error)
 {
-	(void)filter;
-	return ktr_pattern_new(&term->pattern, term->value, error);
+	return ktr_pattern_new(&term->pattern, term->value, filter->ignore_case,
+			       error);
 }
 
 static int parse_where(struct ktr_filter *filter, struct term *term,
 		       struct ktr_error *error)
 {
-	(void)filter;
-	return ktr_condition_new(&term->condition, term->value, error);
+	return ktr_condition_add(&filter->condition, term->value, error);
+}
+
+/* The patterns that came before this key are made again. */
+static int parse_ignore_case(struct ktr_filter *filter, struct term *term,
+			     struct ktr_error *error)
+{
+	struct ktr_pattern *made[KTR_FILTER_PAIRS_MAX] = { 0 };
+	bool wanted = true; /* an option has no value */
+	int status = term->value[0] != '\0'
+			     ? ktr_bool_parse(term->value, &wanted, error)
+			     : 0;
+
+	for (size_t i = 0; status == 0 && i < filter->count; i++)
+		if (filter->terms[i].key == KEY_GREP)
+			status = ktr_pattern_new(&made[i],
+						 filter->terms[i].value, wanted,
+						 error);
+	for (size_t i = 0; i < filter->count; i++) {
+		ktr_pattern_free(status == 0 ? filter->terms[i].pattern
+					     : made[i]);
+		if (status == 0)
+			filter->terms[i].pattern = made[i];
+	}
+	if (status == 0)
+		filter->ignore_case = filter->condition.ignore_case = wanted;
+	return status;
 }
 
 static int narrow(struct ktr_filter *filter, int64_t since_ns, int64_t until_ns,
@@ -249,7 +309,7 @@ static const struct {
 	[KEY_CLASS] = { "class", parse_class },
 	[KEY_CPU] = { "cpu", parse_cpu },
 	[KEY_HOST] = { "host", parse_host },
-	[KEY_PID] = { "pid", parse_pid },
+	[KEY_PID] = { "pid", parse_ids },
 	[KEY_SITE] = { "site", parse_site },
 	[KEY_GREP] = { "grep", parse_grep },
 	[KEY_WHERE] = { "where", parse_where },
@@ -257,6 +317,10 @@ static const struct {
 	[KEY_UNTIL] = { "until", parse_bound },
 	[KEY_AROUND] = { "around", parse_around },
 	[KEY_BOOT] = { "boot", parse_boot },
+	[KEY_TID] = { "tid", parse_ids },
+	[KEY_COMM] = { "comm", parse_comm },
+	[KEY_IGNORE_CASE] = { "ignore-case", parse_ignore_case },
+	[KEY_EACH_SITE] = { KTR_FILTER_EACH_SITE, NULL },
 };
 
 static enum key find_key(const char *name)
@@ -271,16 +335,15 @@ static enum key find_key(const char *name)
 
 bool ktr_filter_is_key(const char *key)
 {
-	return find_key(key) < KEYS;
+	return find_key(key) < KEY_EACH_SITE;
 }
 
 static void release_term(struct term *term)
 {
 	free(term->value);
 	free(term->globs);
-	free(term->pids);
+	free(term->ids);
 	ktr_pattern_free(term->pattern);
-	ktr_condition_free(term->condition);
 }
 
 static int add_term(struct ktr_filter *filter, enum key key, const char *value,
@@ -304,7 +367,8 @@ static int add_term(struct ktr_filter *filter, enum key key, const char *value,
 	if (term.value == NULL)
 		return ktr_fail_errno(error, "cannot make a filter");
 	memcpy(term.value, value, bytes + 1);
-	status = keys[key].parse(filter, &term, error);
+	status = keys[key].parse != NULL ? keys[key].parse(filter, &term, error)
+					 : 0;
 	if (status != 0) {
 		release_term(&term);
 		return status;
@@ -324,8 +388,8 @@ int ktr_filter_add(struct ktr_filter **filter, const char *key,
 	if (found == KEYS)
 		return ktr_fail(error, -ENOENT,
 				"'%.40s' is not a filter; use class, cpu, "
-				"host, boot, pid, site, grep, where, since, "
-				"until or around",
+				"host, boot, pid, tid, comm, site, grep, "
+				"where, ignore-case, since, until or around",
 				key);
 	if (*filter != NULL)
 		return add_term(*filter, found, value, error);
@@ -336,7 +400,7 @@ int ktr_filter_add(struct ktr_filter **filter, const char *key,
 	made->until_ns = INT64_MAX;
 	status = add_term(made, found, value, error);
 	if (status != 0)
-		free(made);
+		ktr_filter_free(made);
 	else
 		*filter = made;
 	return status;
@@ -363,8 +427,11 @@ int ktr_filter_copy(struct ktr_filter **copy, const struct ktr_filter *filter,
 
 void ktr_filter_free(struct ktr_filter *filter)
 {
-	for (size_t i = 0; i < ktr_filter_count(filter); i++)
+	if (filter == NULL)
+		return;
+	for (size_t i = 0; i < filter->count; i++)
 		release_term(&filter->terms[i]);
+	ktr_condition_clear(&filter->condition);
 	free(filter);
 }
 
@@ -392,6 +459,14 @@ bool ktr_filter_equal(const struct ktr_filter *a, const struct ktr_filter *b)
 		    strcmp(a->terms[i].value, b->terms[i].value) != 0)
 			return false;
 	return true;
+}
+
+const struct ktr_field *ktr_filter_field(const struct ktr_filter *filter,
+					 size_t index)
+{
+	return filter != NULL && index < filter->condition.field_count
+		       ? &filter->condition.fields[index]
+		       : NULL;
 }
 
 int64_t ktr_filter_since(const struct ktr_filter *filter)

@@ -22,6 +22,10 @@ enum key {
 	KEY_UNTIL,
 	KEY_AROUND,
 	KEY_BOOT,
+	KEY_TID,
+	KEY_COMM,
+	KEY_IGNORE_CASE,
+	KEY_EACH_SITE, /* not for users, and so the last */
 	KEYS,
 };
 
@@ -29,13 +33,12 @@ enum key {
 struct term {
 	enum key key;
 	char *value;
-	char *globs; /* host, site and boot: each ends with a NUL */
-	uint32_t *pids;
-	size_t count; /* of globs or pids */
+	char *globs;   /* host, comm, site and boot: each ends with a NUL */
+	uint64_t *ids; /* pid and tid */
+	size_t count;  /* of globs or ids */
 	uint32_t line;
 	bool plain; /* site: there is no wildcard */
 	struct ktr_pattern *pattern;
-	struct ktr_condition *condition;
 };
 
 struct ktr_filter {
@@ -45,6 +48,8 @@ struct ktr_filter {
 	int64_t since_ns;
 	int64_t until_ns;
 	bool abandoned; /* atomic */
+	bool ignore_case;
+	struct ktr_condition condition; /* of every `where` */
 	size_t count;
 	struct term terms[KTR_FILTER_PAIRS_MAX];
 };

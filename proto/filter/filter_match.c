@@ -12,13 +12,15 @@
 #include "kernel/core/show.h"
 #include "kernel/core/stack.h"
 #include "proto/filter/filter_internal.h"
+#include "proto/format/decoder.h"
 #include "proto/format/rewrite.h"
 #include "proto/util/value.h"
 
 #define BIT(key) (1U << (key))
-#define TESTED_ON_EVENTS                                               \
-	(BIT(KEY_CPU) | BIT(KEY_PID) | BIT(KEY_SITE) | BIT(KEY_GREP) | \
-	 BIT(KEY_WHERE))
+#define TESTED_ON_THREADS (BIT(KEY_PID) | BIT(KEY_TID) | BIT(KEY_COMM))
+#define TESTED_ON_EVENTS                                                    \
+	(TESTED_ON_THREADS | BIT(KEY_CPU) | BIT(KEY_SITE) | BIT(KEY_GREP) | \
+	 BIT(KEY_WHERE) | BIT(KEY_EACH_SITE))
 
 static bool has(const struct ktr_filter *filter, enum key key)
 {
@@ -40,12 +42,18 @@ static inline bool any(const struct ktr_filter *filter, enum key key,
 	return false;
 }
 
-static bool host_matches(const struct term *term, const void *origin)
+struct name {
+	const char *text;
+	int flags; /* of fnmatch() */
+};
+
+static bool name_matches(const struct term *term, const void *subject)
 {
+	const struct name *name = subject;
 	const char *glob = term->globs;
 
 	for (size_t i = 0; i < term->count; i++, glob += strlen(glob) + 1)
-		if (fnmatch(glob, origin, FNM_CASEFOLD) == 0)
+		if (fnmatch(glob, name->text, name->flags) == 0)
 			return true;
 	return false;
 }
@@ -73,12 +81,30 @@ static bool boot_matches(const struct term *term, const void *subject)
 	return false;
 }
 
-static bool pid_matches(const struct term *term, const void *pid)
+static bool id_matches(const struct term *term, const void *id)
 {
 	for (size_t i = 0; i < term->count; i++)
-		if (term->pids[i] == *(const uint32_t *)pid)
+		if (term->ids[i] == *(const uint64_t *)id)
 			return true;
 	return false;
+}
+
+static bool pid_passes(const struct ktr_filter *filter, uint64_t pid)
+{
+	return any(filter, KEY_PID, id_matches, &pid);
+}
+
+static bool thread_passes(const struct ktr_filter *filter,
+			  const struct ktr_thread *thread)
+{
+	char comm[KTR_COMM_BYTES + 1] = "";
+	const struct name name = { comm,
+				   filter->ignore_case ? FNM_CASEFOLD : 0 };
+
+	memcpy(comm, thread->comm, KTR_COMM_BYTES);
+	return pid_passes(filter, thread->pid) &&
+	       any(filter, KEY_TID, id_matches, &thread->tid) &&
+	       any(filter, KEY_COMM, name_matches, &name);
 }
 
 static bool path_ends_with(const struct ktr_site_info *site, const char *end)
@@ -160,16 +186,6 @@ message_passes(const struct ktr_filter *filter, enum ktr_writer writer,
 	       (stack != NULL && frame_passes(filter, stack, &message));
 }
 
-static bool conditions_hold(const struct ktr_filter *filter,
-			    const struct ktr_event *event)
-{
-	for (size_t i = 0; i < filter->count; i++)
-		if (filter->terms[i].key == KEY_WHERE &&
-		    !ktr_condition_holds(filter->terms[i].condition, event))
-			return false;
-	return true;
-}
-
 /* The bits of the filter's classes, which are the same in every stream. */
 static uint64_t stream_classes(const struct ktr_filter *filter,
 			       const struct ktr_stream *stream)
@@ -191,7 +207,9 @@ size_t ktr_filter_patterns(const struct ktr_filter *filter)
 		return 0;
 	for (size_t i = 0; i < filter->count; i++)
 		count += filter->terms[i].key == KEY_GREP;
-	return count > 0 ? count : has(filter, KEY_SITE);
+	count += filter->condition.message_parts;
+	return count > 0 ? count
+			 : has(filter, KEY_SITE) || has(filter, KEY_COMM);
 }
 
 void ktr_filter_abandon(struct ktr_filter *filter)
@@ -202,7 +220,9 @@ void ktr_filter_abandon(struct ktr_filter *filter)
 
 bool ktr_filter_origin(const struct ktr_filter *filter, const char *origin)
 {
-	return filter == NULL || any(filter, KEY_HOST, host_matches, origin);
+	return filter == NULL ||
+	       any(filter, KEY_HOST, name_matches,
+		   &(const struct name){ origin, FNM_CASEFOLD });
 }
 
 bool ktr_filter_stream(const struct ktr_filter *filter, const char *origin,
@@ -243,7 +263,7 @@ enum ktr_verdict ktr_filter_batch(const struct ktr_filter *filter,
 	    batch->first_ns > filter->until_ns)
 		return KTR_VERDICT_NONE;
 	if (!ktr_writer_kind(batch->stream.writer)->is_kernel &&
-	    !any(filter, KEY_PID, pid_matches, &batch->stream.pid))
+	    !pid_passes(filter, batch->stream.pid))
 		return KTR_VERDICT_NONE;
 	if ((filter->keys & TESTED_ON_EVENTS) != 0 || narrows_classes(filter) ||
 	    batch->first_ns < filter->since_ns ||
@@ -252,33 +272,104 @@ enum ktr_verdict ktr_filter_batch(const struct ktr_filter *filter,
 	return KTR_VERDICT_ALL;
 }
 
-bool ktr_filter_event(const struct ktr_filter *filter,
-		      const struct ktr_stream *stream,
-		      const struct ktr_event *event)
+void ktr_filter_pass_start(struct ktr_filter_pass *pass,
+			   const struct ktr_filter *filter, const char *origin,
+			   const struct ktr_stream *stream)
 {
+	pass->filter = filter;
+	pass->origin = origin;
+	pass->stream = stream;
+	pass->thread = NULL;
+	memset((void *)pass->addresses, 0, sizeof(pass->addresses));
+}
+
+static __attribute__((noinline)) void
+learn_site(const struct ktr_filter_pass *pass, const struct ktr_site_info *site,
+	   struct ktr_filter_site *known)
+{
+	const struct ktr_filter *const filter = pass->filter;
+
+	known->passes =
+		(!narrows_classes(filter) ||
+		 (site->classes & stream_classes(filter, pass->stream)) != 0) &&
+		any(filter, KEY_SITE, site_matches, site);
+	if (known->passes && has(filter, KEY_WHERE))
+		ktr_condition_find(&filter->condition, pass->stream->writer,
+				   site, &known->places);
+}
+
+bool ktr_filter_passes(struct ktr_filter_pass *pass,
+		       const struct ktr_event *event)
+{
+	const struct ktr_filter *const filter = pass->filter;
+	/* A decoder's sites are in one array, so they take slots in turn. */
+	const size_t slot = (uintptr_t)event->site / sizeof(*event->site) %
+			    KTR_FILTER_CACHED_SITES;
+	struct ktr_filter_site *const site = &pass->sites[slot];
+
 	if (filter == NULL)
 		return true;
 	if (__atomic_load_n(&filter->abandoned, __ATOMIC_RELAXED) ||
 	    event->time_ns < filter->since_ns ||
 	    event->time_ns > filter->until_ns)
 		return false;
-	if (narrows_classes(filter) &&
-	    (event->site->classes & stream_classes(filter, stream)) == 0)
-		return false;
 	if (has(filter, KEY_CPU) && !ktr_cpumask_has(&filter->cpus, event->cpu))
 		return false;
-	return any(filter, KEY_PID, pid_matches, &event->thread->pid) &&
-	       any(filter, KEY_SITE, site_matches, event->site) &&
-	       (!has(filter, KEY_WHERE) || conditions_hold(filter, event)) &&
-	       (!has(filter, KEY_GREP) ||
-		message_passes(filter, stream->writer, event));
+	if ((filter->keys & TESTED_ON_THREADS) != 0) {
+		if (pass->thread != event->thread)
+			pass->thread_passes =
+				thread_passes(filter, event->thread);
+		pass->thread = event->thread;
+		if (!pass->thread_passes)
+			return false;
+	}
+	if (pass->addresses[slot] != event->site)
+		learn_site(pass, event->site, site);
+	pass->addresses[slot] = event->site;
+	if (!site->passes ||
+	    (has(filter, KEY_WHERE) &&
+	     !ktr_condition_holds(&filter->condition, &site->places,
+				  pass->origin, pass->stream, event)) ||
+	    (has(filter, KEY_GREP) &&
+	     !message_passes(filter, pass->stream->writer, event)))
+		return false;
+	site->passes = !has(filter, KEY_EACH_SITE);
+	return true;
 }
 
-static bool keep_event(void *context, const struct ktr_stream *stream,
+uint32_t ktr_filter_select(const struct ktr_filter *filter, const char *origin,
+			   const struct ktr_stream *stream,
+			   const struct ktr_decoder *decoder, uint32_t events,
+			   uint16_t *passed)
+{
+	struct ktr_filter_pass pass;
+	struct ktr_event event;
+	uint32_t count = 0;
+
+	ktr_filter_pass_start(&pass, filter, origin, stream);
+	for (uint32_t i = 0; i < events; i++) {
+		ktr_decoder_event(decoder, i, &event);
+		passed[count] = (uint16_t)i;
+		count += ktr_filter_passes(&pass, &event);
+	}
+	return count;
+}
+
+bool ktr_filter_event(const struct ktr_filter *filter,
+		      const struct ktr_stream *stream,
+		      const struct ktr_event *event)
+{
+	struct ktr_filter_pass pass;
+
+	ktr_filter_pass_start(&pass, filter, "", stream);
+	return ktr_filter_passes(&pass, event);
+}
+
+static bool keep_event(void *pass, const struct ktr_stream *stream,
 		       const struct ktr_event *event)
 {
-	return ktr_filter_event(*(const struct ktr_filter **)context, stream,
-				event);
+	(void)stream;
+	return ktr_filter_passes(pass, event);
 }
 
 int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
@@ -287,6 +378,7 @@ int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
 {
 	const enum ktr_verdict verdict =
 		ktr_filter_batch(filter, origin, batch);
+	struct ktr_filter_pass pass;
 	int status;
 
 	if (verdict == KTR_VERDICT_ALL || batch->tally.events == 0) {
@@ -299,7 +391,8 @@ int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
 		status = ktr_filter_check(filter, &batch->stream, error);
 		if (status != 0)
 			return status;
-		status = ktr_batch_select(result, batch, keep_event, &filter);
+		ktr_filter_pass_start(&pass, filter, origin, &batch->stream);
+		status = ktr_batch_select(result, batch, keep_event, &pass);
 	}
 	if (status != 0)
 		return ktr_fail(error, status, "cannot filter a batch: %s",

@@ -29,6 +29,7 @@ struct ktr_pattern {
 	regex_t *compiled; /* NULL if the source is plain text */
 	size_t searched_bytes;
 	size_t renew_bytes;
+	bool ignore_case;
 	char source[];
 };
 
@@ -237,10 +238,12 @@ static void discard(regex_t *compiled)
 /* Keeps the old automaton if a new one cannot be had. */
 static int compile(struct ktr_pattern *pattern, char *fault, size_t capacity)
 {
+	const int flags = REG_EXTENDED | REG_NOSUB |
+			  (pattern->ignore_case ? REG_ICASE : 0);
 	regex_t *const fresh = calloc(1, sizeof(*fresh));
-	const int status = fresh == NULL ? REG_ESPACE
-					 : regcomp(fresh, pattern->source,
-						   REG_EXTENDED | REG_NOSUB);
+	const int status = fresh == NULL
+				   ? REG_ESPACE
+				   : regcomp(fresh, pattern->source, flags);
 
 	pattern->searched_bytes = 0;
 	if (status != 0) {
@@ -284,7 +287,7 @@ static int prepare(struct ktr_pattern *pattern, size_t capacity,
 }
 
 int ktr_pattern_new(struct ktr_pattern **pattern, const char *source,
-		    struct ktr_error *error)
+		    bool ignore_case, struct ktr_error *error)
 {
 	const size_t bytes = strlen(source);
 	const size_t capacity =
@@ -295,6 +298,7 @@ int ktr_pattern_new(struct ktr_pattern **pattern, const char *source,
 	if (made == NULL)
 		return ktr_fail_errno(error, "cannot make a pattern");
 	pthread_mutex_init(&made->lock, NULL);
+	made->ignore_case = ignore_case;
 	if (strpbrk(source, SPECIAL) == NULL)
 		memcpy(made->source, source, bytes + 1);
 	else
@@ -322,7 +326,9 @@ bool ktr_pattern_found(struct ktr_pattern *pattern, const char *text,
 	bool found;
 
 	if (pattern->renew_bytes == 0)
-		return strstr(text, pattern->source) != NULL;
+		return (pattern->ignore_case
+				? strcasestr(text, pattern->source)
+				: strstr(text, pattern->source)) != NULL;
 	pthread_mutex_lock(&pattern->lock);
 	if (pattern->searched_bytes > pattern->renew_bytes)
 		compile(pattern, NULL, 0);

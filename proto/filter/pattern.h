@@ -22,7 +22,7 @@
 struct ktr_pattern;
 
 int ktr_pattern_new(struct ktr_pattern **pattern, const char *source,
-		    struct ktr_error *error);
+		    bool ignore_case, struct ktr_error *error);
 void ktr_pattern_free(struct ktr_pattern *pattern);
 
 /* The text must end with its only NUL. Any thread may search a pattern. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Parses and finds the names of fields, and compares and hashes sites by what
- * they hold.
+ * Names the values of a site, and compares and hashes sites by what they hold.
+ * Names from a format are never stored, so every file has them.
  */
 #include "proto/format/event_access.h"
 
@@ -9,36 +9,11 @@
 
 #include <xxhash.h>
 
+#include "kernel/core/format_spec.h"
 #include "proto/format/payload.h"
 
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
-static bool is_name_byte(char c)
-{
-	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
-	       is_digit(c);
-}
-
-bool ktr_field_name_take(struct ktr_slice *text, struct ktr_field_name *name)
-{
-	struct ktr_slice word = { text->at, 0 };
-	uint64_t arg;
-
-	while (word.bytes < text->bytes && is_name_byte(text->at[word.bytes]))
-		word.bytes++;
-	if (word.bytes == 0 || is_digit(*word.at))
-		return false;
-	ktr_slice_skip(text, word.bytes);
-	*name = (struct ktr_field_name){ word, KTR_VALUES_MAX };
-	if (!ktr_slice_take(&word, "arg") ||
-	    ktr_slice_number(word, 10, &arg) != 0)
-		return true;
-	name->arg = (unsigned int)arg;
-	return arg < KTR_VALUES_MAX;
-}
+#define GRAPH_START "KTRGRAPH "
+#define GRAPH_ATTRIBUTES "attributes"
 
 struct ktr_slice ktr_names_next(struct ktr_slice *names)
 {
@@ -55,19 +30,112 @@ struct ktr_slice ktr_names_next(struct ktr_slice *names)
 	return name;
 }
 
-unsigned int ktr_site_find_value(const struct ktr_site_info *site,
-				 const struct ktr_field_name *name)
+static bool same(struct ktr_slice a, struct ktr_slice b)
 {
-	struct ktr_slice names = ktr_site_names(site);
+	return a.bytes == b.bytes && memcmp(a.at, b.at, a.bytes) == 0;
+}
 
-	for (unsigned int arg = 0; arg < site->nargs; arg++) {
-		const struct ktr_slice own = ktr_names_next(&names);
-
-		if (own.bytes == name->text.bytes &&
-		    memcmp(own.at, name->text.at, own.bytes) == 0)
+unsigned int ktr_value_names_find(const struct ktr_value_names *names,
+				  struct ktr_slice name)
+{
+	for (unsigned int arg = 0; arg < names->count; arg++)
+		if (same(names->of[arg], name))
 			return arg;
+	return KTR_VALUES_MAX;
+}
+
+/* Takes the text's last byte, if it is one of these. */
+static bool take_last(struct ktr_slice *text, const char *bytes)
+{
+	if (text->bytes == 0 || text->at[text->bytes - 1] == '\0' ||
+	    strchr(bytes, text->at[text->bytes - 1]) == NULL)
+		return false;
+	text->bytes--;
+	return true;
+}
+
+/* The name that the text before a conversion ends with, which may be empty. */
+static struct ktr_slice name_before(struct ktr_slice text)
+{
+	const struct ktr_slice none = { text.at, 0 };
+	struct ktr_slice name;
+
+	if (take_last(&text, "xX") && !take_last(&text, "0"))
+		return none;
+	take_last(&text, "\"'`<[(");
+	while (take_last(&text, " \t"))
+		continue;
+	if (!take_last(&text, "=:"))
+		return none;
+	while (take_last(&text, " \t"))
+		continue;
+	name = (struct ktr_slice){ text.at + text.bytes, 0 };
+	while (name.at > text.at && ktr_is_name_byte(name.at[-1]))
+		name = (struct ktr_slice){ name.at - 1, name.bytes + 1 };
+	/* The end of a word that is not ASCII is no name. */
+	if (name.at > text.at && (unsigned char)name.at[-1] > 0x7f)
+		return none;
+	return ktr_is_name(name) ? name : none;
+}
+
+/*
+ * A name that is used twice stays with its first value. In a graph macro's
+ * message, the caller's attributes come before the macro's own id and datum.
+ */
+static void name_by_format(const struct ktr_site_info *site,
+			   enum ktr_dialect dialect,
+			   struct ktr_value_names *names)
+{
+	const struct ktr_slice attributes = { GRAPH_ATTRIBUTES,
+					      strlen(GRAPH_ATTRIBUTES) };
+	struct ktr_spec_cursor cursor = {
+		.at = site->format,
+		.end = site->format + site->format_bytes,
+		.dialect = dialect,
+	};
+	const bool graph =
+		site->format_bytes > strlen(GRAPH_START) &&
+		memcmp(site->format, GRAPH_START, strlen(GRAPH_START)) == 0;
+	const unsigned int macro_values = graph ? 2 : 0;
+
+	while (cursor.at < cursor.end) {
+		const char *const start = cursor.at;
+		struct ktr_slice name;
+		struct ktr_spec spec;
+		unsigned int earlier;
+
+		cursor.at = memchr(start, '%', (size_t)(cursor.end - start));
+		if (cursor.at == NULL)
+			return;
+		name = name_before((struct ktr_slice){
+			start, (size_t)(cursor.at - start) });
+		ktr_spec_parse(&cursor, &spec);
+		if (name.bytes == 0 || spec.arg >= site->nargs ||
+		    spec.type == KTR_SPEC_COUNT ||
+		    site->kinds[spec.arg] == KTR_KIND_STACK ||
+		    names->of[spec.arg].bytes > 0 ||
+		    (graph && same(name, attributes)))
+			continue;
+		earlier = ktr_value_names_find(names, name);
+		if (earlier < macro_values)
+			names->of[earlier].bytes = 0;
+		else if (earlier != KTR_VALUES_MAX)
+			continue;
+		names->of[spec.arg] = name;
 	}
-	return name->arg;
+}
+
+void ktr_site_name_values(const struct ktr_site_info *site,
+			  enum ktr_writer writer, struct ktr_value_names *names)
+{
+	struct ktr_slice note = { site->names_bytes > 0 ? site->names : "",
+				  site->names_bytes };
+
+	names->count = site->nargs;
+	for (unsigned int arg = 0; arg < site->nargs; arg++)
+		names->of[arg] = ktr_names_next(&note);
+	if (site->names_bytes == 0 && site->nargs > 0)
+		name_by_format(site, ktr_writer_kind(writer)->dialect, names);
 }
 
 /* Printers copy names without escaping them, so each byte is checked here. */
@@ -79,7 +147,7 @@ bool ktr_site_take_note(struct ktr_site_info *site, uint64_t type,
 	if (bytes > KTR_NAMES_MAX)
 		return false;
 	for (size_t i = 0; i < bytes; i++)
-		if (text[i] != ',' && !is_name_byte(text[i]))
+		if (text[i] != ',' && !ktr_is_name_byte(text[i]))
 			return false;
 	site->names = text;
 	site->names_bytes = (uint32_t)bytes;

@@ -10,55 +10,47 @@
 #include "kernel/core/event.h"
 #include "kernel/core/slice.h"
 
-/* What a user called a field: one of a site's names, or "arg0" and so on. */
-struct ktr_field_name {
-	struct ktr_slice text;
-	unsigned int arg; /* the N of argN, or else KTR_VALUES_MAX */
+#define KTR_NAME_MAX \
+	64 /* bytes of a name that a format gives or a user types */
+
+/* The name of each of a site's values, which is empty if it has none. */
+struct ktr_value_names {
+	unsigned int count; /* the site's nargs */
+	struct ktr_slice of[KTR_VALUES_MAX];
 };
 
-/* One value of an event. It points into the event. */
-struct ktr_field {
-	const struct ktr_arg *arg;
-	enum ktr_kind kind;
-};
+static inline bool ktr_is_name_byte(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+	       (c >= '0' && c <= '9') || c == '_';
+}
 
-/* Takes a name from the front of the text, into which it then points. */
-bool ktr_field_name_take(struct ktr_slice *text, struct ktr_field_name *name);
+/* Tests the length and the first byte of some name bytes. */
+static inline bool ktr_is_name(struct ktr_slice word)
+{
+	return word.bytes > 0 && word.bytes <= KTR_NAME_MAX && *word.at > '9';
+}
 
 /*
- * The names of a site's values, for ktr_names_next(). Everything that shows or
- * finds a field gets its name here.
+ * Gives the names in a site's note or, if it has none, those of its format, as
+ * in "fd=%d". They point into the site and need no escaping. Everything that
+ * shows or finds a field gets its name here, once for each site.
  */
+void ktr_site_name_values(const struct ktr_site_info *site,
+			  enum ktr_writer writer,
+			  struct ktr_value_names *names);
+
+/* The number of the value with this name, or KTR_VALUES_MAX. */
+unsigned int ktr_value_names_find(const struct ktr_value_names *names,
+				  struct ktr_slice name);
+
 static inline struct ktr_slice ktr_site_names(const struct ktr_site_info *site)
 {
 	return (struct ktr_slice){ site->names, site->names_bytes };
 }
 
-/* Takes the next value's name, which is empty if it has none. */
+/* Takes the next name of a note, which is empty if the value has none. */
 struct ktr_slice ktr_names_next(struct ktr_slice *names);
-
-/*
- * The number of the value with this name, which may be beyond the site's. The
- * site's own names come first, since a kprobe may have a field called arg1.
- */
-unsigned int ktr_site_find_value(const struct ktr_site_info *site,
-				 const struct ktr_field_name *name);
-
-/* False if the event has no such field. */
-static inline bool ktr_event_field(const struct ktr_event *event,
-				   const struct ktr_field_name *name,
-				   struct ktr_field *field)
-{
-	const struct ktr_site_info *site = event->site;
-	const unsigned int arg = ktr_site_names(site).bytes > 0
-					 ? ktr_site_find_value(site, name)
-					 : name->arg;
-
-	if (arg >= site->nargs)
-		return false;
-	*field = (struct ktr_field){ &event->args[arg], site->kinds[arg] };
-	return true;
-}
 
 /*
  * Gives a site an untrusted note, into which it then points. False if the note

@@ -247,6 +247,20 @@ int ktr_duration_parse_upto(const char *text, int64_t most_ns, int64_t *ns,
 	return 0;
 }
 
+int ktr_bool_parse(const char *text, bool *yes, struct ktr_error *error)
+{
+	static const char *const words[] = { "no",  "yes", "false", "true",
+					     "off", "on",  "0",	    "1" };
+	const struct ktr_slice word = ktr_slice_trimmed(text, strlen(text));
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(words[0]); i++)
+		if (ktr_slice_is(word, words[i])) {
+			*yes = i % 2 == 1;
+			return 0;
+		}
+	return ktr_fail(error, -EINVAL, "'%.60s' is neither yes nor no", text);
+}
+
 int ktr_count_parse(const char *text, uint32_t most, uint32_t *count,
 		    struct ktr_error *error)
 {

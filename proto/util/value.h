@@ -29,6 +29,9 @@ int ktr_duration_parse(const char *text, int64_t *ns, struct ktr_error *error);
 int ktr_duration_parse_upto(const char *text, int64_t most_ns, int64_t *ns,
 			    struct ktr_error *error);
 
+/* yes, true, on or 1; no, false, off or 0. */
+int ktr_bool_parse(const char *text, bool *yes, struct ktr_error *error);
+
 /* A decimal number from 1 to `most`. */
 int ktr_count_parse(const char *text, uint32_t most, uint32_t *count,
 		    struct ktr_error *error);

@@ -181,7 +181,7 @@ static const char *const refusals[][3] = {
 	{ "site", "sched:-1", "not a site" },
 	{ "where", "arg0", "one of ==" },
 	{ "where", "arg0>5ms", "only numbers" },
-	{ "where", "arg0==1 || arg0==2", "only with &&" },
+	{ "where", "arg0==1 | arg0==2", "only with && or ||" },
 	{ "where", "arg0=='a", "closing quote" },
 	{ "until", "teatime", "not a time" },
 	{ "until", "@5", "no time is both" },
@@ -293,7 +293,7 @@ START_TEST(threads_share_a_pattern_while_it_is_renewed)
 	pthread_t other;
 	void *result;
 
-	ck_assert_int_eq(ktr_pattern_new(&pattern, "a.{12}$", NULL), 0);
+	ck_assert_int_eq(ktr_pattern_new(&pattern, "a.{12}$", false, NULL), 0);
 	ck_assert_int_eq(pthread_create(&other, NULL, search_often, pattern),
 			 0);
 	ck_assert_ptr_nonnull(search_often(pattern));
