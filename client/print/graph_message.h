@@ -1,60 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Parses the message of a graph macro, such as KTR_STATE0, for the exporters
- * that draw timelines. The message has this form:
- *
- *	KTRGRAPH group:"GROUP", id:"ID", TYPE:DATUM, attributes: NAME:VALUE, ...
- */
+/* Gives the exporters that draw timelines a view's items as graph messages. */
 #ifndef KTR_CLIENT_PRINT_GRAPH_MESSAGE_H
 #define KTR_CLIENT_PRINT_GRAPH_MESSAGE_H
 
-#include "client/view/view.h"
-#include "kernel/core/escape.h"
-#include "kernel/core/format.h"
+#include "client/print/lines.h"
+#include "proto/query/graph_message.h"
 
-#define GRAPH_ATTRIBUTES_MAX 8
+static inline void graph_read(struct graph *graph,
+			      const struct ktr_view_item *item)
+{
+	ktr_graph_read(graph, item->stream->writer, item->event);
+}
 
-enum graph_kind {
-	GRAPH_NONE, /* any other message */
-	GRAPH_STATE,
-	GRAPH_COUNTER,
-	GRAPH_POINT,
-	GRAPH_START,
-	GRAPH_STOP,
-	GRAPH_OTHER, /* a type of the caller's own */
-};
+static inline bool graph_number(const char *text, int64_t *number)
+{
+	return ktr_graph_number(text, number);
+}
 
-/*
- * A parsed message. Its strings point into `text`, are valid UTF-8 without
- * control characters, and have no surrounding quotes.
- */
-struct graph {
-	enum graph_kind kind;
-	const char *group;
-	const char *id;
-	const char *type;
-	const char *datum;
-	int64_t count; /* a counter's datum */
-	size_t attribute_count;
-	struct graph_attribute {
-		const char *name;
-		const char *value;
-	} attributes[GRAPH_ATTRIBUTES_MAX];
-	/* With GRAPH_NONE, the whole message. */
-	char text[KTR_ESCAPE_GROWTH * KTR_MESSAGE_BYTES];
-};
-
-/*
- * Formats an event's message and parses it. Any other message than a graph
- * macro's gives GRAPH_NONE.
- */
-void graph_read(struct graph *graph, const struct ktr_view_item *item);
-/*
- * Parses a decimal integer. Returns false for any other text, and for one that
- * starts with a needless zero.
- */
-bool graph_number(const char *text, int64_t *number);
 /* Writes "lost 12 events (overwritten)" into `text`, as GRAPH_NONE. */
-void graph_read_gap(struct graph *graph, const struct ktr_gap *gap);
+static inline void graph_read_gap(struct graph *graph,
+				  const struct ktr_gap *gap)
+{
+	struct ktr_text text = ktr_text_over(graph->text, sizeof(graph->text));
+
+	graph->kind = GRAPH_NONE;
+	graph->attribute_count = 0;
+	lines_add_loss(&text, gap);
+	ktr_text_string(&text);
+}
 
 #endif

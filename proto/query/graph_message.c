@@ -4,12 +4,11 @@
  * writing NULs over its separators. Parsing the text, not the arguments, also
  * works for events imported from ktrdump's output, which have only text.
  */
-#include "client/print/graph_message.h"
+#include "proto/query/graph_message.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "client/print/lines.h"
 #include "kernel/core/show.h"
 
 #define GROUP "KTRGRAPH group:\""
@@ -17,7 +16,7 @@
 #define TYPE "\", "
 #define ATTRIBUTES ", attributes:"
 
-bool graph_number(const char *text, int64_t *number)
+bool ktr_graph_number(const char *text, int64_t *number)
 {
 	char *end;
 
@@ -82,7 +81,7 @@ static enum graph_kind kind_of(struct graph *graph)
 	while (kind < GRAPH_OTHER && strcmp(graph->type, names[kind]) != 0)
 		kind++;
 	return kind == GRAPH_COUNTER &&
-			       !graph_number(graph->datum, &graph->count)
+			       !ktr_graph_number(graph->datum, &graph->count)
 		       ? GRAPH_OTHER
 		       : kind;
 }
@@ -118,18 +117,14 @@ static void parse_fields(struct graph *graph)
 	read_attributes(graph, attributes + strlen(ATTRIBUTES));
 }
 
-static struct ktr_text start(struct graph *graph)
+void ktr_graph_read(struct graph *graph, enum ktr_writer writer,
+		    const struct ktr_event *event)
 {
+	struct ktr_text text = ktr_text_over(graph->text, sizeof(graph->text));
+
 	graph->kind = GRAPH_NONE;
 	graph->attribute_count = 0;
-	return ktr_text_over(graph->text, sizeof(graph->text));
-}
-
-void graph_read(struct graph *graph, const struct ktr_view_item *item)
-{
-	struct ktr_text text = start(graph);
-
-	ktr_show_message(&text, item->stream->writer, item->event);
+	ktr_show_message(&text, writer, event);
 	/*
 	 * Make room for the NUL. If the message is truncated, do not end it
 	 * inside a UTF-8 character.
@@ -142,12 +137,4 @@ void graph_read(struct graph *graph, const struct ktr_view_item *item)
 	}
 	if (strncmp(ktr_text_string(&text), GROUP, strlen(GROUP)) == 0)
 		parse_fields(graph);
-}
-
-void graph_read_gap(struct graph *graph, const struct ktr_gap *gap)
-{
-	struct ktr_text text = start(graph);
-
-	lines_add_loss(&text, gap);
-	ktr_text_string(&text);
 }
