@@ -36,30 +36,6 @@ enum decoder_array {
 	ARRAYS,
 };
 
-/* Argument A of a site's event N is at values[start + A * events + N]. */
-struct columns {
-	uint32_t start;
-	uint32_t events;
-	uint32_t texts; /* a bit for each argument that is one */
-};
-
-/* Consecutive events of one ring that share a thread, a CPU and an anchor. */
-struct span {
-	struct ktr_thread thread;
-	struct ktr_anchor anchor;
-	uint64_t seq_offset; /* an event's sequence number less its index */
-	uint32_t end;	     /* the index after its last event */
-	uint32_t ring;
-	uint32_t cpu;
-};
-
-/* Where an event's values are found. */
-struct event_place {
-	uint16_t site;
-	uint16_t row; /* among the site's events */
-	uint16_t span;
-};
-
 struct ktr_decoder {
 	ZSTD_DCtx *zstd;
 	struct array arrays[ARRAYS];
@@ -69,9 +45,9 @@ struct ktr_decoder {
 	const char *text;
 	uint64_t *string_starts; /* one more than there are strings */
 	struct ktr_site_info *sites;
-	struct columns *columns;
-	struct span *spans;
-	struct event_place *places;
+	struct ktr_site_rows *columns;
+	struct ktr_stretch *spans;
+	struct ktr_event_place *places;
 	uint64_t *stamps;
 	int64_t *times;
 	uint64_t *values;
@@ -216,7 +192,7 @@ static bool decoder_read_sites(struct ktr_decoder *decoder,
 }
 
 static bool decoder_fill_span(const struct ktr_decoder *decoder,
-			      struct span *span,
+			      struct ktr_stretch *span,
 			      const uint64_t field[KTR_SPAN_FIELDS])
 {
 	uint32_t thread_bytes = 0, anchor_bytes = 0;
@@ -230,7 +206,7 @@ static bool decoder_fill_span(const struct ktr_decoder *decoder,
 	    anchor_bytes != KTR_ANCHOR_BYTES ||
 	    field[KTR_SPAN_CPU] > UINT16_MAX)
 		return false;
-	*span = (struct span){
+	*span = (struct ktr_stretch){
 		.anchor = { .stamp = ktr_get64(anchor),
 			    .time_ns = (int64_t)ktr_get64(anchor + 8),
 			    .scale = ktr_get64(anchor + 16) },
@@ -270,7 +246,8 @@ static bool decoder_place_spans(struct ktr_decoder *decoder,
 			decoder->spans[span].seq_offset = seq + skipped - event;
 			seq += skipped + events;
 			while (events-- > 0)
-				decoder->places[event++].span = (uint16_t)span;
+				decoder->places[event++].stretch =
+					(uint16_t)span;
 			decoder->spans[span].end = event;
 		}
 	}
@@ -306,7 +283,7 @@ static bool decoder_read_events(struct ktr_decoder *decoder,
 {
 	uint64_t *numbers = decoder_array(
 		decoder, ARRAY_STAMPS, decoder->event_count, sizeof(*numbers));
-	struct columns *columns = decoder_array(
+	struct ktr_site_rows *columns = decoder_array(
 		decoder, ARRAY_COLUMNS, decoder->site_count, sizeof(*columns));
 
 	if (numbers == NULL || columns == NULL)
@@ -339,8 +316,8 @@ static bool decoder_find_times(struct ktr_decoder *decoder,
 
 	if (times == NULL)
 		return false;
-	for (const struct span *span = decoder->spans; i < decoder->event_count;
-	     span++) {
+	for (const struct ktr_stretch *span = decoder->spans;
+	     i < decoder->event_count; span++) {
 		const struct ktr_anchor anchor = span->anchor;
 
 		for (; i < span->end; i++) {
@@ -364,7 +341,7 @@ static bool decoder_has_strings(const struct ktr_decoder *decoder,
 
 /* Printers rely on the limit on an event's text to know that a line fits. */
 static bool decoder_texts_fit(const struct ktr_decoder *decoder,
-			      const struct columns *columns)
+			      const struct ktr_site_rows *columns)
 {
 	const uint64_t *values = decoder->values + columns->start;
 
@@ -492,6 +469,20 @@ struct ktr_decoder_counts ktr_decoder_count(const struct ktr_decoder *decoder)
 	return counts;
 }
 
+struct ktr_columns ktr_decoder_columns(const struct ktr_decoder *decoder)
+{
+	return (struct ktr_columns){ .event_count = decoder->event_count,
+				     .site_count = decoder->site_count,
+				     .sites = decoder->sites,
+				     .rows = decoder->columns,
+				     .places = decoder->places,
+				     .times = decoder->times,
+				     .stretches = decoder->spans,
+				     .values = decoder->values,
+				     .text = decoder->text,
+				     .string_starts = decoder->string_starts };
+}
+
 const int64_t *ktr_decoder_times(const struct ktr_decoder *decoder)
 {
 	return decoder->times;
@@ -500,10 +491,10 @@ const int64_t *ktr_decoder_times(const struct ktr_decoder *decoder)
 void ktr_decoder_event(const struct ktr_decoder *decoder, uint32_t index,
 		       struct ktr_event *event)
 {
-	const struct event_place place = decoder->places[index];
+	const struct ktr_event_place place = decoder->places[index];
 	const struct ktr_site_info *site = &decoder->sites[place.site];
-	const struct columns columns = decoder->columns[place.site];
-	const struct span *span = &decoder->spans[place.span];
+	const struct ktr_site_rows columns = decoder->columns[place.site];
+	const struct ktr_stretch *span = &decoder->spans[place.stretch];
 	const uint64_t *values = decoder->values;
 	const size_t at = columns.start + place.row, nargs = site->nargs;
 
