@@ -159,7 +159,7 @@ static bool type_allows(enum ktr_type type, enum ktr_kind kind, bool wide)
 	case KTR_KIND_DOUBLE:
 		return type == KTR_TYPE_REAL;
 	default:
-		return type != KTR_TYPE_REAL;
+		return type != KTR_TYPE_REAL && type != KTR_TYPE_STRING;
 	}
 }
 
@@ -174,6 +174,8 @@ static enum ktr_kind type_kind(enum ktr_type type)
 		return KTR_KIND_DOUBLE;
 	case KTR_TYPE_STACK:
 		return KTR_KIND_STACK;
+	case KTR_TYPE_STRING:
+		return KTR_KIND_STRING;
 	default:
 		return KTR_KIND_POINTER;
 	}
@@ -186,6 +188,8 @@ void ktr_shape_restrict(struct ktr_shape *shape, uint32_t types)
 	for (i = 0; i < KTR_ARGS_MAX; i++, types >>= KTR_TYPE_BITS) {
 		const enum ktr_type type = types % (1U << KTR_TYPE_BITS);
 
+		if (type == KTR_TYPE_STRING)
+			shape->counted |= 1U << i;
 		/* %pe reads no memory, so any type will do. */
 		if (type == KTR_TYPE_UNKNOWN ||
 		    (shape->error_names >> i & 1) != 0 ||

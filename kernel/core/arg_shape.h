@@ -24,6 +24,7 @@ struct ktr_shape {
 	uint16_t limits[KTR_ARGS_MAX];
 	uint8_t claimed;     /* a bit for each argument that the format names */
 	uint8_t wide;	     /* a bit for each wide string */
+	uint8_t counted;     /* a bit for each struct ktr_string */
 	uint8_t error_names; /* a bit for each %pe */
 	bool error;	     /* the format has %m */
 };

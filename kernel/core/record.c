@@ -31,12 +31,26 @@ static const struct ktr_stack *record_stack(const struct ktr_record *record,
 		       : NULL;
 }
 
+/* Returns NULL for an argument that is not a C++ string. */
+static const struct ktr_string *record_string(const struct ktr_record *record,
+					      uint32_t index)
+{
+	return (record->plan.limits & KTR_LIMITS_COUNTED(index)) != 0
+		       ? (const struct ktr_string *)(uintptr_t)
+				 record->args[index]
+		       : NULL;
+}
+
 static const char *record_text(const struct ktr_record *record, uint32_t index)
 {
 	const struct ktr_stack *stack = record_stack(record, index);
+	const struct ktr_string *string = record_string(record, index);
 
 	if (stack != NULL)
 		return (const char *)stack->frames;
+	/* An empty std::string_view may have no address. */
+	if (string != NULL)
+		return string->length != 0 ? string->data : "";
 	return (const char *)(uintptr_t)record->args[index];
 }
 
@@ -44,7 +58,7 @@ int32_t ktr_record_limit(const struct ktr_record *record, uint32_t index)
 {
 	const uint32_t limit =
 		(uint32_t)(record->plan.limits >> (index * KTR_LIMIT_BITS)) &
-		((1U << KTR_LIMIT_BITS) - 1);
+		(KTR_LIMITS_COUNTED(0) - 1);
 
 	if (limit < KTR_LIMIT_NONE || limit == KTR_LIMIT_OVER)
 		return (int32_t)limit;
@@ -68,6 +82,10 @@ static uint16_t record_measure_text(const struct ktr_record *record,
 	const char *text = record_text(record, index);
 	const int32_t limit = ktr_record_limit(record, index);
 	const struct ktr_stack *stack = record_stack(record, index);
+	const struct ktr_string *string = record_string(record, index);
+	const size_t most = limit >= 0 && limit <= KTR_STRING_MAX
+				    ? (size_t)limit
+				    : KTR_STRING_MAX + 1;
 	size_t bytes;
 
 	if (stack != NULL)
@@ -77,10 +95,10 @@ static uint16_t record_measure_text(const struct ktr_record *record,
 		return KTR_STRING_NULL;
 	if ((record->plan.handle & KTR_HANDLE_BYTES(index)) != 0)
 		bytes = limit > 0 ? (size_t)limit : KTR_SPEC_DUMP_BYTES;
+	else if (string != NULL)
+		bytes = string->length < most ? string->length : most;
 	else
-		bytes = strnlen(text, limit >= 0 && limit <= KTR_STRING_MAX
-					      ? (size_t)limit
-					      : KTR_STRING_MAX + 1);
+		bytes = strnlen(text, most);
 	return bytes > KTR_STRING_MAX ? KTR_STRING_MAX | KTR_STRING_CUT
 				      : (uint16_t)bytes;
 }

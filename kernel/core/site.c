@@ -184,8 +184,11 @@ static void site_plan(struct ktr_site_plan *plan,
 			plan->handle |= KTR_HANDLE_ERROR_NAME(i);
 		if (ktr_kind_is_frames(info->kinds[i]))
 			plan->handle |= KTR_HANDLE_FRAMES(i);
+		if ((shape->counted >> i & 1) != 0)
+			plan->limits |= KTR_LIMITS_COUNTED(i);
 		if (info->kinds[i] == KTR_KIND_BYTES ||
-		    shape->limits[i] != KTR_LIMIT_NONE)
+		    shape->limits[i] != KTR_LIMIT_NONE ||
+		    (shape->counted >> i & 1) != 0)
 			plan->handle &= ~KTR_HANDLE_QUICK;
 		plan->limits |= (uint64_t)shape->limits[i]
 				<< (i * KTR_LIMIT_BITS);
@@ -195,6 +198,8 @@ static void site_plan(struct ktr_site_plan *plan,
 	if ((plan->handle & (KTR_HANDLE_CONVERTED | KTR_HANDLE_ANY_FRAMES)) !=
 	    0)
 		plan->handle &= ~KTR_HANDLE_QUICK;
+	else if ((plan->handle & KTR_HANDLE_QUICK) == 0)
+		plan->handle |= KTR_HANDLE_MEASURED;
 }
 
 void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,

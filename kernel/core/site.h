@@ -46,6 +46,8 @@ struct ktr_site_plan {
 #define KTR_HANDLE_PLAIN (1ULL << 63) /* every argument is one word */
 /* Every argument is one word, or a plain %s without a precision. */
 #define KTR_HANDLE_QUICK (1ULL << 62)
+/* Not quick, but no argument has to be converted before it is measured. */
+#define KTR_HANDLE_MEASURED (1ULL << 61)
 #define KTR_HANDLE_TEXT(index) (1ULL << (32 + (index)))
 #define KTR_HANDLE_BYTES(index) (1ULL << (40 + (index)))
 /* Only a program's sites have these; see kernel/user/convert.h. */
@@ -58,6 +60,8 @@ struct ktr_site_plan {
 #define KTR_HANDLE_FRAMES(index) (1ULL << (55 + (index)))
 #define KTR_HANDLE_ANY_FRAMES (0x3fULL << 55)
 #define KTR_LIMIT_BITS 10
+/* The top bit of an argument's limit says that it is a struct ktr_string. */
+#define KTR_LIMITS_COUNTED(index) (1ULL << (((index) + 1) * KTR_LIMIT_BITS - 1))
 
 struct ktr_site_table {
 	uint8_t *data;	     /* at the image's sites_offset */

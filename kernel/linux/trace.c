@@ -14,6 +14,7 @@
 #include <ktr/ktr.h>
 
 #include "kernel/core/record.h"
+#include "kernel/core/scope.h"
 #include "kernel/linux/alq_writer.h"
 #include "kernel/linux/burst.h"
 #include "kernel/linux/image.h"
@@ -150,7 +151,8 @@ void ktr_trace_as(const struct task_struct *task, struct ktr_site *site,
 	cpu = this_cpu_ptr(&ktr_cpus);
 	/* Pairs with the fence in ktr_gate_set_mode. */
 	modes.any = ktr_atomic_load_acquire(&cpu->modes.any);
-	if (likely(!modes.has[KTR_MODE_MASKED])) {
+	if (likely(!modes.has[KTR_MODE_MASKED]) ||
+	    ktr_scope_passes_cpumask(site, args)) {
 		record_on(cpu, modes, task, site, args);
 		ktr_wake_readers(site, task);
 	}
@@ -267,6 +269,12 @@ void ktr_call_stack(struct ktr_site *site)
 	record_slow(site, _RET_IP_, 0, 0, 0, 0, 0);
 }
 EXPORT_SYMBOL_GPL(ktr_call_stack);
+
+void ktr_call_stop(const struct ktr_scope *scope)
+{
+	ktr_scope_record_stop(scope);
+}
+EXPORT_SYMBOL_GPL(ktr_call_stop);
 
 bool ktr_trace_marker(uint64_t classes, const char *text)
 {

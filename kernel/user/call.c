@@ -2,14 +2,15 @@
 /*
  * This file has the functions that a program's tracing macros call, and their
  * fast path. A call tries the quickest variant that suits its site: numbers
- * only, then short strings, then any strings. What none can record goes to
- * ktr_trace_slow. Each variant is a function that jumps to the next, so none
- * pays for saving another's registers.
+ * only, then short strings, then any plain strings, then those with a precision
+ * or a length. What none can record goes to ktr_trace_slow. Each variant is a
+ * function that jumps to the next, so none pays for saving another's registers.
  */
 #if defined(__SSE2__)
 #include <emmintrin.h>
 #endif
 
+#include "kernel/core/scope.h"
 #include "kernel/user/os.h"
 #include "kernel/user/tunables.h"
 #include "kernel/user/writer.h"
@@ -25,6 +26,7 @@ enum variant {
 	VARIANT_NUMBERS,
 	VARIANT_SHORT_STRINGS,
 	VARIANT_STRINGS,
+	VARIANT_MEASURED,
 };
 
 /*
@@ -77,6 +79,27 @@ INLINE uint32_t call_cpu(const struct ktr_writer_state *writer)
 	return *(const volatile uint16_t *)writer->cpu;
 }
 
+/* As call_write, in the two passes of the slow path. */
+INLINE uint32_t write_measured(const struct ktr_ring *ring, uint32_t cpu,
+			       uint64_t stamp, const struct ktr_site *site,
+			       const uint64_t *args)
+{
+	struct ktr_record record = {
+		.plan = { ktr_atomic_load(&site->handle),
+			  ktr_atomic_load(&site->limits) },
+		.args = args,
+		.stamp = stamp,
+		.nargs = site->nargs,
+		.cpu = cpu,
+	};
+	const uint32_t words = ktr_record_measure(&record);
+
+	if (!ktr_ring_fits(ring, words))
+		return 0;
+	ktr_record_write(ring->cursor, &record, words);
+	return words;
+}
+
 /*
  * Writes a record at the ring's cursor. Returns its words, or 0 if this variant
  * cannot write it there.
@@ -92,6 +115,9 @@ INLINE uint32_t call_write(const struct ktr_writer_state *writer,
 	uint32_t words;
 
 	__builtin_prefetch((const void *)((uintptr_t)to + PREFETCH_BYTES), 1);
+	if (variant == VARIANT_MEASURED)
+		return write_measured(ring, call_cpu(writer), stamp, site,
+				      args);
 	if (variant == VARIANT_STRINGS)
 		return ktr_record_write_quick(to, ring->limit, texts,
 					      call_cpu(writer), stamp, args,
@@ -161,12 +187,20 @@ INLINE bool site_has(const struct ktr_site *site, uint64_t flag)
 	return (ktr_atomic_load_acquire(&site->handle) & flag) != 0;
 }
 
+static __attribute__((noinline)) void call_measured(struct ktr_site *site,
+						    const uint64_t *args)
+{
+	if (!site_has(site, KTR_HANDLE_MEASURED) ||
+	    !call_try(site, args, site->nargs, VARIANT_MEASURED))
+		ktr_trace_slow(site, args);
+}
+
 static __attribute__((noinline)) void call_long(struct ktr_site *site,
 						const uint64_t *args)
 {
 	if (!site_has(site, KTR_HANDLE_QUICK) ||
 	    !call_try(site, args, site->nargs, VARIANT_STRINGS))
-		ktr_trace_slow(site, args);
+		call_measured(site, args);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): they are lists */
@@ -213,3 +247,8 @@ CALL(6,
      (struct ktr_site * site, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
       uint64_t e, uint64_t f),
      (site, a, b, c, d, e, f), a, b, c, d, e, f)
+
+void ktr_call_stop(const struct ktr_scope *scope)
+{
+	ktr_scope_record_stop(scope);
+}

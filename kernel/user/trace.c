@@ -9,6 +9,7 @@
  * a signal handler that interrupts another call finds that level busy and uses
  * the next, so no ring ever has two writers.
  */
+#include "kernel/core/scope.h"
 #include "kernel/core/tunable.h"
 #include "kernel/user/backtrace.h"
 #include "kernel/user/convert.h"
@@ -257,7 +258,8 @@ static void level_trace(struct level *level, struct ktr_ringfile *file,
 	/* The site of a fatal signal has no marker, and no mask applies to it.
 	 */
 	if (level->settings.cpus != NULL && site->marker != 0 &&
-	    !ktr_cpumask_has(level->settings.cpus, record.cpu))
+	    !ktr_cpumask_has(level->settings.cpus, record.cpu) &&
+	    !ktr_scope_passes_cpumask(site, args))
 		return;
 	if (stale) {
 		if (file != NULL)

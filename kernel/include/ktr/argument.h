@@ -6,6 +6,8 @@
  * KTR_WORD_(x) is an integer, a pointer or the bits of a double, as 64 bits.
  * KTR_TYPE_(x) is its enum ktr_type, as a constant; x is not evaluated.
  * KTR_WIDEN_(x) is an integer as a long long, signed or not.
+ *
+ * <ktr/list_c.h> and <ktr/list_cxx.h> apply them to all of a call's arguments.
  */
 #ifndef KTR_ARGUMENT_H
 #define KTR_ARGUMENT_H
@@ -133,8 +135,5 @@ template <typename T> inline long long ktr_widen_(T value, long)
 /* clang-format on */
 #define KTR_WIDEN_(x) ((x) + 0LL)
 #endif
-
-/* The value for ktr_site.types, given that of the arguments after x. */
-#define KTR_TYPES_(x, rest) (KTR_TYPE_(x) | (rest) << KTR_TYPE_BITS)
 
 #endif

@@ -15,51 +15,18 @@
 #include <ktr/call.h>
 #include <ktr/class.h>
 #include <ktr/graph.h>
+#include <ktr/scope.h>
 
-#define CTR0(classes, format) KTR_CALL_(0, classes, format, (format), 0, )
-#define CTR1(classes, format, a)                                       \
-	KTR_CALL_(1, classes, format, (format, a), KTR_TYPES_(a, 0), , \
-		  KTR_WORD_(a))
-#define CTR2(classes, format, a, b)                                \
-	KTR_CALL_(2, classes, format, (format, a, b),              \
-		  KTR_TYPES_(a, KTR_TYPES_(b, 0)), , KTR_WORD_(a), \
-		  KTR_WORD_(b))
-#define CTR3(classes, format, a, b, c)                              \
-	KTR_CALL_(3, classes, format, (format, a, b, c),            \
-		  KTR_TYPES_(a, KTR_TYPES_(b, KTR_TYPES_(c, 0))), , \
-		  KTR_WORD_(a), KTR_WORD_(b), KTR_WORD_(c))
-#define CTR4(classes, format, a, b, c, d)                                      \
-	KTR_CALL_(                                                             \
-		4, classes, format, (format, a, b, c, d),                      \
-		KTR_TYPES_(a, KTR_TYPES_(b, KTR_TYPES_(c, KTR_TYPES_(d, 0)))), \
-		, KTR_WORD_(a), KTR_WORD_(b), KTR_WORD_(c), KTR_WORD_(d))
-#define CTR5(classes, format, a, b, c, d, e)                                   \
-	KTR_CALL_(                                                             \
-		5, classes, format, (format, a, b, c, d, e),                   \
-		KTR_TYPES_(                                                    \
-			a,                                                     \
-			KTR_TYPES_(                                            \
-				b,                                             \
-				KTR_TYPES_(c,                                  \
-					   KTR_TYPES_(d, KTR_TYPES_(e, 0))))), \
-		, KTR_WORD_(a), KTR_WORD_(b), KTR_WORD_(c), KTR_WORD_(d),      \
-		KTR_WORD_(e))
-#define CTR6(classes, format, a, b, c, d, e, f)                                \
-	KTR_CALL_(                                                             \
-		6, classes, format, (format, a, b, c, d, e, f),                \
-		KTR_TYPES_(                                                    \
-			a,                                                     \
-			KTR_TYPES_(                                            \
-				b,                                             \
-				KTR_TYPES_(                                    \
-					c,                                     \
-					KTR_TYPES_(                            \
-						d,                             \
-						KTR_TYPES_(                    \
-							e,                     \
-							KTR_TYPES_(f, 0)))))), \
-		, KTR_WORD_(a), KTR_WORD_(b), KTR_WORD_(c), KTR_WORD_(d),      \
-		KTR_WORD_(e), KTR_WORD_(f))
+#define CTR0(classes, format) KTR_CALL_(0, classes, format, )
+#define CTR1(classes, format, a) KTR_CALL_(1, classes, format, a)
+#define CTR2(classes, format, a, b) KTR_CALL_(2, classes, format, a, b)
+#define CTR3(classes, format, a, b, c) KTR_CALL_(3, classes, format, a, b, c)
+#define CTR4(classes, format, a, b, c, d) \
+	KTR_CALL_(4, classes, format, a, b, c, d)
+#define CTR5(classes, format, a, b, c, d, e) \
+	KTR_CALL_(5, classes, format, a, b, c, d, e)
+#define CTR6(classes, format, a, b, c, d, e, f) \
+	KTR_CALL_(6, classes, format, a, b, c, d, e, f)
 
 #define TR0(format) CTR0(KTR_GEN, format)
 #define TR1(format, a) CTR1(KTR_GEN, format, a)
@@ -78,9 +45,7 @@
 #define ITR6(format, a, b, c, d, e, f) CTR6(KTR_INIT, format, a, b, c, d, e, f)
 
 /* Records the caller's stack. */
-#define KTR_BACKTRACE(classes)                                                \
-	KTR_CALL_BY_(KTR_CALL_STACK_, 1, classes, "backtrace", ("backtrace"), \
-		     KTR_TYPE_STACK, )
+#define KTR_BACKTRACE(classes) KTR_CALL_STACK_(classes)
 
 /* CTR and TR count their arguments. */
 #define KTR_PICK_(format, a, b, c, d, e, f, g, h, i, macro, ...) macro

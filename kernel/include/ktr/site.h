@@ -19,7 +19,11 @@ enum ktr_type {
 	KTR_TYPE_POINTER = 4, /* to anything but characters */
 	KTR_TYPE_CHARS = 5,
 	KTR_TYPE_WIDE_CHARS = 6,
-	KTR_TYPE_STACK = 7 /* the recorder supplies it */
+	KTR_TYPE_STACK = 7,  /* the recorder supplies it */
+	KTR_TYPE_STRING = 8, /* the address of a struct ktr_string */
+	/* The key of a scope, which is the address of its struct ktr_scope. */
+	KTR_TYPE_SCOPE_START = 9,
+	KTR_TYPE_SCOPE_STOP = 10
 };
 
 #define KTR_TYPE_BITS 4
@@ -42,6 +46,19 @@ struct ktr_site {
 	uint32_t types; /* enum ktr_type for each argument, the first lowest */
 	uint32_t nargs;
 	uint32_t muted; /* reserved for switching off this site alone */
+};
+
+/* The characters of a C++ string, which need not end in a NUL. */
+struct ktr_string {
+	const void *data;
+	size_t length;
+};
+
+/* What the end of a KTR_SCOPE needs, on the stack of the block that has it. */
+struct ktr_scope {
+	struct ktr_site *stop; /* NULL if the CPU mask has kept out the start */
+	const char *name;
+	uint64_t classes;
 };
 
 #endif
