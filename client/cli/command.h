@@ -15,6 +15,7 @@ enum command_status {
 	COMMAND_OK = 0,
 	COMMAND_FAILED = 1,
 	COMMAND_USAGE = 2,
+	COMMAND_INTERRUPTED = 130, /* as a shell reports SIGINT */
 };
 
 struct command_option {

@@ -30,6 +30,14 @@ struct ask_plan {
 	const struct ktr_question_ops *question;
 	const struct ktr_term *terms; /* a bad one is reported as wrong usage */
 	size_t term_count;
+	/*
+	 * Optional: replaces the terms, and has the source read with *wider,
+	 * which ask() frees, in place of the command line's filter. Either
+	 * filter may be NULL. -EINVAL is reported as wrong usage.
+	 */
+	int (*adjust)(void *context, const struct ktr_filter *given,
+		      struct ktr_filter **wider, const struct ktr_term **terms,
+		      size_t *term_count, struct ktr_error *error);
 	/* Called once, unless the question fails. ask() closes the output. */
 	enum command_status (*print)(void *context,
 				     const struct ask_result *result,

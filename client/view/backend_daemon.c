@@ -186,17 +186,11 @@ static int remote_send_query(struct remote *remote, bool resume,
 {
 	const struct ktr_request *request = &remote->backend.options->request;
 	Ktr__Pb__Query query = KTR__PB__QUERY__INIT;
-	Ktr__Pb__Term terms[KTR_FILTER_PAIRS_MAX];
-	Ktr__Pb__Term *list[KTR_FILTER_PAIRS_MAX];
+	struct ktr_term_list filter;
 
-	query.filter = list;
-	query.n_filter = ktr_filter_count(request->filter);
-	for (size_t i = 0; i < query.n_filter; i++) {
-		list[i] = &terms[i];
-		ktr__pb__term__init(list[i]);
-		terms[i].key = (char *)ktr_filter_key(request->filter, i);
-		terms[i].value = (char *)ktr_filter_value(request->filter, i);
-	}
+	ktr_term_list_of_filter(&filter, request->filter);
+	query.filter = filter.list;
+	query.n_filter = filter.count;
 	query.follow = remote->backend.options->follow;
 	query.without_alq = request->without_alq;
 	query.in_order = request->in_order;

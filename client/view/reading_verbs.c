@@ -141,12 +141,11 @@ static void on_advanced(void *context, int64_t time_ns)
 	reading_progress(reading);
 }
 
-enum command_status reading_open(struct reading *reading,
-				 const struct invocation *call,
-				 const struct reading_plan *plan)
+enum command_status reading_prepare(struct reading *reading,
+				    const struct invocation *call,
+				    const struct reading_plan *plan)
 {
 	const char *rate = invocation_value(call, "clock-rate");
-	enum command_status status;
 
 	*reading = (struct reading){ .call = call };
 	for (size_t i = 0; i < call->source_count; i++)
@@ -172,7 +171,21 @@ enum command_status reading_open(struct reading *reading,
 					   &reading->error) != 0)
 		return command_misuse(call, "--clock-rate: %s",
 				      reading->error.text);
-	status = make_filter(reading);
+	return make_filter(reading);
+}
+
+void reading_release(struct reading *reading)
+{
+	ktr_view_close(reading->view);
+	ktr_filter_free(reading->filter);
+}
+
+enum command_status reading_open(struct reading *reading,
+				 const struct invocation *call,
+				 const struct reading_plan *plan)
+{
+	enum command_status status = reading_prepare(reading, call, plan);
+
 	if (status == COMMAND_OK &&
 	    ktr_view_open(&reading->view, &reading->options, &reading->error))
 		status = command_fail("%s", reading->error.text);
@@ -183,11 +196,20 @@ enum command_status reading_open(struct reading *reading,
 	if (status == COMMAND_OK && plan->doing != NULL &&
 	    output_is_file(&reading->output))
 		progress_start(plan->doing);
-	if (status != COMMAND_OK) {
-		ktr_view_close(reading->view);
-		ktr_filter_free(reading->filter);
-	}
+	if (status != COMMAND_OK)
+		reading_release(reading);
 	return status;
+}
+
+enum command_status reading_check_gaps(const struct invocation *call,
+				       const struct ktr_tally *shown)
+{
+	if (invocation_value(call, "strict") == NULL ||
+	    (shown->gaps == 0 && shown->unknown_gaps == 0))
+		return COMMAND_OK;
+	return command_fail(
+		"--strict: the output has gaps; events lost: %" PRIu64 "%s",
+		shown->lost, shown->unknown_gaps ? " or more" : "");
 }
 
 /* Gives the exit status of a reading whose output was written in full. */
@@ -197,12 +219,8 @@ static enum command_status conclude(struct reading *reading)
 
 	if (reading->result < 0)
 		return command_fail("%s", reading->error.text);
-	if (invocation_value(reading->call, "strict") != NULL &&
-	    (shown->gaps > 0 || shown->unknown_gaps > 0))
-		return command_fail("--strict: the output has gaps; events "
-				    "lost: %" PRIu64 "%s",
-				    shown->lost,
-				    shown->unknown_gaps ? " or more" : "");
+	if (reading_check_gaps(reading->call, shown) != COMMAND_OK)
+		return COMMAND_FAILED;
 	if (!reading->options.follow)
 		explain_once(reading);
 	return COMMAND_OK;
@@ -215,7 +233,6 @@ enum command_status reading_close(struct reading *reading)
 	progress_erase();
 	if (reading->output.failure == 0)
 		status = conclude(reading);
-	ktr_view_close(reading->view);
-	ktr_filter_free(reading->filter);
+	reading_release(reading);
 	return status;
 }

@@ -44,6 +44,20 @@ enum command_status reading_open(struct reading *reading,
 				 const struct invocation *call,
 				 const struct reading_plan *plan);
 
+/*
+ * The first half of reading_open, which fills only `filter` and `options`.
+ * Release the reading even if this fails.
+ */
+enum command_status reading_prepare(struct reading *reading,
+				    const struct invocation *call,
+				    const struct reading_plan *plan);
+/* Frees the view and the filter. */
+void reading_release(struct reading *reading);
+
+/* Reports and fails if --strict was given, and there are gaps. */
+enum command_status reading_check_gaps(const struct invocation *call,
+				       const struct ktr_tally *shown);
+
 #define READING_PROGRESS_ITEMS 65536
 void reading_progress(const struct reading *reading);
 

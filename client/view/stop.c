@@ -14,9 +14,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/cli/command.h"
+#include "kernel/user/now.h"
+
 static struct ktr_view *_Atomic watched;
 static atomic_bool opened;
 static atomic_int handlers_running;
+static atomic_bool interrupted;
 static pthread_t watcher;
 static int quit_pipe[2] = { -1, -1 };
 
@@ -26,18 +30,24 @@ static void exit_at_once(int number)
 	_exit(0);
 }
 
-static void on_signal(int number)
+static void stop_watched(void)
 {
-	const int saved_errno = errno;
 	struct ktr_view *view;
 
-	if (!opened)
-		exit_at_once(number);
 	handlers_running++;
 	view = watched;
 	if (view != NULL)
 		ktr_view_stop(view);
 	handlers_running--;
+}
+
+static void on_signal(int number)
+{
+	const int saved_errno = errno;
+
+	if (!opened)
+		exit_at_once(number);
+	stop_watched();
 	alarm(STOP_GRACE_SECONDS);
 	errno = saved_errno;
 }
@@ -96,4 +106,40 @@ void stop_unwatch(void)
 	close(quit_pipe[1]);
 	pthread_join(watcher, NULL);
 	close_quit_pipe();
+}
+
+/* timeout(1) sends its signal twice, so a quick repeat is not a second wish. */
+static void on_interrupt(int number)
+{
+	static _Atomic int64_t first_ms;
+	int64_t earlier_ms = 0;
+	const int64_t now_ms = ktr_os_now_ms();
+
+	(void)number;
+	if (!atomic_compare_exchange_strong(&first_ms, &earlier_ms, now_ms) &&
+	    now_ms - earlier_ms > STOP_GRACE_SECONDS * INT64_C(1000))
+		_exit(COMMAND_INTERRUPTED);
+	interrupted = true;
+	stop_watched();
+}
+
+void stop_catch_interrupt(struct ktr_view *view)
+{
+	const struct sigaction action = { .sa_handler = on_interrupt,
+					  .sa_flags = SA_RESTART };
+
+	watched = view;
+	sigaction(SIGINT, &action, NULL);
+}
+
+void stop_release_interrupt(void)
+{
+	if (!interrupted)
+		signal(SIGINT, SIG_DFL);
+	stop_unwatch();
+}
+
+const atomic_bool *stop_interrupted(void)
+{
+	return &interrupted;
 }

@@ -93,6 +93,10 @@ static int view_dispatch(struct ktr_view *view)
 			status = view_add_to_newest(view, queued);
 			continue;
 		}
+		if (queued->batch && view->batches) {
+			ktr_batch_queue_push(view->batches, queued);
+			continue;
+		}
 		if (queued->batch && view->tally)
 			view_count(view, queued->batch);
 		else if (queued->batch)
@@ -375,6 +379,19 @@ int ktr_view_next(struct ktr_view *view, const struct ktr_view_item **item,
 	if (status > 0 && !(*item)->gap)
 		return view_shows(view, *item);
 	return view_next_slow(view, status, item, error);
+}
+
+int ktr_view_batches(struct ktr_view *view, struct ktr_batch_queue *out,
+		     struct ktr_error *error)
+{
+	int status;
+
+	error->text[0] = '\0';
+	view->batches = out;
+	status = view_read(view, error);
+	view->batches = NULL;
+	return status ? ktr_request_failure(status, error)
+		      : view_oldest_backend(view) != NULL;
 }
 
 int ktr_view_tally(struct ktr_view *view, struct ktr_tally *tally,

@@ -54,6 +54,7 @@ struct ktr_view_options {
 	bool as_ring;
 	bool every_stream; /* hold even the ended ones that are not read */
 	bool in_order; /* without what senders have sent ahead of a backlog */
+	bool for_scan; /* it is read with ktr_view_batches */
 	bool windows; /* only what triggers have kept, in a store or a daemon */
 	uint64_t
 		enable; /* classes that a daemon records while it is followed */
@@ -99,6 +100,14 @@ const struct ktr_view_status *ktr_view_status(const struct ktr_view *view);
  */
 int ktr_view_tally(struct ktr_view *view, struct ktr_tally *tally,
 		   struct ktr_error *error);
+
+/*
+ * Instead of yielding a history opened with KTR_VIEW_ALL and `for_scan`,
+ * appends some of its batches. They may hold events that the filter refuses.
+ * Returns 1, or 0 after the last.
+ */
+int ktr_view_batches(struct ktr_view *view, struct ktr_batch_queue *out,
+		     struct ktr_error *error);
 
 /* The boots of the streams held at the opening. */
 const struct boots *ktr_view_boots(const struct ktr_view *view);

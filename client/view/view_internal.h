@@ -42,7 +42,8 @@ struct ktr_view {
 	bool reading; /* what the backends gave at their start is placed */
 	struct ktr_merge *merge;
 	struct ktr_follow *follow;
-	struct ktr_tally *tally; /* if batches are only being counted */
+	struct ktr_tally *tally;	 /* if batches are only being counted */
+	struct ktr_batch_queue *batches; /* if they are handed on as they are */
 	enum stage stage;
 	int64_t limit_ns;     /* how far the merge may go */
 	uint64_t events_left; /* to yield */

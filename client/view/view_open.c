@@ -16,22 +16,16 @@
 static void view_describe(struct ktr_view *view)
 {
 	struct ktr_view_status *status = &view->status;
-	struct ktr_ledger_set_walk walk = { 0 };
+	const struct ktr_held_size size = ktr_held_size(&view->held);
 
 	status->name = view->backends.name;
 	status->origins = view->held.count;
+	status->streams = size.streams;
+	status->recorded = size.events;
+	status->first_ns = size.first_ns;
+	status->last_ns = size.last_ns;
 	for (size_t i = 0; i < view->backends.count; i++)
 		status->recorded += view->backends.list[i]->omitted.events;
-	while (ktr_ledger_set_next(&view->held, &walk)) {
-		const struct ktr_account *account = walk.account;
-
-		if (!status->streams || account->first_ns < status->first_ns)
-			status->first_ns = account->first_ns;
-		if (!status->streams || account->last_ns > status->last_ns)
-			status->last_ns = account->last_ns;
-		status->streams++;
-		status->recorded += ktr_account_events(account);
-	}
 }
 
 /*
@@ -128,6 +122,7 @@ int ktr_view_open(struct ktr_view **result,
 		.request.count = options->count,
 		.request.every_stream = options->every_stream,
 		.request.in_order = options->in_order,
+		.request.for_scan = options->for_scan,
 		.tls = options->tls,
 		.follow = options->follow,
 		.windows = options->windows,

@@ -19,7 +19,7 @@
 
 #define WORKER_THREADS_MAX 4
 /* Up to this many lengthy jobs each get a further thread. */
-#define WORKER_LENGTHY_MAX 64
+#define WORKER_LENGTHY_MAX 72
 
 struct workers;
 

@@ -49,6 +49,7 @@ struct subscribers *subscribers_new(const struct context *context)
 	if (!subscribers)
 		return NULL;
 	subscribers->context = context;
+	TAILQ_INIT(&subscribers->questions);
 	subscribers->consumer.batch = subscribers_remember;
 	subscribers->consumer.context = subscribers;
 	if (!hub_store(context->hub))
@@ -62,12 +63,15 @@ void subscribers_free(struct subscribers *subscribers)
 		return;
 	if (!hub_store(subscribers->context->hub))
 		hub_detach(subscribers->context->hub, &subscribers->consumer);
+	questions_disown(subscribers);
 	ktr_batch_queue_clear(&subscribers->recent);
 	free(subscribers);
 }
 
 static void query_free(struct query *query)
 {
+	if (query->question)
+		question_free(query->question);
 	answer_clear(&query->answer);
 	free(query);
 }
@@ -83,7 +87,9 @@ void subscriber_end_query(struct subscriber *subscriber)
 	subscriber->query = NULL;
 	query->subscriber = NULL;
 	ktr_filter_abandon(query->answer.filter);
-	if (query->job.lengthy)
+	if (query->question)
+		question_abandon(query->question);
+	if (query->has_patterns)
 		LIST_REMOVE(query, link);
 	if (query->attached)
 		hub_detach(hub, &query->consumer);
@@ -116,7 +122,7 @@ void subscriber_fail(struct subscriber *subscriber, int status,
 	subscriber_end_query(subscriber);
 }
 
-static void subscriber_check(struct subscriber *subscriber, int status)
+void subscriber_check(struct subscriber *subscriber, int status)
 {
 	struct ktr_error error = { "" };
 
@@ -208,7 +214,12 @@ static void query_on_side_barrier(void *context, int disk_status)
 
 static void query_work(void *context)
 {
-	answer_step(&((struct query *)context)->answer);
+	struct query *query = context;
+
+	if (query->question)
+		question_work(query->question);
+	else
+		answer_step(&query->answer);
 }
 
 static void query_worked(void *context)
@@ -222,7 +233,7 @@ static void query_worked(void *context)
 		query_free(query);
 }
 
-static void query_submit(struct query *query)
+void query_submit(struct query *query)
 {
 	query->working = true;
 	workers_submit(query->subscriber->subscribers->context->workers,
@@ -460,6 +471,10 @@ static void subscriber_run(struct subscriber *subscriber)
 		const bool idle = live && !answer->out.first &&
 				  !answer->in.first && !query->backlog.first;
 
+		if (query->question) {
+			question_advance(query->question);
+			break;
+		}
 		if (idle && query->answer.follow)
 			answer_settle(answer, side_store_is_ahead(
 						      subscriber->subscribers
@@ -570,6 +585,12 @@ void subscriber_free(struct subscriber *subscriber)
 	subscriber_end_query(subscriber);
 	ktr_ledger_set_clear(&subscriber->cursors);
 	free(subscriber);
+}
+
+void subscriber_interrupt(struct subscriber *subscriber)
+{
+	if (subscriber && subscriber->query && subscriber->query->question)
+		question_interrupt(subscriber->query->question);
 }
 
 void subscriber_writable(struct subscriber *subscriber)

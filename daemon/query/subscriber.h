@@ -19,9 +19,14 @@
 #define SUBSCRIBER_CURSOR_BYTES ((size_t)32 * 1024 * 1024)
 /*
  * The most patterns in one reader's queries. All readers together may have
- * WORKER_LENGTHY_MAX.
+ * SUBSCRIBER_ALL_PATTERNS_MAX.
  */
 #define SUBSCRIBER_PATTERNS_MAX 16
+#define SUBSCRIBER_ALL_PATTERNS_MAX 64
+/* Beyond these, of all readers and of one, a question waits for its turn. */
+#define SUBSCRIBER_QUESTIONS_MAX 4
+#define SUBSCRIBER_OWN_QUESTIONS_MAX 2
+#define SUBSCRIBER_QUESTION_THREADS_MAX 8
 
 struct subscriber;
 struct subscribers;
@@ -53,6 +58,9 @@ void subscriber_free(struct subscriber *subscriber);
  */
 void subscriber_frame(struct subscriber *subscriber,
 		      const struct ktr_frame *frame);
+
+/* Takes a KTR_FRAME_INTERRUPT. `subscriber` may be NULL. */
+void subscriber_interrupt(struct subscriber *subscriber);
 
 /* Call this from the connection's `writable` handler. */
 void subscriber_writable(struct subscriber *subscriber);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What subscriber.c, which runs a query, shares with subscriber_request.c. */
+/*
+ * What subscriber.c, which runs a query, shares with subscriber_request.c and
+ * subscriber_question.c.
+ */
 #ifndef KTR_DAEMON_QUERY_SUBSCRIBER_INTERNAL_H
 #define KTR_DAEMON_QUERY_SUBSCRIBER_INTERNAL_H
 
@@ -12,12 +15,15 @@ struct subscribers {
 	struct hub_consumer consumer; /* attached only without a store */
 	struct ktr_batch_queue recent;
 	struct log_limit log;
-	LIST_HEAD(, query) with_patterns; /* whose jobs are lengthy */
+	LIST_HEAD(, query) with_patterns;
+	/* Those under way, and then those that wait, oldest first. */
+	TAILQ_HEAD(, question) questions;
 };
 
 struct query {
 	struct subscriber *subscriber; /* NULL once it has been abandoned */
 	struct answer answer;
+	struct question *question; /* or NULL, to send the batches */
 	struct job job;
 	struct hub_consumer consumer;
 	struct hub_barrier barrier;
@@ -32,6 +38,7 @@ struct query {
 	int64_t began_ns;
 	bool attached;
 	bool working; /* a worker has the answer */
+	bool has_patterns;
 	LIST_ENTRY(query) link;
 };
 
@@ -48,10 +55,30 @@ struct subscriber {
 struct query *query_new(struct subscriber *subscriber);
 /* Starts to answer. After a success, the query may have ended already. */
 int query_start(struct query *query);
+/* Gives the query to a worker for one step. */
+void query_submit(struct query *query);
+
+bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b);
 
 void subscriber_end_query(struct subscriber *subscriber);
 /* Sends the reader the reason, and ends its query. */
 void subscriber_fail(struct subscriber *subscriber, int status,
 		     const char *reason);
+/* The same for a failure that needs no words. Does nothing if `status` is 0. */
+void subscriber_check(struct subscriber *subscriber, int status);
+
+/* Sets query->question, even if it fails. That starts the query in its turn. */
+int question_new(struct query *query, const Ktr__Pb__Question *message,
+		 struct ktr_error *error);
+/* A worker's step. */
+void question_work(struct question *question);
+/* Submits the next step, or sends the answer. It may end the query. */
+void question_advance(struct question *question);
+void question_interrupt(struct question *question);
+/* Call this when the query ends, and question_free once no worker has it. */
+void question_abandon(struct question *question);
+void question_free(struct question *question);
+/* Lets the questions that workers still have outlive the subscribers. */
+void questions_disown(struct subscribers *subscribers);
 
 #endif

@@ -12,6 +12,11 @@
 #include "proto/filter/filter.h"
 #include "proto/format/origin.h"
 
+/* The main hub's readers and the triggers' each have their own questions. */
+_Static_assert(SUBSCRIBER_ALL_PATTERNS_MAX + 2 * SUBSCRIBER_QUESTIONS_MAX <=
+		       WORKER_LENGTHY_MAX,
+	       "each needs a thread");
+
 static int query_parse(struct query *query, const Ktr__Pb__Query *message,
 		       struct ktr_error *error)
 {
@@ -21,6 +26,16 @@ static int query_parse(struct query *query, const Ktr__Pb__Query *message,
 		if (ktr_filter_add(&answer->filter, message->filter[i]->key,
 				   message->filter[i]->value, error))
 			return -EINVAL;
+	if (message->question) {
+		answer->request = (struct ktr_request){
+			.filter = answer->filter,
+			.count = KTR_VIEW_ALL,
+			.for_scan = true,
+		};
+		ktr_ledger_set_clear(&answer->sent);
+		query->job.lengthy = true;
+		return 0;
+	}
 	if ((unsigned int)message->range > KTR__PB__QUERY__RANGE__ENTRIES)
 		return ktr_fail(error, -EINVAL,
 				"this ktrd cannot answer such a query; "
@@ -43,7 +58,7 @@ static int query_parse(struct query *query, const Ktr__Pb__Query *message,
 	return 0;
 }
 
-static bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b)
+bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b)
 {
 	return a->local == b->local &&
 	       (a->local ? a->uid == b->uid : strcmp(a->name, b->name) == 0);
@@ -73,15 +88,15 @@ static int query_reserve_patterns(struct query *query, struct ktr_error *error)
 			    ktr_connection_peer(other->subscriber->connection)))
 			own += count;
 	}
-	if (all > WORKER_LENGTHY_MAX || own > SUBSCRIBER_PATTERNS_MAX)
-		return ktr_fail(error,
-				wanted > SUBSCRIBER_PATTERNS_MAX ? -EINVAL
-								 : -ENOBUFS,
-				"too many grep and site patterns: a reader may "
-				"seek %d at once, and all readers %d; use "
-				"fewer, or end a query",
-				SUBSCRIBER_PATTERNS_MAX, WORKER_LENGTHY_MAX);
-	query->job.lengthy = true;
+	if (all > SUBSCRIBER_ALL_PATTERNS_MAX || own > SUBSCRIBER_PATTERNS_MAX)
+		return ktr_fail(
+			error,
+			wanted > SUBSCRIBER_PATTERNS_MAX ? -EINVAL : -ENOBUFS,
+			"too many grep and site patterns: a reader may "
+			"seek %d at once, and all readers %d; use "
+			"fewer, or end a query",
+			SUBSCRIBER_PATTERNS_MAX, SUBSCRIBER_ALL_PATTERNS_MAX);
+	query->has_patterns = query->job.lengthy = true;
 	LIST_INSERT_HEAD(&subscribers->with_patterns, query, link);
 	return 0;
 }
@@ -97,7 +112,10 @@ static void subscriber_on_query(struct subscriber *subscriber,
 	if (!status)
 		status = query_reserve_patterns(query, &error);
 	if (!status)
-		status = query_start(query);
+		status =
+			message->question
+				? question_new(query, message->question, &error)
+				: query_start(query);
 	if (status) {
 		ktr_request_failure(status, &error);
 		subscriber_fail(subscriber, status, error.text);

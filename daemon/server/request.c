@@ -64,6 +64,12 @@ void request_status(struct session *session, const void *message)
 			"the status is too large to send");
 }
 
+void request_interrupt(struct session *session, const void *message)
+{
+	(void)message;
+	subscriber_interrupt(session->subscriber);
+}
+
 void request_query(struct session *session, const struct ktr_frame *frame)
 {
 	const struct server_env *env = session->shared->env;

@@ -12,6 +12,7 @@
 /* `message` is a Tune, a Log and a StatusRequest respectively. */
 void request_tune(struct session *session, const void *message);
 void request_log(struct session *session, const void *message);
+void request_interrupt(struct session *session, const void *message);
 void request_status(struct session *session, const void *message);
 
 /* Handles a Query, or one of the Cursors that come before it. */

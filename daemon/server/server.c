@@ -58,6 +58,7 @@ static const struct handler {
 	{ KTR_FRAME_PROGRESS, SESSION_SENDING, receiver_progress, NULL },
 	{ KTR_FRAME_CURSOR, SESSION_ASKING, NULL, request_query },
 	{ KTR_FRAME_QUERY, SESSION_ASKING, NULL, request_query },
+	{ KTR_FRAME_INTERRUPT, SESSION_ASKING, request_interrupt, NULL },
 	{ KTR_FRAME_TUNE, SESSION_ASKING, request_tune, NULL },
 	{ KTR_FRAME_LOG, SESSION_ASKING, request_log, NULL },
 	{ KTR_FRAME_STATUS_REQUEST, SESSION_ASKING, request_status, NULL },

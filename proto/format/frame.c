@@ -116,16 +116,26 @@ static void budget_free(void *context, void *memory)
 	free(memory);
 }
 
+void *ktr_message_unpack_within(const ProtobufCMessageDescriptor *descriptor,
+				const uint8_t *data, size_t bytes,
+				size_t budget_bytes)
+{
+	ProtobufCAllocator budget = { budget_allocate, budget_free,
+				      &budget_bytes };
+
+	return protobuf_c_message_unpack(descriptor, &budget, bytes, data);
+}
+
 void *ktr_message_unpack(const ProtobufCMessageDescriptor *descriptor,
 			 const struct ktr_frame *frame)
 {
-	size_t left = BUDGET_BASE_BYTES + BUDGET_PER_BYTE * frame->body_bytes;
-	ProtobufCAllocator budget = { budget_allocate, budget_free, &left };
+	const size_t budget_bytes =
+		BUDGET_BASE_BYTES + BUDGET_PER_BYTE * frame->body_bytes;
 
-	if (left > BUDGET_MAX_BYTES)
-		left = BUDGET_MAX_BYTES;
-	return protobuf_c_message_unpack(descriptor, &budget, frame->body_bytes,
-					 frame->body);
+	return ktr_message_unpack_within(
+		descriptor, frame->body, frame->body_bytes,
+		budget_bytes < BUDGET_MAX_BYTES ? budget_bytes
+						: BUDGET_MAX_BYTES);
 }
 
 void ktr_message_free(void *message)

@@ -67,6 +67,10 @@ int ktr_frame_pack(uint8_t **start, size_t *bytes, uint16_t type,
  */
 void *ktr_message_unpack(const ProtobufCMessageDescriptor *descriptor,
 			 const struct ktr_frame *frame);
+/* The same for a message that came in several frames, with its own budget. */
+void *ktr_message_unpack_within(const ProtobufCMessageDescriptor *descriptor,
+				const uint8_t *data, size_t bytes,
+				size_t budget_bytes);
 void ktr_message_free(void *message);
 
 #endif

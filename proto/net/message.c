@@ -32,6 +32,8 @@ static const ProtobufCMessageDescriptor
 		[KTR_FRAME_STATUS] = &ktr__pb__status__descriptor,
 		[KTR_FRAME_PROGRESS] = &ktr__pb__progress__descriptor,
 		[KTR_FRAME_PART] = &ktr__pb__part__descriptor,
+		[KTR_FRAME_ANSWER] = &ktr__pb__answer__descriptor,
+		[KTR_FRAME_INTERRUPT] = &ktr__pb__interrupt__descriptor,
 	};
 
 uint16_t ktr_message_type(const ProtobufCMessage *message)

@@ -554,8 +554,9 @@ static int archive_step(struct ktr_archive *archive,
 static bool archive_wants(const struct ktr_archive *archive, const char *origin,
 			  const struct ktr_batch *batch)
 {
-	return (ktr_batch_shows(batch) ||
-		(archive->request->every_stream && batch->end)) &&
+	return (ktr_batch_shows(batch) || ((archive->request->every_stream ||
+					    archive->request->for_scan) &&
+					   batch->end)) &&
 	       batch->last_ns >= archive->since_ns &&
 	       (archive->newest_ns == INT64_MIN ||
 		archive_time(archive, origin, batch->last_ns) >=

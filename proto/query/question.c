@@ -17,6 +17,21 @@ const struct ktr_question_ops *ktr_question_find(const char *name)
 	return NULL;
 }
 
+int ktr_terms_check(const struct ktr_term *terms, size_t count,
+		    struct ktr_error *error)
+{
+	if (count > KTR_QUESTION_TERMS_MAX)
+		return ktr_fail(error, -EINVAL,
+				"a question takes at most %d options",
+				KTR_QUESTION_TERMS_MAX);
+	for (size_t i = 0; i < count; i++)
+		if (strlen(terms[i].value) > KTR_QUESTION_VALUE_MAX)
+			return ktr_fail(error, -EINVAL,
+					"--%.32s: give at most %d bytes",
+					terms[i].key, KTR_QUESTION_VALUE_MAX);
+	return 0;
+}
+
 static int answer_reserve(struct ktr_answer *answer, size_t bytes,
 			  struct ktr_error *error)
 {

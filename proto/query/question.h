@@ -17,15 +17,17 @@
 #ifndef KTR_QUERY_QUESTION_H
 #define KTR_QUERY_QUESTION_H
 
+#include <stdatomic.h>
+
 #include <protobuf-c/protobuf-c.h>
 
 #include "proto/format/decoder.h"
 #include "proto/util/error.h"
 
-#define KTR_QUESTION_TERMS_MAX 32
+#define KTR_QUESTION_TERMS_MAX 48
 #define KTR_QUESTION_VALUE_MAX 1024 /* bytes */
 /* The memory that a question may hold, whatever the events, and each worker. */
-#define KTR_QUESTION_BYTES_MAX ((size_t)24 * 1024 * 1024)
+#define KTR_QUESTION_BYTES_MAX ((size_t)40 * 1024 * 1024)
 #define KTR_QUESTION_WORKER_BYTES_MAX ((size_t)2 * 1024 * 1024)
 #define KTR_ANSWER_BYTES_MAX ((size_t)16 * 1024 * 1024) /* packed */
 
@@ -36,6 +38,10 @@ struct ktr_term {
 	const char *key;
 	const char *value; /* "" for a flag */
 };
+
+/* Fails with -EINVAL if there are too many, or one is too long. */
+int ktr_terms_check(const struct ktr_term *terms, size_t count,
+		    struct ktr_error *error);
 
 /*
  * A batch as a question sees it. Its gaps are the runs that have a `loss`; a
@@ -55,6 +61,8 @@ struct ktr_scanned {
 	 */
 	const uint16_t *passed;
 	uint32_t count;
+	/* Once this is true, a slow step should give up with -EINTR. */
+	const atomic_bool *stop;
 };
 
 static inline uint32_t ktr_scanned_index(const struct ktr_scanned *scanned,

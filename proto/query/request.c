@@ -11,6 +11,46 @@
 #include "proto/filter/filter.h"
 #include "proto/format/rewrite.h"
 
+_Static_assert(KTR_FILTER_PAIRS_MAX <= KTR_TERM_LIST_MAX, "terms");
+
+void ktr_term_list_add(struct ktr_term_list *terms, const char *key,
+		       const char *value)
+{
+	Ktr__Pb__Term *term = &terms->terms[terms->count];
+
+	ktr__pb__term__init(term);
+	term->key = (char *)key;
+	term->value = (char *)value;
+	terms->list[terms->count++] = term;
+}
+
+void ktr_term_list_of_filter(struct ktr_term_list *terms,
+			     const struct ktr_filter *filter)
+{
+	terms->count = 0;
+	for (size_t i = 0; i < ktr_filter_count(filter); i++)
+		ktr_term_list_add(terms, ktr_filter_key(filter, i),
+				  ktr_filter_value(filter, i));
+}
+
+struct ktr_held_size ktr_held_size(const struct ktr_ledger_set *held)
+{
+	struct ktr_ledger_set_walk walk = { 0 };
+	struct ktr_held_size size = { 0 };
+
+	while (ktr_ledger_set_next(held, &walk)) {
+		const struct ktr_account *account = walk.account;
+
+		if (!size.streams || account->first_ns < size.first_ns)
+			size.first_ns = account->first_ns;
+		if (!size.streams || account->last_ns > size.last_ns)
+			size.last_ns = account->last_ns;
+		size.streams++;
+		size.events += ktr_account_events(account);
+	}
+	return size;
+}
+
 uint64_t ktr_request_entries(const struct ktr_ledger_set *ledgers,
 			     const struct ktr_filter *filter)
 {
@@ -51,8 +91,9 @@ static int request_pass(const struct ktr_request *request,
 			struct ktr_batch_queue *to, struct ktr_error *error)
 {
 	struct ktr_batch *batch, *filtered;
-	int status = ktr_filter_apply(request->filter, queued->text,
-				      queued->batch, &filtered, error);
+	int status =
+		ktr_filter_apply(request->for_scan ? NULL : request->filter,
+				 queued->text, queued->batch, &filtered, error);
 
 	if (status)
 		return status;

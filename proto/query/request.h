@@ -29,8 +29,34 @@ struct ktr_request {
 	bool every_stream;
 	bool every_batch; /* even those that have nothing to show */
 	bool in_order;	  /* leave out what was sent ahead of a backlog */
+	/* A scan tests the events, so only other hosts and boots are dropped.
+	 */
+	bool for_scan;
 	bool without_alq; /* ALQ's events count as filtered */
 };
+
+/* A request's pairs as messages, which borrow the strings. */
+#define KTR_TERM_LIST_MAX 48
+struct ktr_term_list {
+	Ktr__Pb__Term terms[KTR_TERM_LIST_MAX];
+	Ktr__Pb__Term *list[KTR_TERM_LIST_MAX];
+	size_t count;
+};
+
+void ktr_term_list_add(struct ktr_term_list *terms, const char *key,
+		       const char *value);
+void ktr_term_list_of_filter(struct ktr_term_list *terms,
+			     const struct ktr_filter *filter);
+
+/* What the streams of a source add up to. */
+struct ktr_held_size {
+	uint64_t streams;
+	uint64_t events;  /* held or lost */
+	int64_t first_ns; /* when they start, if there are any */
+	int64_t last_ns;
+};
+
+struct ktr_held_size ktr_held_size(const struct ktr_ledger_set *held);
 
 /* The largest `entries` of the streams of the hosts that a filter passes. */
 uint64_t ktr_request_entries(const struct ktr_ledger_set *ledgers,
