@@ -10,7 +10,6 @@
 #include "client/print/json.h"
 #include "client/print/loss_cause.h"
 #include "kernel/core/stack.h"
-#include "proto/format/event_access.h"
 
 /* A value stands in `args` or `stack`, and in `fields`. It takes 32 bytes, and
  * its text. */
@@ -19,7 +18,7 @@
 
 _Static_assert(PREFIX_THREAD_BYTES + PREFIX_SITE_BYTES +
 			       JSON_GROWTH * KTR_MESSAGE_BYTES +
-			       2 * VALUES_BYTES + KTR_NAMES_MAX + OTHER_BYTES <
+			       2 * VALUES_BYTES + KTR_FORMAT_MAX + OTHER_BYTES <
 		       OUTPUT_LINE_BYTES,
 	       "no object is ever cut short");
 
@@ -109,26 +108,34 @@ FAST_TEXT_INLINE char *put_argument(struct ktr_text *out, char *to,
 	return fast_text_begin(out);
 }
 
-/* Not inlined, so that events without names pay nothing for it. */
-static __attribute__((noinline)) char *
-put_fields(struct ktr_text *out, char *to, const struct ktr_event *event)
+/*
+ * Copies the named values from `args`, where value N lies between the bytes
+ * marks[N] and marks[N + 1], so that none is formatted twice.
+ */
+FAST_TEXT_INLINE char *put_fields(char *to, const struct site_prefix *site,
+				  char *const *marks)
 {
-	struct ktr_slice names = ktr_site_names(event->site);
-	bool first = true;
+	char before = '{';
 
-	for (uint8_t i = 0; i < event->site->nargs; i++) {
-		const struct ktr_slice name = ktr_names_next(&names);
+	to = FAST_TEXT_LITERAL(to, ",\"fields\":");
+	for (uint32_t left = site->named; left != 0; left &= left - 1) {
+		const int i = __builtin_ctz(left);
+		const struct ktr_slice name = site->names.of[i];
+		const char *const value = marks[i] + 1;
+		const size_t bytes = (size_t)(marks[i + 1] - value);
 
-		if (name.bytes == 0)
-			continue;
-		to = first ? FAST_TEXT_LITERAL(to, ",\"fields\":{\"")
-			   : FAST_TEXT_LITERAL(to, ",\"");
-		to = FAST_TEXT_LITERAL(mempcpy(to, name.at, name.bytes), "\":");
-		to = put_argument(out, to, event->site->kinds[i],
-				  &event->args[i]);
-		first = false;
+		*to++ = before;
+		*to++ = '"';
+		to = fast_text_chunks(to, name.at, name.bytes);
+		to = FAST_TEXT_LITERAL(to, "\":");
+		if (bytes <= sizeof(uint64_t))
+			memcpy(to, value, sizeof(uint64_t));
+		else
+			memcpy(to, value, bytes);
+		to += bytes;
+		before = ',';
 	}
-	return first ? to : FAST_TEXT_LITERAL(to, "}");
+	return FAST_TEXT_LITERAL(to, "}");
 }
 
 static __attribute__((noinline)) void add_stack(struct ktr_text *out,
@@ -184,6 +191,7 @@ static void add_event(struct prefix_cache *cache, struct ktr_text *out,
 	const uint8_t nargs = event->site->nargs - (stack != NULL);
 	const struct site_prefix *site =
 		prefix_cache_site(cache, item, make_site);
+	char *marks[KTR_VALUES_MAX + 1];
 	char *to = prefix_cache_put_time(cache, fast_text_begin(out),
 					 event->time_ns);
 
@@ -194,15 +202,17 @@ static void add_event(struct prefix_cache *cache, struct ktr_text *out,
 	to = fast_text_chunks(to, site->text, site->length);
 	to = put_message(out, to, &site->compiled_format, event->args);
 	to = FAST_TEXT_LITERAL(to, ",\"args\":[");
+	marks[0] = to - 1;
 	for (uint8_t i = 0; i < nargs; i++) {
 		if (i > 0)
 			*to++ = ',';
 		to = put_argument(out, to, event->site->kinds[i],
 				  &event->args[i]);
+		marks[i + 1] = to;
 	}
 	to = FAST_TEXT_LITERAL(to, "]");
-	if (ktr_site_names(event->site).bytes > 0)
-		to = put_fields(out, to, event);
+	if (site->named != 0)
+		to = put_fields(to, site, marks);
 	fast_text_end(out, to);
 	if (stack != NULL)
 		add_stack(out, stack);

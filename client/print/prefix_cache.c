@@ -7,7 +7,6 @@
 #include "client/print/prefix_cache.h"
 
 #include "kernel/core/writer_kind.h"
-#include "proto/format/event_access.h"
 
 char *prefix_cache_put_new_time(struct prefix_cache *cache, char *to,
 				int64_t time_ns)
@@ -52,11 +51,15 @@ static void make_site(struct site_prefix *prefix,
 	prefix->length = text.length;
 	site.file = memcpy(prefix->file, site.file, site.file_bytes);
 	if (site.names_bytes > 0)
-		site.names =
-			memcpy(prefix->names, site.names, site.names_bytes);
+		site.names = memcpy(prefix->note, site.names, site.names_bytes);
 	compiled_format_init(&prefix->compiled_format,
 			     ktr_writer_kind(item->stream->writer)->dialect,
 			     &site);
+	ktr_site_name_values(&prefix->compiled_format.site,
+			     item->stream->writer, &prefix->names);
+	prefix->named = 0;
+	for (unsigned int i = 0; i < site.nargs; i++)
+		prefix->named |= (uint32_t)(prefix->names.of[i].bytes > 0) << i;
 }
 
 const struct site_prefix *

@@ -16,6 +16,7 @@
 #include "client/print/json.h"
 #include "client/view/view.h"
 #include "kernel/core/mask.h"
+#include "proto/format/event_access.h"
 #include "proto/util/value.h"
 
 #define PREFIX_THREADS 64
@@ -47,7 +48,9 @@ struct site_prefix {
 	char text[PREFIX_SITE_BYTES + FAST_TEXT_SLACK];
 	char file[KTR_FILE_MAX];
 	struct compiled_format compiled_format;
-	char names[KTR_NAMES_MAX];
+	uint32_t named;		      /* a bit for each value that has a name */
+	struct ktr_value_names names; /* in `note`, or the format's copy */
+	char note[KTR_NAMES_MAX + FAST_TEXT_SLACK];
 };
 
 struct site_address {

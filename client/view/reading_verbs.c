@@ -15,6 +15,7 @@
 #include "client/cli/progress.h"
 #include "client/view/boots.h"
 #include "client/view/explain.h"
+#include "client/view/known_fields.h"
 #include "client/view/stamp_time.h"
 #include "kernel/core/slice.h"
 #include "proto/filter/filter.h"
@@ -81,7 +82,9 @@ static enum command_status make_filter(struct reading *reading)
 			 &reading->error) != 0)
 		return command_fail("%s", reading->error.text);
 	reading->options.filter = reading->filter;
-	return COMMAND_OK;
+	return reading->options.follow
+		       ? COMMAND_OK
+		       : known_fields_check(call, &reading->options);
 }
 
 static void explain_once(struct reading *reading)
@@ -189,6 +192,9 @@ enum command_status reading_open(struct reading *reading,
 	if (status == COMMAND_OK &&
 	    ktr_view_open(&reading->view, &reading->options, &reading->error))
 		status = command_fail("%s", reading->error.text);
+	/* A follower checks once it is open, so that it misses no event. */
+	if (status == COMMAND_OK && plan->follow)
+		status = known_fields_check(call, &reading->options);
 	/* Open the output last, so that a mistake leaves an old file alone. */
 	if (status == COMMAND_OK)
 		status = output_open(&reading->output, plan->output_path);

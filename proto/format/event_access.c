@@ -112,7 +112,6 @@ static void name_by_format(const struct ktr_site_info *site,
 		ktr_spec_parse(&cursor, &spec);
 		if (name.bytes == 0 || spec.arg >= site->nargs ||
 		    spec.type == KTR_SPEC_COUNT ||
-		    site->kinds[spec.arg] == KTR_KIND_STACK ||
 		    names->of[spec.arg].bytes > 0 ||
 		    (graph && same(name, attributes)))
 			continue;
@@ -134,8 +133,13 @@ void ktr_site_name_values(const struct ktr_site_info *site,
 	names->count = site->nargs;
 	for (unsigned int arg = 0; arg < site->nargs; arg++)
 		names->of[arg] = ktr_names_next(&note);
-	if (site->names_bytes == 0 && site->nargs > 0)
+	if (site->nargs == 0)
+		return;
+	if (site->names_bytes == 0)
 		name_by_format(site, ktr_writer_kind(writer)->dialect, names);
+	/* A stack is shown apart from the values. */
+	if (site->kinds[site->nargs - 1] == KTR_KIND_STACK)
+		names->of[site->nargs - 1].bytes = 0;
 }
 
 /* Printers copy names without escaping them, so each byte is checked here. */

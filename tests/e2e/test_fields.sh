@@ -23,7 +23,7 @@ test_filters_and_triggers_take_the_names_of_fields_and_events() {
 	collect --config hub.conf
 	equal 1 "$(chosen hub.sock --where prev_pid==1)"
 	equal '8 9' "$(chosen hub.sock --where 'prev_pid>7 && prev_comm==sh && prev_state==1')"
-	equal '' "$(chosen hub.sock --where 'prev>=0')"
+	refused 1 "has the field 'prev'.* prev_comm, prev_pid, " ktrctl -s hub.sock export --where 'prev>=0'
 	equal 10 "$(chosen hub.sock --where 'last==0xffffffffffffffff && delta<0 && arg30==130')"
 	equal '3 10' "$(chosen hub.sock --where 'arg1==3') $(chosen hub.sock --where 'arg1==107')"
 	equal 10 "$(chosen hub.sock --grep 'x\\nx$')"

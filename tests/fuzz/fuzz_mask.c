@@ -3,6 +3,8 @@
  * Fuzzes the parsers of what users type: masks and the other tunables, values,
  * addresses and filters.
  */
+#include <stdio.h>
+
 #include "kernel/core/tunable.h"
 #include "proto/filter/filter.h"
 #include "proto/net/address.h"
@@ -31,7 +33,8 @@ static void parse_tunable(enum ktr_tunable tunable, const char *text,
 		     0);
 }
 
-static void parse_filter(const char *key, const char *text)
+/* Returns 1 if the event passes, 0 if not, and -1 if the pair is refused. */
+static int parse_filter(const char *key, const char *text)
 {
 	static const struct ktr_site_info site = { 1,
 						   "a/b.c",
@@ -50,26 +53,50 @@ static void parse_filter(const char *key, const char *text)
 					 .thread = &thread,
 					 .args = { { 7, NULL },
 						   { 3, "abc" } } };
+	const struct ktr_stream stream = { .writer = KTR_WRITER_PROCESS };
 	struct ktr_filter *filter = NULL;
-	struct ktr_error error;
+	struct ktr_filter_pass pass;
+	struct ktr_error error = { "" };
+	bool passes;
 
-	if (ktr_filter_add(&filter, key, text, &error) == 0) {
-		(void)ktr_filter_origin(filter, "host");
-		(void)ktr_filter_event(
-			filter,
-			&(struct ktr_stream){ .writer = KTR_WRITER_PROCESS },
-			&event);
+	if (ktr_filter_add(&filter, key, text, &error) != 0) {
+		fuzz_require(filter == NULL && error.text[0] != '\0');
+		return -1;
 	}
+	(void)ktr_filter_origin(filter, "host");
+	(void)ktr_filter_add(&filter, "ignore-case", "yes", &error);
+	ktr_filter_pass_start(&pass, filter, "host", &stream);
+	passes = ktr_filter_passes(&pass, &event);
 	ktr_filter_free(filter);
+	return passes;
+}
+
+/* Where a condition and its negation are both accepted, exactly one holds. */
+static void negate_condition(const char *text)
+{
+	char plain[KTR_FILTER_VALUE_MAX], negated[KTR_FILTER_VALUE_MAX];
+	int holds, fails;
+
+	/* This test and the blank keep the added parentheses a pair. */
+	if (strlen(text) + sizeof("!( )") > sizeof(negated) ||
+	    parse_filter("where", text) < 0)
+		return;
+	snprintf(plain, sizeof(plain), "(%s )", text);
+	snprintf(negated, sizeof(negated), "!(%s )", text);
+	holds = parse_filter("where", plain);
+	fails = parse_filter("where", negated);
+	fuzz_require(holds < 0 || holds + fails == 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
 	static const char *const keys[] = { "class", "cpu",   "host",
 					    "pid",   "site",  "grep",
-					    "where", "since", "around" };
+					    "where", "since", "around",
+					    "tid",   "comm",  "ignore-case" };
 	char *text = fuzz_copy(data, bytes);
 	struct ktr_address address;
+	struct ktr_field field;
 	struct ktr_error error;
 	uint64_t size;
 	int64_t ns;
@@ -82,7 +109,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 	(void)ktr_address_parse(&address, text,
 				(enum ktr_address_use)(bytes % 2), &error);
 	for (size_t i = 0; i < sizeof(keys) / sizeof(keys[0]); i++)
-		parse_filter(keys[i], text);
+		(void)parse_filter(keys[i], text);
+	negate_condition(text);
+	(void)ktr_field_parse(&field,
+			      (struct ktr_slice){ (const char *)data, bytes },
+			      &error);
 	free(text);
 	return 0;
 }

@@ -279,22 +279,26 @@ static void seed_image(uint32_t events, struct ktr_segment_writer *segment)
 
 static void seed_texts(void)
 {
-	static const char *const values[] = { "lock,intr",
-					      "(KTR_LOCK|KTR_INTR)",
-					      "all,-sched",
-					      "0x1208",
-					      "3,0,f",
-					      "cpus:0-3,8",
-					      "64MiB",
-					      "1h30m",
-					      "2026-12-25T14:03:07.25+01:00",
-					      "14:03,5s",
-					      "[::1]:7871",
-					      "arg0>5 && arg1==\"a\"",
-					      "prev_pid==1 && arg31<2",
-					      "sched:*",
-					      "^a(b|c)+[0-9]{2}",
-					      "/a/b.c:12" };
+	static const char *const values[] = {
+		"lock,intr",
+		"(KTR_LOCK|KTR_INTR)",
+		"all,-sched",
+		"0x1208",
+		"3,0,f",
+		"cpus:0-3,8",
+		"64MiB",
+		"1h30m",
+		"2026-12-25T14:03:07.25+01:00",
+		"14:03,5s",
+		"[::1]:7871",
+		"arg0>5 && arg1==\"a\"",
+		"prev_pid==1 && arg31<2",
+		"!(fields.comm=='a b' || (cpu>1.5)) && !!message!=x",
+		"web*, a b",
+		"sched:*",
+		"^a(b|c)+[0-9]{2}",
+		"/a/b.c:12"
+	};
 	static const char config[] =
 		"\xef\xbb\xbfsource = none\r\nMask = \"lock, intr\" ; "
 		"why\nmax-size=4G\ntls = t\nlisten = *:1\n"
