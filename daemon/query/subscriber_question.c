@@ -53,6 +53,7 @@ struct question {
 	struct ktr_held_size size;
 	struct ktr_scan_status scanned;
 	uint32_t permille;
+	struct ktr_batch_queue notices; /* for the log */
 	struct ktr_answer packed;
 	int result; /* 1 while there is more to scan */
 	struct ktr_error error;
@@ -94,7 +95,6 @@ static void questions_call(struct subscribers *subscribers)
 	}
 }
 
-/* The notices of damage are dropped, since the gaps count what it cost. */
 static int question_read(void *context, struct ktr_batch_queue *out,
 			 struct ktr_error *error)
 {
@@ -112,10 +112,8 @@ static int question_read(void *context, struct ktr_batch_queue *out,
 		answer->phase = ANSWER_HISTORY;
 	}
 	while ((queued = ktr_batch_queue_pop(&answer->out)))
-		if (queued->batch)
-			ktr_batch_queue_push(out, queued);
-		else
-			ktr_queued_batch_free(queued);
+		ktr_batch_queue_push(queued->batch ? out : &question->notices,
+				     queued);
 	return answer->phase != ANSWER_CAUGHT_UP;
 }
 
@@ -201,6 +199,10 @@ void question_advance(struct question *question)
 
 	if (question->stage < STAGE_SCANNING)
 		return;
+	for (const struct ktr_queued_batch *notice = question->notices.first;
+	     notice; notice = notice->next)
+		log_limited(&question->subscribers->log, "%s", notice->text);
+	ktr_batch_queue_clear(&question->notices);
 	ktr_message_set_tally(&question->tally, &question->scanned.tally);
 	question->progress.permille = question->permille;
 	question->progress.partial = question->scanned.partial;
@@ -321,6 +323,7 @@ void question_free(struct question *question)
 		free((char *)question->terms[i].key);
 		free((char *)question->terms[i].value);
 	}
+	ktr_batch_queue_clear(&question->notices);
 	free(question->packed.data);
 	free(question);
 }

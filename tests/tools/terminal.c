@@ -4,8 +4,9 @@
  *
  * Runs a command on a pseudo-terminal and copies what it shows to standard
  * output. A STEP is "size=ROWSxCOLUMNS", "signal=NUMBER" or keys to type. Each
- * --more-- prompt takes steps up to the next signal or keys. A last line says
- * how the command ended, and whether it restored the terminal.
+ * --more-- prompt takes steps up to the next signal or keys. After the step
+ * "once=TEXT", that text serves as the next prompt. A last line says how the
+ * command ended, and whether it restored the terminal.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -23,14 +24,12 @@
 #define PATIENCE_SECONDS 60
 #define POLL_MS 10
 
-static const char prompt[] = "--more--";
-
 struct session {
 	int master;
 	int slave;
 	pid_t child;
 	char **steps;
-	char recent[sizeof(prompt) - 1];
+	char recent[64]; /* the last bytes shown */
 };
 
 static void resize(int master, const char *text)
@@ -77,6 +76,9 @@ static bool copy(struct session *session)
 {
 	struct pollfd shown = { .fd = session->master, .events = POLLIN };
 	const size_t last = sizeof(session->recent) - 1;
+	const char *once = value_of(*session->steps, "once=");
+	const char *prompt = once != NULL ? once : "--more--";
+	const size_t bytes = strnlen(prompt, sizeof(session->recent));
 	char byte;
 
 	if (poll(&shown, 1, POLL_MS) < 1 || read(session->master, &byte, 1) < 1)
@@ -84,8 +86,10 @@ static bool copy(struct session *session)
 	putchar(byte);
 	memmove(session->recent, session->recent + 1, last);
 	session->recent[last] = byte;
-	if (memcmp(session->recent, prompt, sizeof(session->recent)) == 0)
+	if (memcmp(session->recent + last + 1 - bytes, prompt, bytes) == 0) {
+		session->steps += once != NULL;
 		answer(session);
+	}
 	return true;
 }
 
