@@ -18,7 +18,9 @@
 #include "proto/filter/filter.h"
 #include "proto/util/value.h"
 
-#define NEWEST_SAMPLES 256
+/* Most fields are in the last few batches, which cost a daemon little. */
+#define FEW_SAMPLES 8
+#define MANY_SAMPLES 1024
 #define WANTED_MAX (2 * (size_t)KTR_CONDITION_FIELDS_MAX)
 #define NAMES_MAX 512
 #define LIST_BYTES 640 /* a longer list is cut */
@@ -164,11 +166,13 @@ static int search_view(struct search *search,
 	return status < 0 ? status : 0;
 }
 
-/* True for the keys that let a source skip batches, and need no pattern. */
+/* True for the keys that let a source skip batches. */
 static bool saves_reading(const char *key)
 {
-	static const char *const keys[] = { "host",  "boot",  "pid",
-					    "since", "until", "around" };
+	static const char *const keys[] = {
+		"host", "boot",	 "pid",	  "class",
+		"site", "since", "until", "around"
+	};
 
 	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++)
 		if (strcmp(key, keys[i]) == 0)
@@ -181,18 +185,22 @@ static int search_source(struct search *search,
 {
 	const struct ktr_filter *const given = options->filter;
 	struct ktr_filter *whole = NULL, *part = NULL;
-	int status = ktr_filter_add(&whole, KTR_FILTER_EACH_SITE, "", NULL);
+	struct ktr_error error;
+	int status = ktr_filter_add(&whole, KTR_FILTER_EACH_SITE, "", &error);
 
 	if (status == 0)
-		status = ktr_filter_copy(&part, whole, NULL);
+		status = ktr_filter_copy(&part, whole, &error);
 	for (size_t i = 0; status == 0 && i < ktr_filter_count(given); i++)
 		if (saves_reading(ktr_filter_key(given, i)))
 			status = ktr_filter_add(&part, ktr_filter_key(given, i),
 						ktr_filter_value(given, i),
-						NULL);
+						&error);
 	if (status == 0)
-		status = search_view(search, options, part, NEWEST_SAMPLES);
-	if (status == 0 && !ktr_filter_equal(part, whole))
+		status = search_view(search, options, part, FEW_SAMPLES);
+	if (status == 0 && search->samples == FEW_SAMPLES)
+		status = search_view(search, options, part, MANY_SAMPLES);
+	if (status == 0 && search->samples == FEW_SAMPLES + MANY_SAMPLES &&
+	    !ktr_filter_equal(part, whole))
 		status = search_view(search, options, part, KTR_VIEW_ALL);
 	if (status == 0)
 		status = search_view(search, options, whole, KTR_VIEW_ALL);

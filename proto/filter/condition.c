@@ -15,6 +15,7 @@
 
 /* Where a comparison leads if the whole condition is false. */
 #define REFUSED UINT16_MAX
+#define ROWS_AT_ONCE 512
 
 #define TEXT_OF(number) #number
 #define LIMIT_TEXT(limit) TEXT_OF(limit)
@@ -330,9 +331,8 @@ static enum outcome compare_integers(struct integer a, struct integer b)
 {
 	if (a.negative != b.negative)
 		return a.negative ? LESS : GREATER;
-	if (a.bits < b.bits)
-		return LESS;
-	return a.bits > b.bits ? GREATER : EQUAL;
+	/* A branch here would be unpredictable. */
+	return (enum outcome)(LESS << ((a.bits >= b.bits) + (a.bits > b.bits)));
 }
 
 static inline enum outcome compare_number(struct ktr_field_value value,
@@ -414,4 +414,80 @@ bool ktr_condition_holds(const struct ktr_condition *condition,
 		at = part->next[holds];
 	}
 	return at != REFUSED;
+}
+
+/* Moves each row that is at comparison number `at` on to its next. */
+static inline __attribute__((always_inline)) void
+advance_rows(const struct ktr_condition *condition, uint16_t at, uint8_t kind,
+	     const struct ktr_columns *columns, const uint64_t *values,
+	     uint32_t rows, uint16_t *next)
+{
+	const struct ktr_comparison part = condition->parts[at];
+
+	for (uint32_t row = 0; row < rows; row++) {
+		const struct ktr_arg arg =
+			ktr_kind_is_text(kind)
+				? ktr_columns_text(columns, values[row])
+				: (struct ktr_arg){ values[row], NULL };
+		const uint16_t to =
+			part.next[value_passes(ktr_arg_value(kind, &arg), &part,
+					       condition->ignore_case)];
+
+		next[row] = next[row] == at ? to : next[row];
+	}
+}
+
+static void test_some_rows(const struct ktr_condition *condition,
+			   const struct ktr_condition_places *places,
+			   const struct ktr_columns *columns, uint32_t site,
+			   uint32_t first, uint32_t rows, bool *holds)
+{
+	uint16_t next[ROWS_AT_ONCE] = { 0 };
+
+	for (size_t at = 0; at < condition->count; at++) {
+		const struct ktr_comparison *part = &condition->parts[at];
+		const struct ktr_field_place place = places->of[part->field];
+		const uint64_t *values =
+			ktr_columns_arg(columns, site, place.arg) + first;
+
+		/* A constant kind gives each of these a loop of its own. */
+#define ADVANCE(kind) \
+	advance_rows(condition, (uint16_t)at, kind, columns, values, rows, next)
+		if (place.source == KTR_FIELD_ABSENT) {
+			for (uint32_t row = 0; row < rows; row++)
+				next[row] = next[row] == at ? part->next[false]
+							    : next[row];
+		} else if (place.kind == KTR_KIND_I32) {
+			ADVANCE(KTR_KIND_I32);
+		} else if (place.kind == KTR_KIND_U32) {
+			ADVANCE(KTR_KIND_U32);
+		} else if (place.kind == KTR_KIND_I64) {
+			ADVANCE(KTR_KIND_I64);
+		} else if (place.kind == KTR_KIND_U64) {
+			ADVANCE(KTR_KIND_U64);
+		} else {
+			ADVANCE(place.kind);
+		}
+#undef ADVANCE
+	}
+	for (uint32_t row = 0; row < rows; row++)
+		holds[first + row] = next[row] != REFUSED;
+}
+
+bool ktr_condition_test_rows(const struct ktr_condition *condition,
+			     const struct ktr_condition_places *places,
+			     const struct ktr_columns *columns, uint32_t site,
+			     bool *holds)
+{
+	const uint32_t rows = columns->rows[site].events;
+
+	for (size_t i = 0; i < condition->field_count; i++)
+		if (places->of[i].source > KTR_FIELD_ARG)
+			return false;
+	for (uint32_t first = 0; first < rows; first += ROWS_AT_ONCE)
+		test_some_rows(condition, places, columns, site, first,
+			       rows - first < ROWS_AT_ONCE ? rows - first
+							   : ROWS_AT_ONCE,
+			       holds);
+	return true;
 }

@@ -8,6 +8,7 @@
 #define KTR_FILTER_CONDITION_H
 
 #include "proto/filter/field.h"
+#include "proto/format/decoder.h"
 
 #define KTR_CONDITION_PARTS_MAX 32  /* comparisons in one source */
 #define KTR_CONDITION_DEPTH_MAX 16  /* of parentheses */
@@ -49,5 +50,14 @@ bool ktr_condition_holds(const struct ktr_condition *condition,
 			 const struct ktr_condition_places *places,
 			 const char *origin, const struct ktr_stream *stream,
 			 const struct ktr_event *event);
+
+/*
+ * Tests every event of one of a batch's sites, and writes the results by row.
+ * False, with nothing written, if the condition needs more than arguments.
+ */
+bool ktr_condition_test_rows(const struct ktr_condition *condition,
+			     const struct ktr_condition_places *places,
+			     const struct ktr_columns *columns, uint32_t site,
+			     bool *holds);
 
 #endif

@@ -298,6 +298,22 @@ learn_site(const struct ktr_filter_pass *pass, const struct ktr_site_info *site,
 				   site, &known->places);
 }
 
+static inline bool cpu_and_thread_pass(struct ktr_filter_pass *pass,
+				       uint32_t cpu,
+				       const struct ktr_thread *thread)
+{
+	const struct ktr_filter *const filter = pass->filter;
+
+	if (has(filter, KEY_CPU) && !ktr_cpumask_has(&filter->cpus, cpu))
+		return false;
+	if ((filter->keys & TESTED_ON_THREADS) == 0)
+		return true;
+	if (pass->thread != thread)
+		pass->thread_passes = thread_passes(filter, thread);
+	pass->thread = thread;
+	return pass->thread_passes;
+}
+
 bool ktr_filter_passes(struct ktr_filter_pass *pass,
 		       const struct ktr_event *event)
 {
@@ -313,16 +329,8 @@ bool ktr_filter_passes(struct ktr_filter_pass *pass,
 	    event->time_ns < filter->since_ns ||
 	    event->time_ns > filter->until_ns)
 		return false;
-	if (has(filter, KEY_CPU) && !ktr_cpumask_has(&filter->cpus, event->cpu))
+	if (!cpu_and_thread_pass(pass, event->cpu, event->thread))
 		return false;
-	if ((filter->keys & TESTED_ON_THREADS) != 0) {
-		if (pass->thread != event->thread)
-			pass->thread_passes =
-				thread_passes(filter, event->thread);
-		pass->thread = event->thread;
-		if (!pass->thread_passes)
-			return false;
-	}
 	if (pass->addresses[slot] != event->site)
 		learn_site(pass, event->site, site);
 	pass->addresses[slot] = event->site;
@@ -337,16 +345,82 @@ bool ktr_filter_passes(struct ktr_filter_pass *pass,
 	return true;
 }
 
+/* Whether each event passes the keys that depend on its site, site by site. */
+struct row_verdicts {
+	uint16_t first[KTR_PAYLOAD_SITES_MAX];
+	bool passes[KTR_BATCH_EVENTS_MAX];
+};
+
+/* False if the filter needs whole events. */
+static bool test_rows(const struct ktr_filter_pass *pass,
+		      const struct ktr_columns *columns,
+		      struct row_verdicts *verdicts)
+{
+	const struct ktr_filter *const filter = pass->filter;
+	uint32_t first = 0;
+
+	if (filter == NULL || has(filter, KEY_GREP) ||
+	    has(filter, KEY_EACH_SITE) ||
+	    __atomic_load_n(&filter->abandoned, __ATOMIC_RELAXED))
+		return false;
+	for (uint32_t i = 0; i < columns->site_count; i++) {
+		bool *const passes = verdicts->passes + first;
+		struct ktr_filter_site site;
+
+		learn_site(pass, &columns->sites[i], &site);
+		if (!site.passes || !has(filter, KEY_WHERE))
+			memset(passes, site.passes, columns->rows[i].events);
+		else if (!ktr_condition_test_rows(&filter->condition,
+						  &site.places, columns, i,
+						  passes))
+			return false;
+		verdicts->first[i] = (uint16_t)first;
+		first += columns->rows[i].events;
+	}
+	return true;
+}
+
+static uint32_t select_rows(struct ktr_filter_pass *pass,
+			    const struct ktr_columns *columns,
+			    const struct row_verdicts *verdicts,
+			    uint16_t *passed)
+{
+	const int64_t since_ns = pass->filter->since_ns;
+	const int64_t until_ns = pass->filter->until_ns;
+	uint32_t count = 0, i = 0;
+
+	for (const struct ktr_stretch *stretch = columns->stretches;
+	     i < columns->event_count; i = stretch++->end) {
+		if (!cpu_and_thread_pass(pass, stretch->cpu, &stretch->thread))
+			continue;
+		for (; i < stretch->end; i++) {
+			const struct ktr_event_place place = columns->places[i];
+
+			passed[count] = (uint16_t)i;
+			if (columns->times[i] >= since_ns &&
+			    columns->times[i] <= until_ns)
+				count += verdicts->passes
+						 [verdicts->first[place.site] +
+						  place.row];
+		}
+	}
+	return count;
+}
+
 uint32_t ktr_filter_select(const struct ktr_filter *filter, const char *origin,
 			   const struct ktr_stream *stream,
 			   const struct ktr_decoder *decoder, uint32_t events,
 			   uint16_t *passed)
 {
+	const struct ktr_columns columns = ktr_decoder_columns(decoder);
+	struct row_verdicts verdicts;
 	struct ktr_filter_pass pass;
 	struct ktr_event event;
 	uint32_t count = 0;
 
 	ktr_filter_pass_start(&pass, filter, origin, stream);
+	if (test_rows(&pass, &columns, &verdicts))
+		return select_rows(&pass, &columns, &verdicts, passed);
 	for (uint32_t i = 0; i < events; i++) {
 		ktr_decoder_event(decoder, i, &event);
 		passed[count] = (uint16_t)i;

@@ -8,6 +8,7 @@
 
 #include "kernel/core/mask.h"
 #include "proto/filter/filter.h"
+#include "proto/format/encoder.h"
 #include "tests/unit/support/suite.h"
 
 #define GRAPH "KTRGRAPH group:\"g\", id:\"%s\", start:0x%jX, attributes: "
@@ -67,7 +68,9 @@ END_TEST
 
 #define FORMAT "arg1=%d peer=%s pid=%u"
 
-static const struct ktr_stream stream = { .writer = KTR_WRITER_PROCESS };
+static const struct ktr_stream stream = {
+	.id = { 1 }, .writer = KTR_WRITER_PROCESS, .entries = 8, .word_bytes = 8
+};
 static const struct ktr_site_info site = {
 	.classes = KTR_NET,
 	.file = "net.c",
@@ -271,6 +274,51 @@ START_TEST(outside_a_condition_a_built_in_comes_first)
 }
 END_TEST
 
+#define ROWS 3000
+
+/* Event N has N for its first value. The even ones have no name for it. */
+START_TEST(a_selection_covers_every_row_of_every_site)
+{
+	static const struct ktr_anchor anchor = { .scale = 1ULL << 32 };
+	static uint16_t passed[ROWS];
+	struct ktr_encoder *const encoder = ktr_encoder_new();
+	struct ktr_decoder *const decoder = ktr_decoder_new();
+	struct ktr_site_info unnamed = site;
+	struct ktr_filter *filter = NULL;
+	struct ktr_event row = event;
+	struct ktr_batch *batch;
+	uint32_t count = 0, selected;
+
+	unnamed.format_bytes = 0;
+	row.anchor = &anchor;
+	ktr_encoder_add_run(encoder, &(struct ktr_run){ .end_seq = ROWS });
+	for (; row.seq < ROWS; row.seq++) {
+		row.site = row.seq % 2 == 0 ? &unnamed : &site;
+		row.args[0].value = row.seq;
+		ktr_encoder_add_event(encoder, &row);
+	}
+	ck_assert_int_eq(
+		ktr_encoder_finish(encoder, &batch, &stream, KTR_END_NONE, 0),
+		0);
+	ck_assert_int_eq(ktr_decoder_load(decoder, batch), 0);
+	ck_assert_int_eq(
+		ktr_filter_add(&filter, "where",
+			       "fields.arg1>1000 && arg2==4 || arg0>=2990",
+			       NULL),
+		0);
+	selected = ktr_filter_select(filter, "lab", &stream, decoder, ROWS,
+				     passed);
+	for (uint32_t i = 0; i < ROWS; i++)
+		if ((i % 2 == 1 && i > 1000) || i >= 2990)
+			ck_assert_uint_eq(passed[count++], i);
+	ck_assert_uint_eq(selected, count);
+	ktr_filter_free(filter);
+	ktr_batch_unref(batch);
+	ktr_decoder_free(decoder);
+	ktr_encoder_free(encoder);
+}
+END_TEST
+
 void suite_fill(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_format_names_its_values, 0,
@@ -281,6 +329,7 @@ void suite_fill(TCase *tests)
 	tcase_add_loop_test(tests, a_refusal_says_where_and_changes_nothing, 0,
 			    SUITE_COUNT(refusals));
 	tcase_add_test(tests, conditions_are_limited);
+	tcase_add_test(tests, a_selection_covers_every_row_of_every_site);
 	tcase_add_loop_test(tests, outside_a_condition_a_built_in_comes_first,
 			    0, 2);
 }

@@ -133,11 +133,30 @@ static const struct choice {
 	CHOICE("1", "where", "arg1!=sda"),
 	CHOICE("2", "where", "arg1<1"),
 	CHOICE("", "where", "arg2==0"),
+	CHOICE("023", "where",
+	       "arg2==0 || arg1==sda || !(arg0<5e4 || arg1=='my db')"),
+	CHOICE("13", "where", "cpu==1 || arg1==2"),
+	CHOICE("", "tid", "2"),
 	CHOICE("12", "since", "@10", "until", "@20"),
 	CHOICE("", "since", "-5m"),
 	CHOICE("2", "around", "@24"),
 	CHOICE("123", "around", "@20,10s"),
 };
+
+static void check_selection(const struct ktr_filter *filter,
+			    const struct ktr_batch *batch, const char *kept)
+{
+	struct ktr_decoder *const decoder = ktr_decoder_new();
+	uint16_t passed[EVENTS];
+
+	ck_assert_int_eq(ktr_decoder_load(decoder, batch), 0);
+	ck_assert_uint_eq(ktr_filter_select(filter, "lab1", &batch->stream,
+					    decoder, EVENTS, passed),
+			  strlen(kept));
+	for (size_t i = 0; kept[i] != '\0'; i++)
+		ck_assert_int_eq('0' + passed[i], kept[i]);
+	ktr_decoder_free(decoder);
+}
 
 START_TEST(filters_choose_events_and_keep_gaps)
 {
@@ -157,6 +176,8 @@ START_TEST(filters_choose_events_and_keep_gaps)
 		kept[i] = (char)('0' + event.seq);
 	}
 	ck_assert_str_eq(kept, choices[_i].kept);
+	if (ktr_filter_batch(filter, "lab1", batch) != KTR_VERDICT_NONE)
+		check_selection(filter, batch, kept);
 	ck_assert_uint_eq(result->tally.filtered, EVENTS - strlen(kept));
 	ck_assert_uint_eq(result->tally.lost, LOST);
 	ck_assert_int_eq(result->end, KTR_END_CLEAN);
