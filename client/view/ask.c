@@ -6,6 +6,7 @@
  */
 #include "client/view/ask.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,9 +19,11 @@
 #include "proto/query/source_name.h"
 #include "proto/util/paths.h"
 
-#define PROGRESS_EVERY_MS 100
 /* The memory that a daemon's answer may take when it is unpacked. */
 #define UNPACKED_BYTES_MAX (16 * KTR_ANSWER_BYTES_MAX)
+
+/* Notices come from a scan's threads, and erase the progress line. */
+static pthread_mutex_t screen_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The daemon that is the only source, or NULL. */
 static const char *sole_daemon(const struct ktr_view_options *options,
@@ -53,19 +56,15 @@ static int ask_here(struct reading *reading, struct ktr_scan *scan,
 	if (status != 0)
 		return status;
 	source = ktr_view_status(reading->view);
+	ktr_scan_expect(scan,
+			(struct ktr_held_size){ .events = source->recorded,
+						.first_ns = source->first_ns,
+						.last_ns = source->last_ns });
 	stop_catch_interrupt(reading->view);
-	while ((status = ktr_scan_run(scan, ktr_scan_threads(),
-				      PROGRESS_EVERY_MS, &reading->error)) >
-	       0) {
-		const struct ktr_held_size size = {
-			.events = source->recorded,
-			.first_ns = source->first_ns,
-			.last_ns = source->last_ns,
-		};
-
-		progress_show(scanned->tally.events,
-			      ktr_scan_permille(scan, &size) / 1000.0);
-	}
+	do
+		status = ktr_scan_run(scan, ktr_scan_threads(), INT_MAX,
+				      &reading->error);
+	while (status > 0);
 	stop_release_interrupt();
 	result->tally = scanned->tally;
 	result->partial = scanned->partial;
@@ -77,7 +76,17 @@ static int ask_here(struct reading *reading, struct ktr_scan *scan,
 static void on_notice(void *context, const char *line)
 {
 	(void)context;
+	pthread_mutex_lock(&screen_lock);
 	command_warn("%s", line);
+	pthread_mutex_unlock(&screen_lock);
+}
+
+static void on_progress(void *context, const struct ktr_scan_status *status)
+{
+	(void)context;
+	pthread_mutex_lock(&screen_lock);
+	progress_show(status->tally.events, status->permille / 1000.0);
+	pthread_mutex_unlock(&screen_lock);
 }
 
 static enum command_status get_answer(struct reading *reading,
@@ -91,6 +100,7 @@ static enum command_status get_answer(struct reading *reading,
 		.term_count = plan->term_count,
 		.filter = reading->options.filter,
 		.read = read_view,
+		.progress = on_progress,
 		.context = reading,
 		.stop = stop_interrupted(),
 	};

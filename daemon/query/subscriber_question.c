@@ -23,7 +23,8 @@
 #include "proto/query/scan.h"
 
 #define PROGRESS_EVERY_MS 250
-#define JOB_MS 100
+/* After this long, a question takes its share of the CPUs anew. */
+#define JOB_MS 500
 #define PIECE_BYTES ((size_t)64 * 1024)
 
 enum stage {
@@ -40,19 +41,17 @@ struct question {
 	struct ktr_peer reader;
 	enum stage stage;
 	struct event *timer;
-	Ktr__Pb__Answer progress; /* as of the last job */
-	Ktr__Pb__Tally tally;
 	size_t sent_bytes;
 	atomic_bool stop;
+	_Atomic uint64_t events; /* so far */
+	_Atomic uint32_t permille;
 	/* A job has the remaining fields while it runs. */
 	const struct ktr_question_ops *ops;
 	struct ktr_term terms[KTR_QUESTION_TERMS_MAX]; /* own their strings */
 	size_t term_count;
 	unsigned int threads;
 	struct ktr_scan *scan;
-	struct ktr_held_size size;
 	struct ktr_scan_status scanned;
-	uint32_t permille;
 	struct ktr_batch_queue notices; /* for the log */
 	struct ktr_answer packed;
 	int result; /* 1 while there is more to scan */
@@ -108,13 +107,22 @@ static int question_read(void *context, struct ktr_batch_queue *out,
 		return answer->status;
 	}
 	if (answer->phase == ANSWER_PREPARED) {
-		question->size = ktr_held_size(&answer->held);
+		ktr_scan_expect(question->scan, ktr_held_size(&answer->held));
 		answer->phase = ANSWER_HISTORY;
 	}
 	while ((queued = ktr_batch_queue_pop(&answer->out)))
 		ktr_batch_queue_push(queued->batch ? out : &question->notices,
 				     queued);
 	return answer->phase != ANSWER_CAUGHT_UP;
+}
+
+static void question_note_progress(void *context,
+				   const struct ktr_scan_status *status)
+{
+	struct question *question = context;
+
+	question->events = status->tally.events;
+	question->permille = status->permille;
 }
 
 static int question_scan(struct question *question)
@@ -125,6 +133,7 @@ static int question_scan(struct question *question)
 		.term_count = question->term_count,
 		.filter = question->query->answer.filter,
 		.read = question_read,
+		.progress = question_note_progress,
 		.context = question,
 		.stop = &question->stop,
 	};
@@ -137,7 +146,6 @@ static int question_scan(struct question *question)
 		return status;
 	status = ktr_scan_run(question->scan, question->threads, JOB_MS, error);
 	question->scanned = *ktr_scan_status(question->scan);
-	question->permille = ktr_scan_permille(question->scan, &question->size);
 	if (status > 0)
 		return status;
 	if (!status)
@@ -173,8 +181,14 @@ static bool question_send(struct question *question)
 {
 	struct ktr_connection *connection =
 		question->query->subscriber->connection;
-	Ktr__Pb__Answer message = question->progress;
+	Ktr__Pb__Answer message = KTR__PB__ANSWER__INIT;
+	Ktr__Pb__Tally tally;
 
+	ktr_message_set_tally(&tally, &question->scanned.tally);
+	message.tally = &tally;
+	message.permille = question->scanned.permille;
+	message.partial = question->scanned.partial;
+	message.hosts = question->query->answer.held.count;
 	while (!message.last && !ktr_connection_full(connection)) {
 		const size_t left =
 			question->packed.bytes - question->sent_bytes;
@@ -203,10 +217,6 @@ void question_advance(struct question *question)
 	     notice; notice = notice->next)
 		log_limited(&question->subscribers->log, "%s", notice->text);
 	ktr_batch_queue_clear(&question->notices);
-	ktr_message_set_tally(&question->tally, &question->scanned.tally);
-	question->progress.permille = question->permille;
-	question->progress.partial = question->scanned.partial;
-	question->progress.hosts = query->answer.held.count;
 	if (question->result < 0) {
 		subscriber_fail(query->subscriber, question->result,
 				question->error.text);
@@ -230,13 +240,19 @@ static void question_on_timer(evutil_socket_t fd, short what, void *context)
 	if (question->stage == STAGE_SENDING)
 		return;
 	ktr_timer_start(question->timer, PROGRESS_EVERY_MS);
-	question->progress.waiting = question->stage == STAGE_WAITING;
 	if (question->stage == STAGE_CALLED) {
 		question->stage = STAGE_SCANNING;
 		subscriber_check(subscriber, query_start(question->query));
 	} else if (!ktr_connection_full(subscriber->connection)) {
+		Ktr__Pb__Answer message = KTR__PB__ANSWER__INIT;
+		Ktr__Pb__Tally tally = KTR__PB__TALLY__INIT;
+
+		tally.events = question->events;
+		message.tally = &tally;
+		message.permille = question->permille;
+		message.waiting = question->stage == STAGE_WAITING;
 		(void)ktr_connection_send(subscriber->connection,
-					  &question->progress.base);
+					  &message.base);
 	}
 }
 
@@ -280,9 +296,6 @@ int question_new(struct query *query, const Ktr__Pb__Question *message,
 	question->ops = ops;
 	question->result = 1;
 	question->reader = *ktr_connection_peer(query->subscriber->connection);
-	ktr__pb__answer__init(&question->progress);
-	ktr__pb__tally__init(&question->tally);
-	question->progress.tally = &question->tally;
 	question->timer = evtimer_new(subscribers->context->base,
 				      question_on_timer, question);
 	status = question->timer ? question_copy_terms(question, message, error)

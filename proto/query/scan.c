@@ -9,6 +9,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 
 /* The source is read while the queue holds less than this for each thread. */
 #define READ_AHEAD_BYTES ((size_t)64 * 1024)
+#define PROGRESS_EVERY_NS (100 * KTR_NS_PER_MS)
 
 struct worker {
 	struct ktr_scan *scan;
@@ -45,9 +47,14 @@ struct ktr_scan {
 	struct ktr_batch_queue queue;
 	bool reading; /* a thread is in the source */
 	bool exhausted;
-	uint64_t taken; /* the number of the next batch */
-	uint64_t turn;	/* the number of the next to be collected */
-	bool broken;	/* one was not collected, so no later one is */
+	uint64_t taken;	      /* the number of the next batch */
+	uint64_t turn;	      /* the number of the next to be collected */
+	bool broken;	      /* one was not collected, so no later one is */
+	unsigned int running; /* threads */
+	pthread_cond_t has_ended;
+	struct ktr_held_size size;
+	uint64_t read;	    /* all events so far: passed, filtered or lost */
+	int64_t reached_ns; /* the latest time that was read */
 	struct ktr_scan_status status;
 	int failure;
 	struct ktr_error error;
@@ -168,10 +175,9 @@ static void scan_count(struct ktr_scan *scan, const struct ktr_scanned *scanned)
 	struct ktr_scan_status *status = &scan->status;
 
 	status->tally.events += scanned->count;
-	status->read +=
+	scan->read +=
 		batch->tally.events + batch->tally.filtered + batch->tally.lost;
-	if (batch->last_ns > status->reached_ns)
-		status->reached_ns = batch->last_ns;
+	scan->reached_ns = MAX(scan->reached_ns, batch->last_ns);
 	for (uint32_t i = 0; i < batch->run_count; i++) {
 		const struct ktr_run *run = &batch->runs[i];
 
@@ -279,8 +285,44 @@ static void *worker_main(void *context)
 		if (ktr_os_now_ms() >= scan->deadline_ms)
 			break;
 	}
+	if (--scan->running == 0)
+		pthread_cond_signal(&scan->has_ended);
 	pthread_mutex_unlock(&scan->lock);
 	return NULL;
+}
+
+/* A filter skips unknown numbers of events, so then this goes by time. */
+static uint32_t scan_permille(const struct ktr_scan *scan)
+{
+	const struct ktr_filter *filter = scan->options.filter;
+	const struct ktr_held_size *size = &scan->size;
+	const int64_t first_ns = MAX(size->first_ns, ktr_filter_since(filter));
+	const int64_t last_ns = MIN(size->last_ns, ktr_filter_until(filter));
+	double share = 0;
+
+	if (!filter && size->events)
+		share = (double)scan->read / (double)size->events;
+	else if (first_ns < last_ns && first_ns < scan->reached_ns)
+		share = (double)(scan->reached_ns - first_ns) /
+			(double)(last_ns - first_ns);
+	return share < 1 ? (uint32_t)(1000 * share) : 1000;
+}
+
+/* Reports progress until the threads have ended. It has the lock. */
+static void scan_wait(struct ktr_scan *scan)
+{
+	while (scan->running > 0) {
+		const int64_t due_ns =
+			ktr_os_time_ns(CLOCK_MONOTONIC) + PROGRESS_EVERY_NS;
+		const struct timespec due = { due_ns / KTR_NS_PER_SECOND,
+					      due_ns % KTR_NS_PER_SECOND };
+
+		pthread_cond_timedwait(&scan->has_ended, &scan->lock, &due);
+		scan->status.permille = scan_permille(scan);
+		if (scan->running > 0 && scan->options.progress)
+			scan->options.progress(scan->options.context,
+					       &scan->status);
+	}
 }
 
 static int scan_add_worker(struct ktr_scan *scan)
@@ -327,21 +369,28 @@ static int scan_end_workers(struct ktr_scan *scan)
 int ktr_scan_run(struct ktr_scan *scan, unsigned int threads, int milliseconds,
 		 struct ktr_error *error)
 {
-	unsigned int started = 1;
+	unsigned int started = 0;
+	int code = 0;
 
 	scan->threads = MIN(threads, KTR_SCAN_THREADS_MAX);
 	while (scan->worker_count < scan->threads)
 		if (scan_add_worker(scan))
 			return ktr_fail_memory(error);
 	scan->deadline_ms = ktr_os_now_ms() + milliseconds;
+	pthread_mutex_lock(&scan->lock);
 	/* If a thread cannot be started, the others do its share. */
 	while (started < scan->threads &&
-	       pthread_create(&scan->workers[started]->thread, NULL,
-			      worker_main, scan->workers[started]) == 0)
-		started++;
-	worker_main(scan->workers[0]);
-	while (--started > 0)
-		pthread_join(scan->workers[started]->thread, NULL);
+	       (code = pthread_create(&scan->workers[started]->thread, NULL,
+				      worker_main, scan->workers[started])) ==
+		       0)
+		scan->running = ++started;
+	scan_wait(scan);
+	pthread_mutex_unlock(&scan->lock);
+	for (unsigned int i = 0; i < started; i++)
+		pthread_join(scan->workers[i]->thread, NULL);
+	if (started == 0)
+		return ktr_fail(error, -code, "cannot start a thread: %s",
+				strerror(code));
 	if (scan->failure) {
 		*error = scan->error;
 		return ktr_request_failure(scan->failure, error);
@@ -357,21 +406,11 @@ const struct ktr_scan_status *ktr_scan_status(const struct ktr_scan *scan)
 	return &scan->status;
 }
 
-/* A filter skips unknown numbers of events, so then this goes by time. */
-uint32_t ktr_scan_permille(const struct ktr_scan *scan,
-			   const struct ktr_held_size *size)
+void ktr_scan_expect(struct ktr_scan *scan, struct ktr_held_size size)
 {
-	const struct ktr_filter *filter = scan->options.filter;
-	const int64_t first_ns = MAX(size->first_ns, ktr_filter_since(filter));
-	const int64_t last_ns = MIN(size->last_ns, ktr_filter_until(filter));
-	double share = 0;
-
-	if (!filter && size->events)
-		share = (double)scan->status.read / (double)size->events;
-	else if (first_ns < last_ns && first_ns < scan->status.reached_ns)
-		share = (double)(scan->status.reached_ns - first_ns) /
-			(double)(last_ns - first_ns);
-	return share < 1 ? (uint32_t)(1000 * share) : 1000;
+	pthread_mutex_lock(&scan->lock);
+	scan->size = size;
+	pthread_mutex_unlock(&scan->lock);
 }
 
 int ktr_scan_answer(struct ktr_scan *scan, struct ktr_answer *answer,
@@ -391,6 +430,7 @@ int ktr_scan_new(struct ktr_scan **result,
 		 struct ktr_error *error)
 {
 	struct ktr_scan *scan = calloc(1, sizeof(*scan));
+	pthread_condattr_t monotonic;
 	int status;
 
 	if (!scan)
@@ -408,6 +448,10 @@ int ktr_scan_new(struct ktr_scan **result,
 	scan->options = *options;
 	pthread_mutex_init(&scan->lock, NULL);
 	pthread_cond_init(&scan->has_read, NULL);
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+	pthread_cond_init(&scan->has_ended, &monotonic);
+	pthread_condattr_destroy(&monotonic);
 	*result = scan;
 	return 0;
 }
@@ -420,6 +464,7 @@ void ktr_scan_free(struct ktr_scan *scan)
 	scan->options.question->close(scan->question);
 	ktr_batch_queue_clear(&scan->queue);
 	pthread_cond_destroy(&scan->has_read);
+	pthread_cond_destroy(&scan->has_ended);
 	pthread_mutex_destroy(&scan->lock);
 	free(scan);
 }

@@ -17,6 +17,13 @@
 
 struct ktr_scan;
 
+struct ktr_scan_status {
+	/* The events that passed, and the gaps dated in the filter's range. */
+	struct ktr_tally tally;
+	uint32_t permille; /* of the source that has been read */
+	bool partial;	   /* the scan has been stopped before the end */
+};
+
 /* All but the terms must outlive the scan. */
 struct ktr_scan_options {
 	const struct ktr_question_ops *question;
@@ -30,17 +37,11 @@ struct ktr_scan_options {
 	 */
 	int (*read)(void *context, struct ktr_batch_queue *out,
 		    struct ktr_error *error);
+	/* Optional: ktr_scan_run's own thread calls it ten times a second. */
+	void (*progress)(void *context, const struct ktr_scan_status *status);
 	void *context;
 	/* Any thread or signal handler may set this, to end the scan soon. */
 	const atomic_bool *stop;
-};
-
-struct ktr_scan_status {
-	/* The events that passed, and the gaps dated in the filter's range. */
-	struct ktr_tally tally;
-	uint64_t read;	    /* all events so far: passed, filtered or lost */
-	int64_t reached_ns; /* the latest time that was read */
-	bool partial;	    /* the scan has been stopped before the end */
 };
 
 /* The number of threads that keeps every CPU busy, within the limit. */
@@ -53,18 +54,17 @@ int ktr_scan_new(struct ktr_scan **result,
 void ktr_scan_free(struct ktr_scan *scan); /* `scan` may be NULL */
 
 /*
- * Scans for about this long, on the calling thread and on up to `threads` - 1
- * further ones. Returns 1 if there is more to do, and 0 at the end or once
- * stopped. After a failure, the scan can only be freed.
+ * Scans with up to so many threads, and begins no batch after so long. Returns
+ * 1 if there is more to do, and 0 at the end or once stopped. After a failure,
+ * the scan can only be freed.
  */
 int ktr_scan_run(struct ktr_scan *scan, unsigned int threads, int milliseconds,
 		 struct ktr_error *error);
 
 const struct ktr_scan_status *ktr_scan_status(const struct ktr_scan *scan);
 
-/* How much of a source has been read, in thousandths. */
-uint32_t ktr_scan_permille(const struct ktr_scan *scan,
-			   const struct ktr_held_size *size);
+/* Says what `permille` is measured against. The `read` function may call it. */
+void ktr_scan_expect(struct ktr_scan *scan, struct ktr_held_size size);
 
 /* Appends the answer. Call it once, after ktr_scan_run has returned 0. */
 int ktr_scan_answer(struct ktr_scan *scan, struct ktr_answer *answer,
