@@ -99,6 +99,10 @@ bool ktr_filter_stream(const struct ktr_filter *filter, const char *origin,
 int ktr_filter_check(const struct ktr_filter *filter,
 		     const struct ktr_stream *stream, struct ktr_error *error);
 
+/* False if no event of a batch or a span with these contents can pass. */
+bool ktr_filter_contents(const struct ktr_filter *filter,
+			 const struct ktr_contents *contents);
+
 /* Looks only at the origin and the envelope. */
 enum ktr_verdict ktr_filter_batch(const struct ktr_filter *filter,
 				  const char *origin,

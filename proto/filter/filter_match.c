@@ -265,6 +265,9 @@ enum ktr_verdict ktr_filter_batch(const struct ktr_filter *filter,
 	if (!ktr_writer_kind(batch->stream.writer)->is_kernel &&
 	    !pid_passes(filter, batch->stream.pid))
 		return KTR_VERDICT_NONE;
+	if (batch->tally.events > 0 &&
+	    !ktr_filter_contents(filter, &batch->contents))
+		return KTR_VERDICT_NONE;
 	if ((filter->keys & TESTED_ON_EVENTS) != 0 || narrows_classes(filter) ||
 	    batch->first_ns < filter->since_ns ||
 	    batch->last_ns > filter->until_ns)

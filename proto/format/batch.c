@@ -128,13 +128,24 @@ static struct ktr_batch *batch_new(size_t run_count, size_t frame_bytes,
 	return batch;
 }
 
+static void batch_set_contents(struct ktr_batch *batch,
+			       struct ktr_contents stated)
+{
+	/* Asking such a stream for a class is an error, and no empty answer. */
+	if ((batch->stream.promises & KTR_PROMISE_CLASSES) == 0)
+		stated.classes = 0;
+	if (batch->tally.events > 0)
+		batch->contents = ktr_contents_from_stored(stated);
+}
+
 static int batch_finish(struct ktr_batch **result, struct ktr_batch *batch,
-			bool valid)
+			bool valid, struct ktr_contents contents)
 {
 	if (!valid || !batch_check(batch)) {
 		free(batch);
 		return -EBADMSG;
 	}
+	batch_set_contents(batch, contents);
 	/* The payload is the message's last field. */
 	batch->payload =
 		batch->frame + batch->frame_bytes - batch->stored_bytes;
@@ -255,7 +266,11 @@ static int batch_unpack(struct ktr_batch **batch, const struct ktr_frame *frame)
 	memcpy(copy, frame->start, frame->bytes);
 	result = batch_finish(
 		batch, made,
-		batch_from_message(made, runs, message, stored_bytes));
+		batch_from_message(made, runs, message, stored_bytes),
+		(struct ktr_contents){ .classes = message->classes,
+				       .files = message->files,
+				       .lines = message->lines,
+				       .pids = message->pids });
 out:
 	ktr_message_free(message);
 	return result;
@@ -330,7 +345,8 @@ static void run_message(Ktr__Pb__Run *message, const struct ktr_run *run,
 }
 
 /* Frames the message, and fills the batch as unpacking that frame would. */
-static int batch_pack(struct ktr_batch **batch, const Ktr__Pb__Batch *message)
+static int batch_pack(struct ktr_batch **batch, const Ktr__Pb__Batch *message,
+		      struct ktr_contents contents)
 {
 	const size_t body_bytes = ktr__pb__batch__get_packed_size(message);
 	struct ktr_batch *made;
@@ -348,7 +364,8 @@ static int batch_pack(struct ktr_batch **batch, const Ktr__Pb__Batch *message)
 		       body_bytes);
 	return batch_finish(
 		batch, made,
-		batch_from_message(made, runs, message, message->payload.len));
+		batch_from_message(made, runs, message, message->payload.len),
+		contents);
 }
 
 /* The draft's times, widened to hold its gaps. */
@@ -369,6 +386,43 @@ static void draft_times(const struct ktr_batch *draft, Ktr__Pb__Batch *message)
 	message->span_ns = (uint64_t)(last - first);
 }
 
+/*
+ * The contents take 36 bytes, which is too much for a few events. A small batch
+ * has them only in memory, from its encoder.
+ */
+static void draft_contents(const struct ktr_batch *draft,
+			   Ktr__Pb__Batch *message)
+{
+	uint64_t events = 0;
+
+	for (uint32_t i = 0; i < draft->run_count; i++)
+		events += draft->runs[i].events;
+	if (events <= KTR_BATCH_SMALL_EVENTS &&
+	    draft->payload_bytes <= KTR_BATCH_SMALL_BYTES)
+		return;
+	message->classes = draft->contents.classes;
+	message->files = draft->contents.files;
+	message->lines = draft->contents.lines;
+	message->pids = draft->contents.pids;
+}
+
+struct ktr_batch ktr_batch_draft(const struct ktr_batch *batch)
+{
+	return (struct ktr_batch){ .stream = batch->stream,
+				   .runs = batch->runs,
+				   .run_count = batch->run_count,
+				   .end = batch->end,
+				   .detached = batch->detached,
+				   .first_ns = batch->first_ns,
+				   .last_ns = batch->last_ns,
+				   .tally = batch->tally,
+				   .contents = batch->contents,
+				   .payload = batch->payload,
+				   .stored_bytes = batch->stored_bytes,
+				   .payload_bytes = batch->payload_bytes,
+				   .codec = batch->codec };
+}
+
 int ktr_batch_from_draft(struct ktr_batch **batch,
 			 const struct ktr_batch *draft)
 {
@@ -384,6 +438,7 @@ int ktr_batch_from_draft(struct ktr_batch **batch,
 	if (runs == NULL)
 		return -ENOMEM;
 	draft_times(draft, &message);
+	draft_contents(draft, &message);
 	message.stream = &stream;
 	message.runs = (Ktr__Pb__Run **)(runs + count);
 	message.n_runs = count;
@@ -397,7 +452,7 @@ int ktr_batch_from_draft(struct ktr_batch **batch,
 	message.payload_bytes = draft->payload_bytes;
 	message.payload = (ProtobufCBinaryData){ draft->stored_bytes,
 						 (uint8_t *)draft->payload };
-	result = batch_pack(batch, &message);
+	result = batch_pack(batch, &message, draft->contents);
 	free(runs);
 	return result;
 }

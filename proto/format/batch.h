@@ -12,6 +12,7 @@
 
 #include <ktr/abi.h>
 
+#include "proto/format/contents.h"
 #include "proto/format/frame.h"
 
 #define KTR_BATCH_EVENTS_MAX 32768
@@ -143,7 +144,8 @@ struct ktr_batch {
 	int64_t first_ns;
 	int64_t last_ns;
 	struct ktr_tally tally;
-	const uint8_t *frame; /* the whole frame, ready to write */
+	struct ktr_contents contents; /* of its events; untrusted */
+	const uint8_t *frame;	      /* the whole frame, ready to write */
 	size_t frame_bytes;
 	/* Only proto/format uses the fields below. */
 	const uint8_t *payload;
@@ -167,11 +169,18 @@ int ktr_batch_from_frame(struct ktr_batch **batch,
 			 const struct ktr_frame *frame);
 
 /*
- * For the encoder: frames a draft, of which the stream, runs, end, times and
- * payload count. Fails with -EBADMSG if they break a rule, or -ENOMEM.
+ * For the encoder: frames a draft, of which the stream, runs, end, times,
+ * contents and payload count. Fails with -EBADMSG if they break a rule, or
+ * -ENOMEM.
  */
 int ktr_batch_from_draft(struct ktr_batch **batch,
 			 const struct ktr_batch *draft);
+
+/*
+ * A draft of the same batch, which points into it. Unlike an assignment, this
+ * does not read the count of references, which another thread may be changing.
+ */
+struct ktr_batch ktr_batch_draft(const struct ktr_batch *batch);
 
 /* A batch without events: gaps, filtered ranges, positions or an end. */
 int ktr_batch_from_runs(struct ktr_batch **batch,

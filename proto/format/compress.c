@@ -10,21 +10,14 @@
 struct ktr_batch *ktr_batch_compress(struct ktr_batch *batch)
 {
 	uint8_t payload[KTR_BATCH_SMALL_BYTES];
-	struct ktr_batch draft = { .stream = batch->stream,
-				   .runs = batch->runs,
-				   .run_count = batch->run_count,
-				   .end = batch->end,
-				   .detached = batch->detached,
-				   .first_ns = batch->first_ns,
-				   .last_ns = batch->last_ns,
-				   .payload = payload,
-				   .payload_bytes = batch->payload_bytes,
-				   .codec = KTR_CODEC_ZSTD };
+	struct ktr_batch draft = ktr_batch_draft(batch);
 	struct ktr_batch *result;
 
 	if (batch->codec != KTR_CODEC_PLAIN || batch->stored_bytes == 0 ||
 	    batch->stored_bytes > sizeof(payload))
 		return ktr_batch_ref(batch);
+	draft.payload = payload;
+	draft.codec = KTR_CODEC_ZSTD;
 	/* With less room than the input, it fails unless it gains something. */
 	draft.stored_bytes =
 		ZSTD_compress(payload, batch->stored_bytes - 1, batch->payload,

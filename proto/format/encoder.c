@@ -41,6 +41,7 @@ static void encoder_clear(struct ktr_encoder *encoder)
 	encoder->order.last = encoder->stamps.last = 0;
 	encoder->order.bytes = encoder->stamps.bytes = 0;
 	encoder->cost = 0;
+	encoder->contents = (struct ktr_contents){ 0 };
 	encoder->overflowed = false;
 	encoder->in_span = false;
 	encoder->first_ns = INT64_MAX;
@@ -158,6 +159,7 @@ static struct encoder_site *encoder_site(struct ktr_encoder *encoder,
 	if (info->names_bytes > 0)
 		site->names = ktr_dictionary_add(&encoder->strings, info->names,
 						 info->names_bytes);
+	ktr_contents_add_site(&encoder->contents, info);
 	encoder->cost += COST_PER_SITE + columns * COST_PER_STAGE_COLUMN;
 	return site;
 }
@@ -198,6 +200,9 @@ static void encoder_open_span(struct ktr_encoder *encoder,
 					   sizeof(encoder->anchor)) == 0
 				? anchors[span - 1]
 				: encoder_anchor(encoder, event->anchor);
+	if (span == 0 || event->thread->pid != encoder->thread.pid)
+		encoder->contents.pids |=
+			ktr_contents_number_bits(event->thread->pid);
 	encoder->in_span = true;
 	encoder->cpu = event->cpu;
 	encoder->thread = *event->thread;
@@ -338,6 +343,7 @@ int ktr_encoder_finish(struct ktr_encoder *encoder, struct ktr_batch **batch,
 		.end = end,
 		.first_ns = dated ? encoder->first_ns : time_ns,
 		.last_ns = dated ? encoder->last_ns : time_ns,
+		.contents = encoder->contents,
 	};
 	int result = encoder_make_payload(encoder, &draft);
 

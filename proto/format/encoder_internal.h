@@ -108,6 +108,7 @@ struct ktr_encoder {
 	size_t cost;
 	bool overflowed;
 	int64_t first_ns, last_ns;
+	struct ktr_contents contents;
 	/* The open span. There is none at the start of a run. */
 	bool in_span;
 	uint32_t cpu;

@@ -49,17 +49,7 @@ void ktr_fork_id(uint8_t fork[KTR_ID_BYTES], const uint8_t id[KTR_ID_BYTES],
 int ktr_fork_rename(struct ktr_batch **result, const struct ktr_batch *batch,
 		    const uint8_t id[KTR_ID_BYTES])
 {
-	struct ktr_batch draft = { .stream = batch->stream,
-				   .runs = batch->runs,
-				   .run_count = batch->run_count,
-				   .end = batch->end,
-				   .detached = batch->detached,
-				   .first_ns = batch->first_ns,
-				   .last_ns = batch->last_ns,
-				   .payload = batch->payload,
-				   .stored_bytes = batch->stored_bytes,
-				   .payload_bytes = batch->payload_bytes,
-				   .codec = batch->codec };
+	struct ktr_batch draft = ktr_batch_draft(batch);
 
 	memcpy(draft.stream.id, id, KTR_ID_BYTES);
 	return ktr_batch_from_draft(result, &draft);

@@ -141,6 +141,30 @@ int ktr_batch_select(struct ktr_batch **result, struct ktr_batch *batch,
 	return rewrite(result, batch, &selection);
 }
 
+struct ktr_contents ktr_batch_find_contents(const struct ktr_batch *batch)
+{
+	struct ktr_scratch *scratch = ktr_scratch_get();
+	struct ktr_contents contents = { 0 };
+	const struct ktr_site_info *site = NULL;
+	const struct ktr_thread *thread = NULL;
+
+	if (scratch == NULL || ktr_decoder_load(scratch->decoder, batch) != 0)
+		return KTR_CONTENTS_UNKNOWN;
+	for (uint32_t i = 0; i < batch->tally.events; i++) {
+		struct ktr_event event;
+
+		ktr_decoder_event(scratch->decoder, i, &event);
+		if (event.site != site)
+			ktr_contents_add_site(&contents, event.site);
+		if (event.thread != thread)
+			contents.pids |=
+				ktr_contents_number_bits(event.thread->pid);
+		site = event.site;
+		thread = event.thread;
+	}
+	return contents;
+}
+
 int ktr_batch_trim(struct ktr_batch **result, struct ktr_batch *batch,
 		   uint64_t (*cursor)(const void *context, uint32_t ring),
 		   const void *context)

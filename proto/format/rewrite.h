@@ -23,6 +23,12 @@ int ktr_batch_select(struct ktr_batch **result, struct ktr_batch *batch,
 				  const struct ktr_event *event),
 		     void *context);
 
+/*
+ * Works out a batch's contents from its events, whatever it states. They are
+ * unknown if it cannot be decoded.
+ */
+struct ktr_contents ktr_batch_find_contents(const struct ktr_batch *batch);
+
 /* Leaves out everything below the cursor, which has one number per ring id. */
 int ktr_batch_trim(struct ktr_batch **result, struct ktr_batch *batch,
 		   uint64_t (*cursor)(const void *context, uint32_t ring),

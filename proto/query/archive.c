@@ -11,7 +11,8 @@
  *           part of ktr_archive_prepare, since they complete `held`.
  *   start   Each reader takes the resume point and emits what has expired.
  *   read    Each call reads one extent, from the reader that is furthest
- *           behind in time, until none is left.
+ *           behind in time, until none is left. It skips an extent whose
+ *           contents the filter rules out.
  */
 #include "proto/query/archive.h"
 
@@ -260,6 +261,18 @@ static int archive_take(struct ktr_archive *archive,
 	return status;
 }
 
+/* Forgives a file that retention has removed since its index was read. */
+static int archive_note_expiry(struct ktr_origin_reader *reader, int status,
+			       struct ktr_error *error)
+{
+	if (status != -ENOENT || reader->single_file)
+		return status;
+	error->text[0] = '\0';
+	reader->holes = reader->is_side ? KTR_LOSS_PENDING : KTR_LOSS_EXPIRED;
+	reader->skipping = false;
+	return 0;
+}
+
 /* Appends an extent's batches: admitted, unless they are only to be counted. */
 static int archive_load(struct ktr_archive *archive,
 			struct ktr_origin_reader *reader,
@@ -270,13 +283,8 @@ static int archive_load(struct ktr_archive *archive,
 	struct ktr_item item = { 0 };
 	int status = archive_seek(archive, reader, extent, error);
 
-	/* Retention has removed the file since its index was read. */
-	if (status == -ENOENT && !reader->single_file) {
-		error->text[0] = '\0';
-		reader->holes =
-			reader->is_side ? KTR_LOSS_PENDING : KTR_LOSS_EXPIRED;
-		return 0;
-	}
+	if (status)
+		return archive_note_expiry(reader, status, error);
 	while (!status && item.next.offset < end) {
 		status = ktr_segment_next(archive->file, &item, error);
 		if (status <= 0)
@@ -371,6 +379,9 @@ static int archive_search(struct ktr_archive *archive, struct ktr_error *error)
 		reader->extents_counted++;
 		if (first_ns < archive->counted_ns)
 			archive->counted_ns = first_ns;
+		if (!ktr_filter_contents(archive->request->filter,
+					 &extent->entry.contents))
+			return 0;
 		return archive_count(archive, reader, extent, error);
 	}
 	archive->searching = false;
@@ -525,12 +536,54 @@ archive_oldest(const struct ktr_archive *archive)
 	return oldest;
 }
 
+/*
+ * True if nothing in an extent matters to the request. After damage or expiry,
+ * the next batches are needed to measure the loss.
+ */
+static bool archive_may_skip(const struct ktr_archive *archive,
+			     const struct ktr_origin_reader *reader,
+			     const struct ktr_extent *extent)
+{
+	const struct ktr_request *request = archive->request;
+
+	return extent->seamless && reader->holes == KTR_LOSS_MISSING &&
+	       !request->every_batch && !request->every_stream &&
+	       !ktr_filter_contents(request->filter, &extent->entry.contents);
+}
+
+/* Moves a reader's ledger over what was skipped of this extent's segment. */
+static int archive_catch_up(struct ktr_archive *archive,
+			    struct ktr_origin_reader *reader,
+			    const struct ktr_extent *extent,
+			    struct ktr_batch_queue *out,
+			    struct ktr_error *error)
+{
+	struct ktr_ledger *cursors;
+	int status;
+
+	if (extent->growing)
+		return ktr_origin_reader_catch_up(
+			reader,
+			ktr_ledger_set_find(archive->held, reader->origin.text),
+			out);
+	status = archive_seek(archive, reader, extent, error);
+	if (status)
+		return archive_note_expiry(reader, status, error);
+	cursors = ktr_ledger_new();
+	status = cursors ? ktr_segment_cursors(archive->file, cursors, error)
+			 : -ENOMEM;
+	if (!status)
+		status = ktr_origin_reader_catch_up(reader, cursors, out);
+	ktr_ledger_free(cursors);
+	return status;
+}
+
 static int archive_step(struct ktr_archive *archive,
 			struct ktr_batch_queue *out, struct ktr_error *error)
 {
 	const struct ktr_extent *extent;
 	struct ktr_origin_reader *reader;
-	int status;
+	int status = 0;
 
 	if (archive->readers_started < archive->reader_count)
 		return archive_start(
@@ -546,8 +599,14 @@ static int archive_step(struct ktr_archive *archive,
 	if (extent->after_skip) {
 		ktr_ledger_set_clear(&reader->admitted);
 		reader->joining = true;
+		reader->skipping = false;
 	}
-	status = archive_load(archive, reader, extent, out, error);
+	if (archive_may_skip(archive, reader, extent))
+		reader->skipping = true;
+	else
+		status = archive_load(archive, reader, extent, out, error);
+	if (!status && reader->skipping && extent->ends_segment)
+		status = archive_catch_up(archive, reader, extent, out, error);
 	return status ? status : archive_advance(archive, reader, out);
 }
 

@@ -21,6 +21,9 @@ struct ktr_extent {
 	bool growing;	 /* the file was not sealed */
 	bool likely_had; /* only its times say that a resuming client has it */
 	bool after_skip; /* the extent before this one is not read */
+	bool ends_segment;
+	/* Its segment has no hole, so a hole there is only what was skipped. */
+	bool seamless;
 };
 
 /* What indexing one segment left in `held`, and what it left out. */
@@ -54,7 +57,8 @@ struct ktr_origin_reader {
 	int64_t watermark_ns;
 	struct ktr_ledger_set admitted;
 	enum ktr_loss holes;
-	bool joining;	   /* a ring's first run has no hole before it */
+	bool joining;  /* a ring's first run has no hole before it */
+	bool skipping; /* the index has ruled out an extent of this segment */
 	bool gap_pending;  /* damage has not shown as a hole yet */
 	int64_t damage_ns; /* the time of the last batch before the damage */
 };
@@ -116,6 +120,14 @@ int ktr_origin_reader_restore(struct ktr_origin_reader *reader,
 int ktr_origin_reader_admit(struct ktr_origin_reader *reader,
 			    struct ktr_batch *batch,
 			    struct ktr_batch_queue *out);
+
+/*
+ * Ends `skipping` with the cursors at the segment's end. It appends a batch
+ * without events for each stream that has moved or ended in what was skipped.
+ */
+int ktr_origin_reader_catch_up(struct ktr_origin_reader *reader,
+			       const struct ktr_ledger *cursors,
+			       struct ktr_batch_queue *out);
 
 /* Appends a notice of damage, which the next holes are then blamed on. */
 int ktr_origin_reader_damaged(struct ktr_origin_reader *reader,

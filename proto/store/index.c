@@ -9,13 +9,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "proto/format/batch_queue.h"
+#include "proto/format/rewrite.h"
 #include "proto/store/file.h"
 
 #include "segment.pb-c.h"
 
 #define ENTRIES_STEP 16
-#define ENTRY_BYTES_PACKED 26
-#define SEAL_BYTES_FIXED 80
+#define ENTRY_BYTES_PACKED 58
+#define SEAL_BYTES_FIXED 112
 
 static void entry_merge(struct ktr_index_entry *entry,
 			const struct ktr_index_entry *later)
@@ -25,6 +27,7 @@ static void entry_merge(struct ktr_index_entry *entry,
 		entry->first_ns = later->first_ns;
 	if (later->last_ns > entry->last_ns)
 		entry->last_ns = later->last_ns;
+	ktr_contents_add(&entry->contents, &later->contents);
 }
 
 static void index_halve(struct ktr_index *index)
@@ -72,6 +75,40 @@ static int index_add_entry(struct ktr_index *index,
 	return 0;
 }
 
+static struct ktr_contents entry_contents(const struct ktr_batch *batch)
+{
+	struct ktr_contents found;
+
+	if (batch->tally.gaps > 0 || ktr_batch_has_alq(batch))
+		return KTR_CONTENTS_UNKNOWN;
+	/* A small batch that came as a frame of its own has stated none. */
+	if (batch->contents.lines != UINT64_MAX || !ktr_batch_is_small(batch))
+		return batch->contents;
+	found = ktr_contents_from_stored(ktr_batch_find_contents(batch));
+	if ((batch->stream.promises & KTR_PROMISE_CLASSES) == 0)
+		found.classes = UINT64_MAX;
+	return found;
+}
+
+static void index_note_starts(struct ktr_index *index,
+			      const struct ktr_batch *batch)
+{
+	const struct ktr_account *account =
+		ktr_ledger_find(index->cursors, batch->stream.id);
+
+	for (uint32_t i = 0; i < batch->run_count; i++) {
+		const struct ktr_run *run = &batch->runs[i];
+		const uint64_t seq = ktr_account_seq(account, run->ring);
+
+		if (i > 0 && run[-1].ring == run->ring)
+			continue;
+		if (seq == 0)
+			index->starts += run->first_seq;
+		else if (seq != run->first_seq)
+			index->broken = true;
+	}
+}
+
 int ktr_index_add(struct ktr_index *index, uint64_t offset, uint64_t end,
 		  const struct ktr_batch *batch)
 {
@@ -80,6 +117,7 @@ int ktr_index_add(struct ktr_index *index, uint64_t offset, uint64_t end,
 		.end_offset = end,
 		.first_ns = batch->first_ns,
 		.last_ns = batch->last_ns,
+		.contents = entry_contents(batch),
 	};
 	int code;
 
@@ -87,6 +125,7 @@ int ktr_index_add(struct ktr_index *index, uint64_t offset, uint64_t end,
 		index->cursors = ktr_ledger_new();
 	if (index->cursors == NULL)
 		return -ENOMEM;
+	index_note_starts(index, batch);
 	code = ktr_ledger_note(index->cursors, batch);
 	return code != 0 ? code : index_add_entry(index, &entry);
 }
@@ -114,7 +153,7 @@ static void index_write_entries(const struct ktr_index *index,
 {
 	Ktr__Pb__SegmentIndex message = KTR__PB__SEGMENT_INDEX__INIT;
 	const size_t count = index->count;
-	int64_t *columns = calloc(3 * count + 1, sizeof(*columns));
+	int64_t *columns = calloc(7 * count + 1, sizeof(*columns));
 
 	if (columns == NULL) {
 		buffer->code = -ENOMEM;
@@ -122,13 +161,24 @@ static void index_write_entries(const struct ktr_index *index,
 	}
 	message.lead_ns = index->lead_ns;
 	message.n_offsets = message.n_first_ns = message.n_last_ns = count;
+	message.n_classes = message.n_files = count;
+	message.n_lines = message.n_pids = count;
+	message.starts = index->broken ? 0 : index->starts + 1;
 	message.offsets = (uint64_t *)columns;
+	message.classes = message.offsets + 3 * count;
+	message.files = message.offsets + 4 * count;
+	message.lines = message.offsets + 5 * count;
+	message.pids = message.offsets + 6 * count;
 	message.first_ns = columns + count;
 	message.last_ns = columns + 2 * count;
 	for (size_t i = 0; i < count; i++) {
 		message.offsets[i] = index->entries[i].offset;
 		message.first_ns[i] = index->entries[i].first_ns;
 		message.last_ns[i] = index->entries[i].last_ns;
+		message.classes[i] = index->entries[i].contents.classes;
+		message.files[i] = index->entries[i].contents.files;
+		message.lines[i] = index->entries[i].contents.lines;
+		message.pids[i] = index->entries[i].contents.pids;
 	}
 	ktr_write_buffer_message(buffer, KTR_FILE_INDEX, &message.base);
 	free(columns);
@@ -147,6 +197,22 @@ void ktr_index_write_seal(const struct ktr_index *index, uint64_t seal_offset,
 	trailer.index_offset = seal_offset + buffer->bytes;
 	index_write_entries(index, buffer);
 	ktr_write_buffer_message(buffer, trailer_type, &trailer.base);
+}
+
+static uint64_t column_word(const uint64_t *column, size_t count, size_t index)
+{
+	return index < count ? column[index] : 0;
+}
+
+static struct ktr_contents stored_contents(const Ktr__Pb__SegmentIndex *message,
+					   size_t i)
+{
+	return ktr_contents_from_stored((struct ktr_contents){
+		.classes = column_word(message->classes, message->n_classes, i),
+		.files = column_word(message->files, message->n_files, i),
+		.lines = column_word(message->lines, message->n_lines, i),
+		.pids = column_word(message->pids, message->n_pids, i),
+	});
 }
 
 static int index_take(struct ktr_index *index,
@@ -169,11 +235,14 @@ static int index_take(struct ktr_index *index,
 			i + 1 < count ? message->offsets[i + 1] : seal_offset;
 		entry->first_ns = message->first_ns[i];
 		entry->last_ns = message->last_ns[i];
+		entry->contents = stored_contents(message, i);
 		if (entry->offset >= entry->end_offset)
 			return -EBADMSG;
 	}
 	index->count = count;
 	index->lead_ns = message->lead_ns;
+	index->broken = message->starts == 0;
+	index->starts = message->starts - 1;
 	return 0;
 }
 

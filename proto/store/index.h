@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A segment's index gives the times that each part of the file covers, and
+ * A segment's index gives the times and contents of each part of the file, and
  * where each stream ends. It is built as batches are written, and stored in the
  * seal, so that queries and recovery need not read the whole file.
  */
@@ -19,6 +19,9 @@ struct ktr_index {
 	unsigned int doublings;
 	struct ktr_ledger *cursors;
 	int64_t lead_ns;
+	/* As ktr_segment_unbroken() gives them. */
+	uint64_t starts;
+	bool broken;
 };
 
 /* True if a batch at this offset would begin a new entry. */

@@ -64,6 +64,9 @@ struct ktr_index_entry {
 	uint64_t end_offset;
 	int64_t first_ns;
 	int64_t last_ns;
+	/* Unknown if one has a gap or ALQ's events, which every reader needs.
+	 */
+	struct ktr_contents contents;
 };
 
 struct ktr_segment_reader;
@@ -119,6 +122,13 @@ int ktr_segment_index(struct ktr_segment_reader *reader,
  */
 const struct ktr_ledger *
 ktr_segment_index_cursors(const struct ktr_segment_reader *reader);
+
+/*
+ * Once the index has been read: true if no ring has a hole or a repeat within
+ * the segment. *starts is then the sum of the numbers at which the rings begin.
+ */
+bool ktr_segment_unbroken(const struct ktr_segment_reader *reader,
+			  uint64_t *starts);
 
 /* The origin's last lead, as ledger.h has it, once the index has been read. */
 int64_t ktr_segment_lead(const struct ktr_segment_reader *reader);

@@ -191,6 +191,13 @@ ktr_segment_index_cursors(const struct ktr_segment_reader *reader)
 	return reader->index.cursors;
 }
 
+bool ktr_segment_unbroken(const struct ktr_segment_reader *reader,
+			  uint64_t *starts)
+{
+	*starts = reader->index.starts;
+	return !reader->index.broken;
+}
+
 /*
  * Version 1 records no lead, but no event is later than its file's last change.
  * A copy changes that time, so the time in the file's name is used as well.
