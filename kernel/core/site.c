@@ -114,7 +114,7 @@ static bool site_is_at(const struct ktr_site_table *table, uint32_t id,
 
 /* Returns the new entry's id, or 0. */
 static uint32_t site_add(struct ktr_site_table *table,
-			 const struct ktr_site_info *info)
+			 const struct ktr_site_info *info, uint32_t capacity)
 {
 	const uint32_t first = KTR_SITE_FIRST * sizeof(uint64_t);
 	const uint32_t end = (uint32_t)sizeof(struct ktr_site_entry) +
@@ -125,8 +125,7 @@ static uint32_t site_add(struct ktr_site_table *table,
 	do {
 		used = ktr_atomic_load(table->used);
 		start = used < first ? first : used;
-		if (start > table->capacity ||
-		    bytes > table->capacity - start ||
+		if (start > capacity || bytes > capacity - start ||
 		    (table->back != NULL && !table->back(table, start + bytes)))
 			return 0;
 	} while (!ktr_atomic_cas(table->used, used, start + bytes));
@@ -136,16 +135,23 @@ static uint32_t site_add(struct ktr_site_table *table,
 	return start / (uint32_t)sizeof(uint64_t);
 }
 
+/*
+ * A rationed site takes only an even slot of the index, and only bytes in the
+ * first half of the table. Its steps grow, so that it meets fewer full slots.
+ */
 static uint32_t site_find_or_add(struct ktr_site_table *table,
-				 const struct ktr_site_info *info)
+				 const struct ktr_site_info *info,
+				 bool rationed)
 {
+	const uint32_t capacity = table->capacity / (rationed ? 2 : 1);
 	const struct ktr_site_entry entry = site_entry(info);
 	const uint32_t hash = site_hash(info);
 	uint32_t added = 0, probe;
 
 	for (probe = 0; probe < PROBES_MAX; probe++) {
-		uint32_t *slot =
-			&table->slots[(hash + probe) & (table->slot_count - 1)];
+		const uint32_t place = rationed ? 2 * hash + probe * (probe + 1)
+						: hash + probe;
+		uint32_t *slot = &table->slots[place & (table->slot_count - 1)];
 		/* Pairs with the compare-and-swap below: the entry is whole. */
 		const uint32_t id = ktr_atomic_load_acquire(slot);
 
@@ -155,11 +161,11 @@ static uint32_t site_find_or_add(struct ktr_site_table *table,
 			continue;
 		}
 		if (added == 0)
-			added = site_add(table, info);
+			added = site_add(table, info, capacity);
 		if (added == 0 || ktr_atomic_cas(slot, 0, added))
 			return added;
 	}
-	return added != 0 ? added : site_add(table, info);
+	return added != 0 || rationed ? added : site_add(table, info, capacity);
 }
 
 /* Works out the handle's flags, which choose how a call writes its record. */
@@ -221,7 +227,7 @@ bool ktr_site_intern(struct ktr_site_table *table,
 
 	ktr_site_describe(&info, &shape, key, table->dialect);
 	site_plan(plan, &info, &shape);
-	id = site_find_or_add(table, &info);
+	id = site_find_or_add(table, &info, key->rationed);
 	plan->handle |= id;
 	return id != 0;
 }
@@ -239,5 +245,5 @@ uint32_t ktr_site_intern_region(struct ktr_site_table *table,
 		.type = (uint8_t)type,
 	};
 
-	return site_find_or_add(table, &info);
+	return site_find_or_add(table, &info, false);
 }

@@ -22,6 +22,9 @@ struct ktr_site_key {
 	uint32_t line;
 	uint32_t nargs;
 	uint32_t types; /* 0 if the caller vouches for the format's strings */
+	/* There may be no end of such sites, so they get only half of the
+	 * table. */
+	bool rationed;
 };
 
 static inline struct ktr_site_key ktr_site_key_of(const struct ktr_site *site)

@@ -6,12 +6,10 @@
  */
 #include "kernel/user/convert.h"
 
-#include "kernel/core/text.h"
 #include "kernel/user/os.h"
 
-/* As in printf(3), a precision counts bytes and splits no character. */
-static void convert_wide(struct ktr_text *text, const wchar_t *wide,
-			 int32_t precision)
+void ktr_convert_wide(struct ktr_text *text, const wchar_t *wide,
+		      int32_t precision)
 {
 	const size_t most = precision >= 0 ? (size_t)precision : SIZE_MAX;
 
@@ -27,7 +25,7 @@ static void convert_wide(struct ktr_text *text, const wchar_t *wide,
 	}
 }
 
-static void convert_error(struct ktr_text *text, int number)
+void ktr_convert_error(struct ktr_text *text, int number)
 {
 	const char *const known = ktr_os_error_text(number);
 
@@ -50,13 +48,13 @@ void ktr_convert(struct ktr_record *record, struct ktr_converted *room)
 		    ktr_address_is_null(address))
 			continue;
 		text = ktr_text_over(room->texts[i], sizeof(room->texts[i]));
-		convert_wide(&text, (const wchar_t *)address,
-			     ktr_record_limit(record, i));
+		ktr_convert_wide(&text, (const wchar_t *)address,
+				 ktr_record_limit(record, i));
 		room->args[i] = (uintptr_t)ktr_text_string(&text);
 	}
 	if ((handle & KTR_HANDLE_ERROR) != 0) {
 		text = ktr_text_over(room->texts[i], sizeof(room->texts[i]));
-		convert_error(&text, errno);
+		ktr_convert_error(&text, errno);
 		room->args[record->nargs++] = (uintptr_t)ktr_text_string(&text);
 	}
 	record->args = room->args;

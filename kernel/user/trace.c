@@ -138,6 +138,7 @@ static void site_resolve(struct ktr_ringfile *file, struct ktr_site *site,
 				  ktr_os_now_ms() < ktr_atomic_load(&retry_ms)))
 		return;
 	key = ktr_site_key_of(site);
+	key.rationed = site->marker == KTR_SITE_RATIONED;
 	if (file == NULL) {
 		ktr_site_plan(plan, &key, KTR_DIALECT_LIBC);
 		return;
@@ -146,7 +147,9 @@ static void site_resolve(struct ktr_ringfile *file, struct ktr_site *site,
 	/* The id may be from a table that is not the file's. */
 	if (is_abandoned(file))
 		return;
-	if (!named) {
+	if (!named && key.rationed) {
+		plan->handle = KTR_SITE_REFUSED;
+	} else if (!named) {
 		plan->handle |= KTR_SITE_UNNAMED;
 		ktr_atomic_store(&retry_ms, ktr_os_now_ms() + RETRY_MS);
 	}
@@ -211,6 +214,8 @@ static void level_record(const struct level *level, struct ktr_ringfile *file,
 		return;
 	if (slot != NULL || level->settings.verbose != 0)
 		site_resolve(slot != NULL ? file : NULL, site, &record->plan);
+	if (record->plan.handle == KTR_SITE_REFUSED)
+		return;
 	if ((record->plan.handle & KTR_HANDLE_ANY_FRAMES) != 0)
 		stack_complete(slot != NULL ? file : NULL, record,
 			       level->frame != 0);

@@ -53,6 +53,13 @@ void ktr_writers_stop(void);
 /* In the child of a fork: leaves the parent's stream, and its other threads. */
 void ktr_writers_fork(void);
 
+/*
+ * The marker of a site of ktr_log, which gets only a ration of the site table.
+ * If that is used up, the call only sets the site's handle to KTR_SITE_REFUSED.
+ */
+#define KTR_SITE_RATIONED 1
+#define KTR_SITE_REFUSED ((uint64_t)KTR_SITE_INVALID)
+
 /* Records any call, in any state, and opens the fast path if it can. */
 void ktr_trace_slow(struct ktr_site *site, const uint64_t *args);
 

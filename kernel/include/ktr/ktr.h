@@ -16,6 +16,9 @@
 #include <ktr/class.h>
 #include <ktr/graph.h>
 #include <ktr/scope.h>
+#if !KTR_IN_KERNEL
+#include <ktr/log.h>
+#endif
 
 #define CTR0(classes, format) KTR_CALL_(0, classes, format, )
 #define CTR1(classes, format, a) KTR_CALL_(1, classes, format, a)
