@@ -218,8 +218,9 @@ void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,
 	site_plan(plan, &info, &shape);
 }
 
-bool ktr_site_intern(struct ktr_site_table *table,
-		     const struct ktr_site_key *key, struct ktr_site_plan *plan)
+static bool site_intern(struct ktr_site_table *table,
+			const struct ktr_site_key *key,
+			struct ktr_site_plan *plan, bool rationed)
 {
 	struct ktr_site_info info;
 	struct ktr_shape shape;
@@ -227,9 +228,22 @@ bool ktr_site_intern(struct ktr_site_table *table,
 
 	ktr_site_describe(&info, &shape, key, table->dialect);
 	site_plan(plan, &info, &shape);
-	id = site_find_or_add(table, &info, key->rationed);
+	id = site_find_or_add(table, &info, rationed);
 	plan->handle |= id;
 	return id != 0;
+}
+
+bool ktr_site_intern(struct ktr_site_table *table,
+		     const struct ktr_site_key *key, struct ktr_site_plan *plan)
+{
+	return site_intern(table, key, plan, false);
+}
+
+bool ktr_site_intern_rationed(struct ktr_site_table *table,
+			      const struct ktr_site_key *key,
+			      struct ktr_site_plan *plan)
+{
+	return site_intern(table, key, plan, true);
 }
 
 uint32_t ktr_site_intern_region(struct ktr_site_table *table,

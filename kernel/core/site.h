@@ -22,9 +22,6 @@ struct ktr_site_key {
 	uint32_t line;
 	uint32_t nargs;
 	uint32_t types; /* 0 if the caller vouches for the format's strings */
-	/* There may be no end of such sites, so they get only half of the
-	 * table. */
-	bool rationed;
 };
 
 static inline struct ktr_site_key ktr_site_key_of(const struct ktr_site *site)
@@ -93,6 +90,11 @@ void ktr_site_plan(struct ktr_site_plan *plan, const struct ktr_site_key *key,
 bool ktr_site_intern(struct ktr_site_table *table,
 		     const struct ktr_site_key *key,
 		     struct ktr_site_plan *plan);
+
+/* The same for sites that may have no end, which get only half of the table. */
+bool ktr_site_intern_rationed(struct ktr_site_table *table,
+			      const struct ktr_site_key *key,
+			      struct ktr_site_plan *plan);
 
 /*
  * Finds or adds a region likewise; enum ktr_entry_type says what its address

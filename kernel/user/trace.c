@@ -128,6 +128,7 @@ static void site_resolve(struct ktr_ringfile *file, struct ktr_site *site,
 			 struct ktr_site_plan *plan)
 {
 	static int64_t retry_ms;
+	const bool rationed = site->marker == KTR_SITE_RATIONED;
 	struct ktr_site_key key;
 	bool named;
 
@@ -138,16 +139,16 @@ static void site_resolve(struct ktr_ringfile *file, struct ktr_site *site,
 				  ktr_os_now_ms() < ktr_atomic_load(&retry_ms)))
 		return;
 	key = ktr_site_key_of(site);
-	key.rationed = site->marker == KTR_SITE_RATIONED;
 	if (file == NULL) {
 		ktr_site_plan(plan, &key, KTR_DIALECT_LIBC);
 		return;
 	}
-	named = ktr_site_intern(&file->sites, &key, plan);
+	named = rationed ? ktr_site_intern_rationed(&file->sites, &key, plan)
+			 : ktr_site_intern(&file->sites, &key, plan);
 	/* The id may be from a table that is not the file's. */
 	if (is_abandoned(file))
 		return;
-	if (!named && key.rationed) {
+	if (!named && rationed) {
 		plan->handle = KTR_SITE_REFUSED;
 	} else if (!named) {
 		plan->handle |= KTR_SITE_UNNAMED;

@@ -3,32 +3,8 @@
 # The tracing macros under gcc and clang, in C and C++. They are compiled in
 # users' programs with users' flags, so they must give no warning, and leave
 # nothing behind when compiled out.
-# shellcheck source=tests/e2e/lib.sh
-. "$(dirname "$0")/lib.sh"
-
-# A sanitized libktr needs its own compiler's runtime in the program.
-sanitizers=$(sed -n 's/^KTR_SANITIZE:[A-Z]*=//p' "$KTR_BUILD/CMakeCache.txt")
-linker=$(sed -n 's/^CMAKE_C_COMPILER:[A-Z]*=//p' "$KTR_BUILD/CMakeCache.txt")
-samples=$SOURCE_DIR/tests/macros
-flags=(-Wall -Wextra -Wpedantic -Wshadow -Wundef -Werror -I"$SOURCE_DIR/kernel/include")
-c_compilers=('gcc -std=c99' 'clang -std=c11')
-cxx_compilers=('g++ -std=c++11 -x c++' 'clang++ -std=c++20 -x c++')
-
-# compile 'COMPILER FLAG...' FILE [FLAG...]: into app.o.
-compile() {
-	local -a compiler
-	read -ra compiler <<<"$1"
-	"${compiler[@]}" "${flags[@]}" "${@:3}" -c "$2" -o app.o
-}
-
-# Links and runs app.o, and prints its events as "CLASS: MESSAGE".
-recorded() {
-	"$linker" ${sanitizers:+"-fsanitize=$sanitizers"} app.o \
-		"$KTR_BUILD/kernel/libktr.a" -pthread -o app
-	rm -rf "$KTR_DIR"
-	KTR_MASK=all,-lock ./app
-	ktrctl -s "$KTR_DIR" export --format json | jq -r '"\(.class): \(.message)"'
-}
+# shellcheck source=tests/e2e/macros.sh
+. "$(dirname "$0")/macros.sh"
 
 test_every_macro_records_its_class_and_text() {
 	local compiler
@@ -59,15 +35,6 @@ test_every_site_can_be_found_before_it_fires() {
 			'template %d, classes 1, types 1' 'template %d, classes 1, types 1')" \
 			"$(./app | LC_ALL=C sort)"
 	done
-}
-
-# rejects COMPILER REGEX STATEMENT [FLAG...]
-rejects() {
-	printf '#include <ktr/ktr.h>\nint main(void) { %s; }\n' "$3" >wrong.c
-	if LC_ALL=C compile "$1" wrong.c "${@:4}" 2>said; then
-		fail "$1 accepted $3"
-	fi
-	matches "$2" "$(<said)"
 }
 
 test_the_compiler_checks_formats() {

@@ -6,7 +6,7 @@
 set -eu
 built=$(realpath "$1")
 cd "$(dirname "$0")/../.."
-: "${CC:=cc}" "${PREFIX:=/usr/local}"
+: "${CC:=cc}" "${CXX:=c++}" "${PREFIX:=/usr/local}"
 
 program() {
 	name=$1
@@ -23,6 +23,8 @@ traced capsicum tests/freebsd/capsicum.c
 traced daemonize tests/freebsd/daemonize.c
 traced dying_child tests/tools/dying_child.c
 traced lifecycle tests/library/lifecycle.c
-for name in confine hardship; do
+traced scopes tests/macros/scopes.c
+(CC=$CXX traced strings -std=c++17 tests/macros/strings.cc)
+for name in confine hardship logging; do
 	traced "$name" "tests/library/$name.c" tests/library/sandbox_freebsd.c
 done

@@ -45,6 +45,23 @@ test_fork_and_exec_start_new_streams() {
 	same 4 "$(rings list --json | grep -c '"pid"')"
 }
 
+test_scopes_and_cxx_strings() {
+	for name in scopes strings; do
+		rm -rf "$KTR_DIR"
+		KTR_MASK=all,-lock "$built/$name"
+		rings export | cut -d ' ' -f 5- | awk -f "$here/../macros/keys.awk" >events
+		diff "$here/../macros/$name.txt" events
+	done
+}
+
+test_ktr_log_prints_as_printf_does_and_loses_nothing() {
+	KTR_MASK=net "$built/logging" like >expected
+	rings export | cut -d ' ' -f 6- | diff expected -
+	rm -rf "$KTR_DIR"
+	KTR_MASK=net KTR_ENTRIES=20000 "$built/logging" sandbox
+	same 6012 "$(rings export | grep -c ' net: ')"
+}
+
 test_threads_are_recorded_with_their_names() {
 	KTR_MASK=all "$built/lifecycle" threads
 	KTR_MASK=all "$built/hardship" name

@@ -70,6 +70,14 @@ test_a_stack_keeps_its_names_after_its_module_has_gone() {
 	same 2 "$(grep -Ec '"stack": ?\["innermost\+0x[0-9a-f]+", ?"outermost\+0x.*"kern_kldload\+0x' events)"
 }
 
+test_a_scope_ends_with_its_block() {
+	sysctl debug.ktr_tracer.scopes=2 >/dev/null
+	device export >events
+	same 'outer 1 none,inner 2 i=1 by=return,inner 2 none,inner 3 i=2 by=return,inner 3 none,outer 1 none' \
+		"$(awk -f "$here/../macros/keys.awk" events |
+			sed -En 's/.*"scope", id:"(.*)", st(art|op):(.*), attributes:/\1 \3/p' | paste -sd , -)"
+}
+
 test_class_filters_need_the_hook() {
 	emit 3
 	if [ "$mode" = stock ]; then

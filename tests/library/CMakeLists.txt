@@ -3,7 +3,7 @@
 add_executable(lifecycle lifecycle.c)
 target_link_libraries(lifecycle PRIVATE ktr ktr_flags Threads::Threads)
 
-foreach(program confine hardship)
+foreach(program confine hardship logging)
   add_executable(${program} ${program}.c sandbox_${ktr_system}.c)
   target_link_libraries(${program} PRIVATE ktr ktr_flags Threads::Threads)
 endforeach()

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Leaves scopes in every way that C has. tests/e2e/test_scopes.sh builds this
- * as C and as C++, and compares what it records with scopes.txt.
+ * Leaves scopes in every way that C has. tests/e2e/test_scopes_and_strings.sh
+ * builds this as C and as C++, and compares what it records with scopes.txt.
  */
 #include <ktr/ktr.h>
 

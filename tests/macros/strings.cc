@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Traces what only C++ has: strings, parameter packs and exceptions.
- * tests/e2e/test_cxx.sh compares what it records with strings.txt.
+ * tests/e2e/test_scopes_and_strings.sh compares what it records with
+ * strings.txt.
  */
 #include <cstdlib>
 #include <cstring>
-#include <new>
 #include <string>
 #if __cplusplus >= 201703L
 #include <string_view>

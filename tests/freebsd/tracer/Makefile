@@ -2,6 +2,6 @@
 
 KMOD=	ktr_tracer
 SRCS=	ktr_tracer.c
-CFLAGS+=	-DKTR
+CFLAGS+=	-DKTR -I${.CURDIR:H:H:H}/kernel/include
 
 .include <bsd.kmod.mk>

@@ -3,6 +3,7 @@
  * A module that traces, in the class spare4. Writing N to
  * debug.ktr_tracer.emit records N numbered events under a spin lock. Writing to
  * debug.ktr_tracer.odd records strings that cannot be read, or soon change.
+ * Writing N to debug.ktr_tracer.scopes records a scope with N more in it.
  * Writing N to debug.ktr_tracer.say logs N numbered lines of over 100 bytes.
  */
 #include <sys/param.h>
@@ -15,6 +16,8 @@
 #include <sys/mutex.h>
 #include <sys/sysctl.h>
 #include <sys/syslog.h>
+
+#include <ktr/scope_freebsd.h>
 
 #define UNMAPPED 0xffffc00000000000UL
 #define NOT_CANONICAL 0xdeadc0dedeadc0deUL
@@ -52,6 +55,23 @@ static int odd(SYSCTL_HANDLER_ARGS)
 	return 0;
 }
 
+static int scopes(SYSCTL_HANDLER_ARGS)
+{
+	int count = 0;
+	const int error = sysctl_handle_int(oidp, &count, 0, req);
+
+	if (error != 0 || count == 0)
+		return error;
+	KTR_SCOPE(KTR_SPARE4, "outer");
+	KTR_SCOPE(KTR_SPARE3, "off");
+	for (int i = 1;; i++) {
+		KTR_SCOPE(KTR_SPARE4, "inner", "i=%d by=%s", i, "return");
+
+		if (i >= count)
+			return 0;
+	}
+}
+
 static int said;
 
 static int say(SYSCTL_HANDLER_ARGS)
@@ -86,6 +106,9 @@ SYSCTL_PROC(_debug_ktr_tracer, OID_AUTO, emit,
 SYSCTL_PROC(_debug_ktr_tracer, OID_AUTO, odd,
 	    CTLTYPE_INT | CTLFLAG_RW | CTLFLAG_MPSAFE, NULL, 0, odd, "I",
 	    "Record awkward strings");
+SYSCTL_PROC(_debug_ktr_tracer, OID_AUTO, scopes,
+	    CTLTYPE_INT | CTLFLAG_RW | CTLFLAG_MPSAFE, NULL, 0, scopes, "I",
+	    "Record so many scopes in another");
 SYSCTL_PROC(_debug_ktr_tracer, OID_AUTO, say,
 	    CTLTYPE_INT | CTLFLAG_RW | CTLFLAG_MPSAFE, NULL, 0, say, "I",
 	    "Log so many lines");

@@ -118,6 +118,17 @@ test_events_outlive_the_module_that_made_them() {
 	equal 'evaluated 1' "$(messages | tail -n +12)"
 }
 
+test_a_scope_ends_with_its_block() {
+	load ktr mask=gen,dev
+	pin 1
+	load ktr_scopes
+	rmmod ktr_scopes
+	equal "$(printf '%s\n' 'break start none' 'inner start depth=1 by=return' 'chosen start none' \
+		'chosen stop none' 'inner stop none' 'break stop none' 'goto start none' 'goto stop none')" \
+		"$(messages | sed -E 's/^KTRGRAPH group:"scope", id:"(.*)", (start|stop):0x[0-9A-F]+, attributes:/\1 \2/')"
+	equal 3 "$(messages | head -n 6 | sed -E 's/.*:(0x[0-9A-F]+),.*/\1/' | sort -u | wc -l)"
+}
+
 test_the_example_module_stays_readable() {
 	load ktr mask=dev
 	load ktr_example name=kettle jobs=2

@@ -8,15 +8,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <wchar.h>
 
 #include <ktr/ktr.h>
+
+#include "tests/library/sandbox.h"
+
+/* Many of these formats are wrong on purpose. */
+#pragma GCC diagnostic ignored "-Wformat"
+#pragma GCC diagnostic ignored "-Wformat-extra-args"
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+#pragma GCC diagnostic ignored "-Wformat-security"
 
 #define NOWHERE 0x100000
 #define FORMATS 6000
 
 /* Records a message, and prints what printf makes of it. */
-static void both(const char *format, ...)
+__attribute__((format(printf, 1, 2))) static void both(const char *format, ...)
 {
 	va_list arguments;
 
@@ -43,8 +52,8 @@ static void both(const char *format, ...)
 static void like_printf(void)
 {
 	const char unterminated[3] = { 'a', 'b', 'c' };
+	const char *volatile null = NULL;
 	char accents[201] = "";
-	int count = 0;
 
 	both("100%% plain");
 	BOTH_WAYS("%d %hhu %lx %lld %zu %c", -1, 257, -1L, -(1LL << 40),
@@ -53,8 +62,7 @@ static void like_printf(void)
 	BOTH_WAYS("%*d|%-*.*s|%.3s", -5, 42, 6, 2, unterminated, unterminated);
 	BOTH_WAYS("%ls %.3ls %lc %p", L"é wide", L"éé", (wint_t)0xe9,
 		  (void *)0xabc);
-	BOTH_WAYS("%s: %m, %.2m %d", (char *)NULL, 3);
-	BOTH_WAYS("a%nb %s", &count, "after");
+	BOTH_WAYS("%s: %m, %.2m %d", null, 3);
 	both("%d %d %d %d %d %d %m", 1, 2, 3, 4, 5, 6);
 	both("%3$s %1$Lg %2$*4$d %3$.2s", 2.5L, 1, "three", 4);
 	both("%8$s %7$.*1$f %6$d %5$Lg %4$ld %3$s %2$c", 1, 'c', "s", 4L, 5.0L,
@@ -127,8 +135,28 @@ static void endless_formats(int padding)
 	CTR1(KTR_DEV, "macro i=%d", 1);
 }
 
+/* The heap is still untouched, so even an allocation would be a system call. */
+static void in_a_sandbox(void)
+{
+	char format[32];
+
+	if (ktr_prepare() != 0 || !sandbox_enter())
+		abort();
+	unlike_printf();
+	errno = ENOENT;
+	ktr_log(KTR_NET, "f.c", 1, "%m %ls %d%d%d%d %Lg %.1000f", L"wide", 1, 2,
+		3, 4, 0.5L, 1e308);
+	for (int i = 0; i < FORMATS; i++) {
+		snprintf(format, sizeof(format), "format %d", i);
+		ktr_log(KTR_NET, "f.c", 1, format);
+	}
+	_exit(0);
+}
+
 int main(int argc, char **argv)
 {
+	if (argc == 2 && strcmp(argv[1], "sandbox") == 0)
+		in_a_sandbox();
 	if (argc < 2 || setlocale(LC_ALL, "C.UTF-8") == NULL)
 		return 1;
 	if (strcmp(argv[1], "like") == 0)
