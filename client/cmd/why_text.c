@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "client/print/lines.h"
+#include "client/print/shell_command.h"
 #include "kernel/core/escape.h"
 #include "kernel/core/writer_kind.h"
 #include "proto/util/value.h"
@@ -136,28 +137,6 @@ void why_text_summary(const struct why *why, struct ktr_text *out)
 	add(out, ".");
 }
 
-/* Appends an option, whose value is quoted for a shell if need be. */
-static void add_option(struct ktr_text *out, const char *name,
-		       const char *value)
-{
-	const bool plain = value[0] != '\0' &&
-			   value[strspn(value, "abcdefghijklmnopqrstuvwxyz"
-					       "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-					       "0123456789_-.,:/@+=")] == '\0';
-
-	add(out, name[1] == '\0' ? " -" : " --");
-	add(out, name);
-	add(out, plain ? " " : " '");
-	while (*value != '\0') {
-		const size_t bytes = strcspn(value, "'");
-
-		ktr_escape(out, value, bytes);
-		add(out, value[bytes] != '\0' ? "'\\''" : "");
-		value += bytes + (value[bytes] != '\0');
-	}
-	add(out, plain ? "" : "'");
-}
-
 /* A boot is named by its id, since its number changes at the next boot. */
 void why_text_command(const struct why *why, struct ktr_text *out)
 {
@@ -167,24 +146,19 @@ void why_text_command(const struct why *why, struct ktr_text *out)
 	const char *key, *value;
 
 	boot.text[BOOT_ID_DIGITS] = '\0';
-	add(out, "ktrctl");
-	for (size_t i = 0; i < call->source_count; i++)
-		add_option(out, "s", call->sources[i]);
-	if (invocation_value(call, "tls") != NULL)
-		add_option(out, "tls", call->tls);
-	add(out,
-	    why->reading->options.windows ? " export --windows" : " export");
-	add_option(out, "host", row->origin);
+	shell_command_export(out, call);
+	shell_command_option(out, "host", row->origin);
 	if (row->boot != NULL)
-		add_option(out, "boot", boot.text);
+		shell_command_option(out, "boot", boot.text);
 	if (why->words.from_log) {
 		why_log_filter(why, &key, &value);
-		add_option(out, key, value);
+		shell_command_option(out, key, value);
 	} else {
 		add(out, " --pid ");
 		ktr_text_add_unsigned(out, row->account->stream.pid);
 	}
-	add_option(out, "since", ktr_time_text(why->words.since_ns).text);
+	shell_command_option(out, "since",
+			     ktr_time_text(why->words.since_ns).text);
 }
 
 static const char *remedy_of(enum ktr_loss loss)

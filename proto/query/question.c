@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/query/spans.h"
+
 static const struct ktr_question_ops *const questions[] = {
+	&ktr_spans_question,
 	NULL,
 };
 

@@ -234,6 +234,7 @@ bool ktr_span_edge_find(struct ktr_span_finder *finder, enum ktr_writer writer,
 
 	if (rule->form == FORM_NONE)
 		return false;
+	edge->has_key_argument = rule->form == FORM_GRAPH;
 	if (rule->form == FORM_GRAPH_TEXT)
 		return may_be_graph(event) &&
 		       parse_message(finder, writer, event, edge);

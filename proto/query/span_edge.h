@@ -32,6 +32,8 @@ struct ktr_span_edge {
 	bool is_stop;
 	/* A system call does not nest: a start ends the one before it. */
 	bool is_call;
+	/* The first two arguments are the name and the key. */
+	bool has_key_argument;
 };
 
 /* What a site's events are. Only span_edge.c reads it. */

@@ -130,6 +130,7 @@ TAILQ_HEAD(span_streams, span_stream);
 struct span_habit {
 	uint64_t in_thread;
 	uint64_t across_threads;
+	bool shares_keys; /* two threads have had one key open at once */
 };
 
 struct ktr_span_pairs {

@@ -16,6 +16,8 @@
 #define TEXT_BYTES_PER_SPAN 32 /* on average, beyond those inline */
 /* Bounds the work for a stop when very many starts share an identity. */
 #define SEARCH_MAX 4096
+/* A name crosses threads by habit if one span in about so many does. */
+#define CROSSING_DIVISOR 16
 /* The wall clock was stepped if it differs from the stamps by more. */
 #define STEP_NS 1000000
 #define RATE_ERROR_DIVISOR 256
@@ -282,10 +284,27 @@ static inline void take_start(struct ktr_span_pairs *pairs,
 }
 
 /*
- * Chooses between a thread's own start and another thread's. Where threads all
- * use one key, a stop whose start is missing must not take another thread's,
- * whose stop would then take a third's, and so on.
+ * Chooses between a thread's own start, which may be NULL, and a newer one of
+ * another thread. Where threads all use one key, a stop whose start is missing
+ * must not take another thread's, whose stop would take a third's, and so on.
  */
+static struct span_open *choose_start(struct span_habit *habit,
+				      struct span_open *own,
+				      struct span_open *other)
+{
+	const bool crosses =
+		habit->across_threads >= habit->in_thread / CROSSING_DIVISOR &&
+		(habit->across_threads > 0 || !habit->shares_keys);
+
+	if (own == NULL)
+		return crosses || !habit->shares_keys ? other : NULL;
+	if (!is_touched(own, habit)) {
+		habit->shares_keys = true;
+		return own;
+	}
+	return crosses && habit->across_threads > 0 ? other : own;
+}
+
 static inline struct span_open *find_start(struct ktr_span_pairs *pairs,
 					   const struct span_stream *stream,
 					   const struct span_ring *ring,
@@ -293,8 +312,6 @@ static inline struct span_open *find_start(struct ktr_span_pairs *pairs,
 {
 	const uint64_t identity = stop->identity ^ stream->salt;
 	struct span_open *open, *other = NULL;
-	const struct span_habit *habit;
-	bool shared = false, crosses;
 	uint32_t searched = 0;
 
 	LIST_FOREACH(open, bucket_of(pairs, identity), bucket_link) {
@@ -308,21 +325,10 @@ static inline struct span_open *find_start(struct ktr_span_pairs *pairs,
 			break;
 		if (other == NULL)
 			other = open;
-		else if (open->span.start.thread.tid !=
-				 other->span.start.thread.tid &&
-			 !is_touched(open, habit_of(pairs, open)))
-			shared = true;
 	}
-	if (other == NULL)
-		return open;
-	habit = habit_of(pairs, other);
-	crosses = habit->across_threads >= habit->in_thread;
-	if (open != NULL)
-		return habit->across_threads > habit->in_thread &&
-				       is_touched(open, habit)
-			       ? other
-			       : open;
-	return shared && !crosses ? NULL : other;
+	return other == NULL
+		       ? open
+		       : choose_start(habit_of(pairs, other), open, other);
 }
 
 static inline void take_stop(struct ktr_span_pairs *pairs,

@@ -22,7 +22,7 @@
 #include "proto/query/item.h"
 #include "proto/query/span_edge.h"
 
-#define KTR_SPAN_NOTE_MAX 1024	  /* bytes */
+#define KTR_SPAN_NOTE_MAX 512	  /* bytes */
 #define KTR_SPAN_STREAMS_MAX 8192 /* beyond it, the idlest is forgotten */
 
 enum ktr_span_outcome {
@@ -48,7 +48,7 @@ struct ktr_span {
 	const char *origin;
 	const struct ktr_stream *stream;
 	struct ktr_slice group;
-	struct ktr_slice name;
+	struct ktr_slice name; /* its bytes follow the group's */
 	uint32_t name_hash;
 	enum ktr_span_outcome outcome;
 	/*
