@@ -66,6 +66,7 @@ static void print_table(struct reading *reading)
 			if (!given(call, "quiet"))
 				columns_add_header(&columns, out);
 		}
+		reading_separate(reading);
 		columns_add_row(&columns, out, item);
 		if (!output_line_done(&reading->output))
 			break;
@@ -135,6 +136,7 @@ static const struct command_option dump_options[] = {
 	{ "core", 'M', "CORE", "on FreeBSD, read this crash dump" },
 	{ "kernel", 'N', "KERNEL", "the kernel that made it, if not this one" },
 	{ "output", 'o', "FILE", "write there, and not to standard output" },
+	CONTEXT_OPTIONS,
 	{ 0 },
 };
 

@@ -4,12 +4,15 @@
  * in the `exporters` table. A new format is a printer in client/print and a row
  * in that table.
  */
+#include <fcntl.h>
+#include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cmd/commands.h"
-#include "client/cli/colour.h"
-#include "client/print/lines.h"
+#include "client/print/cut.h"
+#include "client/print/lines_export.h"
 #include "client/print/perfetto.h"
 #include "client/print/schedgraph.h"
 #include "client/view/reading_verbs.h"
@@ -24,55 +27,14 @@ struct exporter {
 	bool binary;
 };
 
-/*
- * Prints a line for each item. It is inline so that the loop of each format
- * calls `add` directly.
- */
-static inline void export_lines(struct reading *reading,
-				void (*add)(struct prefix_cache *cache,
-					    struct ktr_text *out,
-					    const struct ktr_view_item *item))
-{
-	static struct prefix_cache cache;
-	const struct ktr_view_item *item;
-
-	while ((item = reading_next(reading)) != NULL) {
-		add(&cache, &reading->output.text, item);
-		if (!output_line_done(&reading->output))
-			break;
-	}
-}
-
-static void add_coloured(struct prefix_cache *cache, struct ktr_text *out,
-			 const struct ktr_view_item *item)
-{
-	const size_t start = out->length;
-
-	lines_add_text(cache, out, item);
-	colour_line(out, start, item->gap != NULL);
-}
-
-static void export_text(struct reading *reading)
-{
-	if (colour_wanted())
-		export_lines(reading, add_coloured);
-	else
-		export_lines(reading, lines_add_text);
-}
-
-static void export_json(struct reading *reading)
-{
-	export_lines(reading, lines_add_json);
-}
-
 /* The first exporter is the default. */
 static const struct exporter exporters[] = {
 	{ .name = "text",
 	  .extensions = { "txt", "text", "log" },
-	  .run = export_text },
+	  .run = lines_export_text },
 	{ .name = "json",
 	  .extensions = { "json", "jsonl", "ndjson" },
-	  .run = export_json },
+	  .run = lines_export_json },
 	{ .name = "perfetto",
 	  .extensions = { "pftrace", "perfetto-trace", "perfetto" },
 	  .run = perfetto_export,
@@ -81,6 +43,10 @@ static const struct exporter exporters[] = {
 	  .extensions = { "schedgraph" },
 	  .run = schedgraph_export,
 	  .newest_first = true },
+	{ .name = "ktr",
+	  .extensions = { "ktr" },
+	  .run = cut_export,
+	  .binary = true },
 };
 
 /*
@@ -99,7 +65,7 @@ static const struct exporter *find_exporter(const struct invocation *call,
 	}
 	command_misuse(
 		call,
-		"unknown format '%s'%s: use text, json, perfetto or schedgraph",
+		"unknown format '%s'%s: use text, json, perfetto, schedgraph or ktr",
 		format, ktr_guess_hint(&guess, "").text);
 	return NULL;
 }
@@ -141,19 +107,30 @@ static const struct exporter *choose_exporter(const struct invocation *call)
 	if (extension == NULL)
 		return exporters;
 	exporter = exporter_of_extension(extension);
-	if (exporter == NULL && strcasecmp(extension, "ktr") == 0)
-		command_misuse(call,
-			       "%s: export cannot write a .ktr file; copy the "
-			       "store's files, "
-			       "or name a .txt, .json or .pftrace file",
-			       path);
-	else if (exporter == NULL)
+	if (exporter == NULL)
 		command_misuse(
 			call,
 			"%s: no format has this extension; name a .txt, .json, "
-			".pftrace or .schedgraph file, or give --format",
+			".pftrace, .schedgraph or .ktr file, or give --format",
 			path);
 	return exporter;
+}
+
+static bool is_terminal(const char *path)
+{
+	struct stat file;
+	bool terminal;
+	int fd;
+
+	if (path == NULL || strcmp(path, "-") == 0)
+		return isatty(STDOUT_FILENO);
+	if (stat(path, &file) != 0 || !S_ISCHR(file.st_mode))
+		return false;
+	fd = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+	terminal = isatty(fd);
+	if (fd >= 0)
+		(void)close(fd);
+	return terminal;
 }
 
 static enum command_status export_run(const struct invocation *call)
@@ -174,8 +151,7 @@ static enum command_status export_run(const struct invocation *call)
 				      "unexpected '%s' (a source is named with "
 				      "-s, and the output with -o)",
 				      call->operands[0]);
-	if (exporter->binary && plan.output_path == NULL &&
-	    isatty(STDOUT_FILENO))
+	if (exporter->binary && is_terminal(plan.output_path))
 		return command_misuse(
 			call, "a %s trace is not text; name a file with -o",
 			exporter->name);
@@ -189,22 +165,25 @@ static enum command_status export_run(const struct invocation *call)
 
 static const struct command_option export_options[] = {
 	{ "format", 0, "FORMAT",
-	  "text, json, perfetto or schedgraph (by -o's extension)" },
+	  "text, json, perfetto, schedgraph or ktr (by -o's name)" },
 	{ "output", 'o', "FILE", "write there, and not to standard output" },
+	CONTEXT_OPTIONS,
 	{ 0 },
 };
 
 const struct command export_command = {
 	.name = "export",
-	.usage = "[--format text|json|perfetto|schedgraph] [-o FILE]",
+	.usage = "[--format text|json|perfetto|schedgraph|ktr] [-o FILE]",
 	.summary = "write all that the source holds, as text or for a viewer",
 	.details =
 		"Prints all that the source holds, oldest first, as a line\n"
 		"of text or a JSON object for each event and each gap. Or it\n"
-		"writes a file for ui.perfetto.dev or FreeBSD's schedgraph.\n",
+		"writes a file for ui.perfetto.dev or FreeBSD's schedgraph,\n"
+		"or a .ktr file that holds only what the filters keep.\n",
 	.examples = "ktrctl export --since -5m\n"
 		    "ktrctl -s /var/db/ktr export --format json -o trace.json\n"
 		    "ktrctl export --strict --where 'arg2>50000'\n"
+		    "ktrctl export --grep timeout -C 20 --same-thread -o bug.ktr\n"
 		    "ktrctl -s trace.ktr export --format perfetto -o "
 		    "trace.pftrace\n"
 		    "ktrctl -s ktrdump.txt --clock-rate 2.4GHz export --grep "

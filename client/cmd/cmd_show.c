@@ -4,10 +4,9 @@
  * FreeBSD's ddb(4). It takes the same modifiers, and pages in the same way.
  */
 #include "client/cmd/commands.h"
-#include "client/cli/colour.h"
 #include "client/cli/show_modifiers.h"
 #include "client/cli/pager.h"
-#include "client/print/lines.h"
+#include "client/print/lines_export.h"
 #include "client/view/reading_verbs.h"
 
 static void page_through(struct reading *reading,
@@ -19,11 +18,7 @@ static void page_through(struct reading *reading,
 
 	pager_start(&pager, &reading->output, !modifiers->all);
 	while ((item = reading_next(reading)) != NULL) {
-		const size_t start = out->length;
-
-		lines_add_show(out, item, modifiers->form,
-			       reading_has_hosts(reading));
-		colour_line(out, start, item->gap != NULL);
+		lines_export_show(reading, item, modifiers->form);
 		if (!pager_line_done(&pager))
 			break;
 	}
@@ -36,13 +31,15 @@ static void page_through(struct reading *reading,
 
 static enum command_status show_run(const struct invocation *call)
 {
-	const struct reading_plan plan = { .count = KTR_VIEW_ENTRIES,
+	struct reading_plan plan = { .count = KTR_VIEW_ENTRIES,
 					   .newest_first = true,
 					   .as_ring = true };
 	struct modifiers modifiers;
 	struct reading reading;
 	enum command_status status = modifiers_parse(&modifiers, call);
 
+	if (status == COMMAND_OK)
+		status = reading_parse_count(call, &plan.count);
 	if (status == COMMAND_OK)
 		status = reading_open(&reading, call, &plan);
 	if (status != COMMAND_OK)
@@ -51,9 +48,15 @@ static enum command_status show_run(const struct invocation *call)
 	return reading_close(&reading);
 }
 
+static const struct command_option show_options[] = {
+	{ "lines", 'n', "N|all", "print the newest N events (debug.ktr.entries)" },
+	CONTEXT_OPTIONS,
+	{ 0 },
+};
+
 const struct command show_command = {
 	.name = "show",
-	.usage = "[ktr] [/v|/V] [/a]",
+	.usage = "[ktr] [/v|/V] [/a] [-n N|all]",
 	.summary = "print the newest events, newest first",
 	.details =
 		"Prints the newest debug.ktr.entries events, newest first.\n"
@@ -62,7 +65,9 @@ const struct command show_command = {
 		"Space one more page, and any other key quits.\n",
 	.examples = "ktrctl show\n"
 		    "ktrctl show ktr /av --class lock\n"
+		    "ktrctl show -n 1 --grep timeout --context 10\n"
 		    "ktrctl -s /var/db/ktr show /v --host lab --boot -1\n",
+	.options = show_options,
 	.reads = true,
 	.run = show_run,
 };

@@ -5,16 +5,14 @@
  * for the length of the request; for any other source, this process changes the
  * mask and restores it.
  */
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "client/cmd/commands.h"
-#include "client/cli/colour.h"
 #include "client/cli/show_modifiers.h"
 #include "client/control/control.h"
 #include "client/control/temp_enable.h"
-#include "client/print/lines.h"
+#include "client/print/lines_export.h"
 #include "client/view/reading_verbs.h"
 #include "client/view/stop.h"
 #include "proto/query/source_name.h"
@@ -22,42 +20,35 @@
 
 #define DEFAULT_COUNT 10
 
-static enum command_status parse_count(const struct invocation *call,
-				       uint64_t *count)
+/* Sets *print to the printer of export's lines, or to NULL for show's. */
+static enum command_status parse_format(const struct invocation *call,
+					void (**print)(struct reading *reading))
 {
-	const char *text = invocation_value(call, "lines");
+	const char *format = invocation_value(call, "format");
+	const bool json = invocation_value(call, "json") != NULL;
 
-	if (text == NULL)
-		*count = DEFAULT_COUNT;
-	else if (strcasecmp(text, "all") == 0)
-		*count = KTR_VIEW_ALL;
-	else if (*text != '\0' && text[strspn(text, "0123456789")] == '\0')
-		*count = strtoull(text, NULL, 10);
+	if (format == NULL)
+		*print = json ? lines_export_json : NULL;
+	else if (strcasecmp(format, "json") == 0)
+		*print = lines_export_json;
+	else if (strcasecmp(format, "text") != 0)
+		return command_misuse(
+			call, "--format: '%s' cannot be followed; use text or json",
+			format);
+	else if (json)
+		return command_misuse(
+			call, "--json and --format text disagree; give one");
 	else
-		return command_misuse(call, "-n: '%s' is not a number or 'all'",
-				      text);
-	if (*count >= KTR_VIEW_ENTRIES)
-		*count = KTR_VIEW_ALL;
+		*print = lines_export_text;
 	return COMMAND_OK;
 }
 
 static void follow(struct reading *reading, enum ktr_show_form form)
 {
-	const bool json = invocation_value(reading->call, "json") != NULL;
-	struct ktr_text *out = &reading->output.text;
-	static struct prefix_cache cache;
 	const struct ktr_view_item *item;
 
 	while ((item = reading_next(reading)) != NULL) {
-		const size_t start = out->length;
-
-		if (json) {
-			lines_add_json(&cache, out, item);
-		} else {
-			lines_add_show(out, item, form,
-				       reading_has_hosts(reading));
-			colour_line(out, start, item->gap != NULL);
-		}
+		lines_export_show(reading, item, form);
 		if (!output_line_done(&reading->output))
 			break;
 	}
@@ -84,6 +75,7 @@ static bool local_daemon_has_tracefs(void)
 static enum command_status tail_run(const struct invocation *call)
 {
 	struct reading_plan plan = {
+		.count = DEFAULT_COUNT,
 		.follow = true,
 		.in_order = invocation_value(call, "in-order") != NULL,
 	};
@@ -93,12 +85,15 @@ static enum command_status tail_run(const struct invocation *call)
 	const bool of_daemon =
 		call->source != NULL &&
 		ktr_name_probe(call->source) == KTR_NAME_IS_DAEMON;
+	void (*print)(struct reading *reading) = NULL;
 	uint64_t classes = 0;
 	enum command_status status = modifiers_parse(&modifiers, call), closing;
 
 	stop_prepare();
 	if (status == COMMAND_OK)
-		status = parse_count(call, &plan.count);
+		status = reading_parse_count(call, &plan.count);
+	if (status == COMMAND_OK)
+		status = parse_format(call, &print);
 	if (status == COMMAND_OK)
 		status = invocation_mask(call, "enable", &classes);
 	if (status == COMMAND_OK && classes != 0 && call->source_count > 1)
@@ -119,7 +114,10 @@ static enum command_status tail_run(const struct invocation *call)
 		status = temp_enable_start(&enabled, call->source, classes);
 	if (status == COMMAND_OK) {
 		stop_watch(reading.view);
-		follow(&reading, modifiers.form);
+		if (print != NULL)
+			print(&reading);
+		else
+			follow(&reading, modifiers.form);
 		stop_unwatch();
 	}
 	temp_enable_end(&enabled);
@@ -129,23 +127,26 @@ static enum command_status tail_run(const struct invocation *call)
 
 static const struct command_option tail_options[] = {
 	{ "lines", 'n', "N|all", "start with the last N events (10)" },
-	{ "json", 0, NULL, "print an object a line, as export does" },
+	{ "format", 0, "FORMAT", "text or json: print lines as export does" },
+	{ "json", 0, NULL, "the same as --format json" },
 	{ "enable", 0, "MASK", "record these classes too, while it runs" },
 	{ "in-order", 0, NULL,
 	  "wait for a sender's backlog, and skip nothing" },
 	{ "follow", 'f', NULL, "accepted out of habit: tail always follows" },
+	CONTEXT_OPTIONS,
 	{ 0 },
 };
 
 const struct command tail_command = {
 	.name = "tail",
-	.usage = "[-n N|all] [/v|/V] [--json] [--enable MASK] [--in-order]",
+	.usage = "[-n N|all] [/v|/V] [--format text|json] [--enable MASK]",
 	.summary = "print the last events, then follow",
 	.details =
 		"Prints the last events, oldest first, and then new ones\n"
 		"until it is interrupted. Lines, /v and /V are as in show.\n",
 	.examples =
 		"ktrctl tail /v\n"
+		"ktrctl tail --format text --grep refused --before 5\n"
 		"ktrctl tail -n 0 --enable sched --class sched --cpu 1\n"
 		"ktrctl -s tls://collector --tls ~/reader.tls tail --json\n",
 	.options = tail_options,

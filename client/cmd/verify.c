@@ -21,12 +21,14 @@
 #include "kernel/user/control.h"
 #include "proto/dump/dump.h"
 #include "proto/format/batch_queue.h"
+#include "proto/format/rewrite.h"
 #include "proto/import/alq_file.h"
 #include "proto/symbols/symbols.h"
 #include "proto/query/source_name.h"
 #include "proto/ring/drain.h"
 #include "proto/store/file.h"
 #include "proto/store/layout.h"
+#include "proto/store/members.h"
 
 /* A torn end may be a write under way, so it is read again after this long. */
 #define TORN_END_WAIT_US 100000
@@ -266,6 +268,8 @@ struct folder_check {
 	struct ktr_ledger *ledger;
 	enum ktr_loss holes; /* KTR_LOSS_NONE allows holes */
 	uint64_t expired_through;
+	struct ktr_member member; /* of a cut, or zeros */
+	bool file_counted;
 };
 
 /*
@@ -295,24 +299,39 @@ static int check_order(struct folder_check *check, struct ktr_batch *batch,
 	return 0;
 }
 
+static bool hides_events(const struct ktr_batch *batch)
+{
+	struct ktr_contents found = ktr_batch_find_contents(batch);
+
+	ktr_contents_add(&found, &batch->contents);
+	return memcmp(&found, &batch->contents, sizeof(found)) != 0;
+}
+
 static int check_item(struct folder_check *check, const struct ktr_item *item)
 {
 	struct verifier *verifier = check->verifier;
+	const uint64_t offset = check->member.offset + item->at.offset;
 	int status;
 
 	if (item->batch == NULL) {
-		report_bad_range(verifier, item->at.offset, item->next.offset,
+		report_bad_range(verifier, offset, check->member.offset + item->next.offset,
 				 false);
 		return 0;
 	}
 	status = ktr_decoder_load(verifier->decoder, item->batch);
+	if (status == 0 && hides_events(item->batch))
+		report_fault(verifier,
+			     "the batch at offset %" PRIu64
+			     " misstates its contents, so filters may miss its "
+			     "events",
+			     offset);
 	if (status == 0)
-		return check_order(check, item->batch, item->at.offset);
+		return check_order(check, item->batch, offset);
 	if (status == -ENOMEM)
 		return status;
 	report_fault(verifier,
 		     "the %" PRIu64 " events at offset %" PRIu64 " %s",
-		     item->batch->tally.events, item->at.offset,
+		     item->batch->tally.events, offset,
 		     status == -ENOTSUP ? "are from a newer ktr; upgrade"
 					: "cannot be decoded");
 	return ktr_ledger_note(check->ledger, item->batch);
@@ -345,6 +364,13 @@ static int check_reader(struct folder_check *check,
 	int status = check_items(check, reader, error);
 	const uint64_t offset = ktr_segment_offset(reader);
 
+	if (status == 0 && check->member.bytes != 0 &&
+	    !ktr_segment_sealed(reader)) {
+		report_fault(check->verifier,
+			     "the part of host %s is cut short or damaged",
+			     check->member.origin);
+		return 0;
+	}
 	if (status != 0 || ktr_segment_torn_bytes(reader) == 0)
 		return status;
 	(void)usleep(TORN_END_WAIT_US);
@@ -365,12 +391,12 @@ static int check_file(struct folder_check *check, const char *path)
 	struct verifier *verifier = check->verifier;
 	struct ktr_segment_reader *reader;
 	struct ktr_error error;
-	int status = ktr_segment_open(&reader, path, &error);
+	int status = ktr_member_open(&reader, path, &check->member, &error);
 
 	if (status == -ENOENT)
 		return status;
 	verifier->path = path;
-	verifier->result->files++;
+	verifier->result->files += !check->file_counted;
 	if (status == 0) {
 		if (ktr_segment_header(reader)->expired_through != 0)
 			check->expired_through =
@@ -424,6 +450,26 @@ static int check_folder(struct folder_check *check, const char *folder)
 	return status;
 }
 
+/* Checks each host of a lone file, with a ledger of its own. */
+static int check_members(struct folder_check *check, const char *path)
+{
+	struct ktr_member *members;
+	size_t count;
+	int status = ktr_members_read(&members, &count, path, "");
+
+	for (size_t i = 0; status == 0 && i < count; i++) {
+		check->member = members[i];
+		check->file_counted = i > 0;
+		status = check_file(check, path);
+		ktr_ledger_free(check->ledger);
+		check->ledger = ktr_ledger_new();
+		if (check->ledger == NULL)
+			status = -ENOMEM;
+	}
+	free(members);
+	return status;
+}
+
 /*
  * Checks an origin's folder, or a single segment. A single segment may start
  * anywhere in its streams, so holes are not faults there.
@@ -439,7 +485,7 @@ static int verify_origin(struct verifier *verifier, const char *path,
 	int status = -ENOMEM;
 
 	if (check.ledger != NULL)
-		status = single_file ? check_file(&check, path)
+		status = single_file ? check_members(&check, path)
 				     : check_folder(&check, path);
 	ktr_ledger_free(check.ledger);
 	return status == -ENOENT ? 0 : status;

@@ -37,6 +37,7 @@ struct files {
 	struct ktr_archive *archive;
 	SLIST_HEAD(, followed) followed_list;
 	struct ktr_ledger_set followed_names; /* used as a set */
+	bool is_finished; /* a cut of several hosts, which never grows */
 	char path[];
 };
 
@@ -59,24 +60,42 @@ static int note_starts(struct ktr_ledger_set *starts, const char *origin,
 }
 
 /* The index says only where a segment's rings end, so this reads the file. */
-static int files_find_starts(struct files *files, struct ktr_error *error)
+static int member_find_starts(struct files *files,
+			      const struct ktr_member *member,
+			      struct ktr_error *error)
 {
 	struct ktr_segment_reader *segment;
-	struct ktr_origin_name origin;
 	struct ktr_item item;
-	int status;
+	int status = ktr_member_open(&segment, files->path, member, error);
 
-	if (ktr_layout_probe(files->path, &origin) != KTR_LAYOUT_SEGMENT)
-		return 0;
-	status = ktr_segment_open(&segment, files->path, error);
 	while (!status &&
 	       (status = ktr_segment_next(segment, &item, error)) > 0) {
 		status = item.batch ? note_starts(&files->backend.starts,
-						  origin.text, item.batch)
+						  member->origin, item.batch)
 				    : 0;
 		ktr_batch_unref(item.batch);
 	}
 	ktr_segment_close(segment);
+	return status;
+}
+
+/* Finds the starts of a file if need be, and notes whether it can grow. */
+static int files_read_members(struct files *files, struct ktr_error *error)
+{
+	const struct ktr_backend_options *options = files->backend.options;
+	struct ktr_origin_name origin;
+	struct ktr_member *members;
+	size_t count;
+	int status;
+
+	if (ktr_layout_probe(files->path, &origin) != KTR_LAYOUT_SEGMENT)
+		return 0;
+	status = ktr_members_read(&members, &count, files->path, origin.text);
+	files->is_finished = !status && members->bytes != 0;
+	if (options->several && options->request.count)
+		for (size_t i = 0; !status && i < count; i++)
+			status = member_find_starts(files, &members[i], error);
+	free(members);
 	return status;
 }
 
@@ -88,9 +107,8 @@ static int files_start(struct ktr_backend *backend, struct ktr_batch_queue *out,
 				      &backend->options->request,
 				      &backend->held, error);
 
-	if (!status && backend->options->several &&
-	    backend->options->request.count)
-		status = files_find_starts(files, error);
+	if (!status)
+		status = files_read_members(files, error);
 	if (status)
 		return status;
 	do
@@ -287,6 +305,8 @@ static int files_follow(struct ktr_backend *backend, struct ktr_follow *follow,
 	int pause_ms = 0;
 	int status = 0;
 
+	while (!status && files->is_finished)
+		status = ktr_follow_pause(backend->options->stop_fd, POLL_MAX_MS);
 	while (!status) {
 		bool found = false;
 

@@ -9,7 +9,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "client/cli/progress.h"
@@ -85,6 +87,25 @@ static enum command_status make_filter(struct reading *reading)
 	return reading->options.follow
 		       ? COMMAND_OK
 		       : known_fields_check(call, &reading->options);
+}
+
+enum command_status reading_parse_count(const struct invocation *call,
+					uint64_t *count)
+{
+	const char *text = invocation_value(call, "lines");
+
+	if (text == NULL)
+		return COMMAND_OK;
+	if (strcasecmp(text, "all") == 0)
+		*count = KTR_VIEW_ALL;
+	else if (*text != '\0' && text[strspn(text, "0123456789")] == '\0')
+		*count = strtoull(text, NULL, 10);
+	else
+		return command_misuse(call, "-n: '%s' is not a number or 'all'",
+				      text);
+	if (*count >= KTR_VIEW_ENTRIES)
+		*count = KTR_VIEW_ALL;
+	return COMMAND_OK;
 }
 
 static void explain_once(struct reading *reading)
@@ -180,6 +201,7 @@ enum command_status reading_prepare(struct reading *reading,
 void reading_release(struct reading *reading)
 {
 	ktr_view_close(reading->view);
+	context_free(reading->context);
 	ktr_filter_free(reading->filter);
 }
 
@@ -189,7 +211,10 @@ enum command_status reading_open(struct reading *reading,
 {
 	enum command_status status = reading_prepare(reading, call, plan);
 
-	if (status == COMMAND_OK &&
+	if (status == COMMAND_OK && context_wanted(call))
+		status = context_open(&reading->context, &reading->view, call,
+				      &reading->options);
+	else if (status == COMMAND_OK &&
 	    ktr_view_open(&reading->view, &reading->options, &reading->error))
 		status = command_fail("%s", reading->error.text);
 	/* A follower checks once it is open, so that it misses no event. */

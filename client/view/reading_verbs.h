@@ -8,6 +8,7 @@
 #define KTR_CLIENT_VIEW_READING_VERBS_H
 
 #include "client/cli/output.h"
+#include "client/view/context.h"
 #include "client/view/view.h"
 
 struct reading_plan {
@@ -30,6 +31,7 @@ struct reading {
 	struct ktr_filter *filter;
 	struct ktr_view_options options;
 	struct ktr_view *view;
+	struct context *context; /* NULL unless the command line asks for it */
 	struct output output;
 	struct ktr_error error;
 	int result; /* the last of ktr_view_next */
@@ -68,9 +70,22 @@ static inline const struct ktr_view_item *reading_next(struct reading *reading)
 
 	if (++reading->items % READING_PROGRESS_ITEMS == 0)
 		reading_progress(reading);
-	reading->result = ktr_view_next(reading->view, &item, &reading->error);
+	reading->result = reading->context != NULL
+		? context_next(reading->context, reading->view, &item, &reading->error)
+		: ktr_view_next(reading->view, &item, &reading->error);
 	return reading->result > 0 ? item : NULL;
 }
+
+/* Before an item's line of text: parts groups of context, as grep(1) does. */
+static inline void reading_separate(struct reading *reading)
+{
+	if (reading->context != NULL && context_breaks(reading->context))
+		ktr_text_add_string(&reading->output.text, "--\n");
+}
+
+/* Leaves *count alone if -n was not given. Reports wrong usage. */
+enum command_status reading_parse_count(const struct invocation *call,
+					uint64_t *count);
 
 static inline bool reading_has_hosts(const struct reading *reading)
 {

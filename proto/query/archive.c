@@ -122,19 +122,42 @@ static int archive_add_store(struct ktr_archive *archive, const char *path,
 	return status;
 }
 
+/* Adds each origin of a file, which has several if it is such a cut. */
+static int archive_add_file(struct ktr_archive *archive, const char *path,
+			    const char *origin, struct ktr_error *error)
+{
+	struct ktr_member *members;
+	size_t count;
+	int status = ktr_members_read(&members, &count, path, origin);
+
+	if (status)
+		return status;
+	archive->readers = calloc(count, sizeof(*archive->readers));
+	status = archive->readers ? 0 : -ENOMEM;
+	for (size_t i = 0; !status && i < count; i++) {
+		archive->readers[archive->reader_count].member = members[i];
+		status = archive_add(archive, path, members[i].origin, true,
+				     error);
+	}
+	free(members);
+	return status;
+}
+
 static int archive_list(struct ktr_archive *archive, const char *path,
 			struct ktr_error *error)
 {
 	struct ktr_origin_name origin;
 	const enum ktr_layout_kind kind = ktr_layout_probe(path, &origin);
 
-	if (kind != KTR_LAYOUT_FOLDER && kind != KTR_LAYOUT_SEGMENT)
+	if (kind == KTR_LAYOUT_SEGMENT)
+		return archive_add_file(archive, path, origin.text, error);
+	if (kind != KTR_LAYOUT_FOLDER)
 		return archive_add_store(archive, path, error);
 	archive->readers = calloc(2, sizeof(*archive->readers));
 	if (!archive->readers)
 		return -ENOMEM;
 	return archive_add(archive, path, origin.text,
-			   kind == KTR_LAYOUT_SEGMENT, error);
+false, error);
 }
 
 int ktr_archive_open(struct ktr_archive **result, const char *path,

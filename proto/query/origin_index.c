@@ -202,10 +202,25 @@ static bool reader_is_seamless(const struct ktr_origin_reader *reader,
 	return starts == 0 || reader->single_file;
 }
 
+/* The members of a cut are all sealed, so this one has lost its end. */
+static int reader_note_cut_short(struct ktr_origin_reader *reader,
+				 struct ktr_batch_queue *out)
+{
+	struct ktr_error line;
+
+	reader->holes = KTR_LOSS_DAMAGED;
+	reader->gap_pending = true;
+	ktr_fail(&line, -EBADMSG,
+		 "%s: the part of host %s is cut short or damaged", reader->path,
+		 reader->origin.text);
+	return ktr_batch_queue_notice(out, line.text);
+}
+
 static int reader_index_segment(struct ktr_origin_reader *reader,
 				uint64_t number,
 				const struct ktr_request *request,
 				struct ktr_ledger_set *held,
+				struct ktr_batch_queue *out,
 				struct ktr_error *error)
 {
 	struct ktr_ledger_set cursors = { 0 };
@@ -239,6 +254,8 @@ static int reader_index_segment(struct ktr_origin_reader *reader,
 			ktr_segment_lead(file));
 	if (!status)
 		status = reader_add_forgotten(reader, file, request, held);
+	if (!status && reader->member.bytes && !ktr_segment_sealed(file))
+		status = reader_note_cut_short(reader, out);
 	has = request_has(request, &cursors);
 	if (has.some)
 		reader_drop_likely_had(reader);
@@ -330,7 +347,7 @@ int ktr_origin_reader_index(struct ktr_origin_reader *reader,
 	if (more)
 		status = reader_index_segment(
 			reader, reader->segments[reader->segments_indexed++],
-			request, held, error);
+			request, held, out, error);
 	else if (expires)
 		status = reader_index_expired(reader, request, held, error);
 	if (!reader->single_file && status == -ENOENT)

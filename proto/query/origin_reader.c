@@ -69,7 +69,7 @@ int ktr_origin_reader_open_segment(const struct ktr_origin_reader *reader,
 			 reader->path);
 		return -ENAMETOOLONG;
 	}
-	return ktr_segment_open(file, path, error);
+	return ktr_member_open(file, path, &reader->member, error);
 }
 
 /* What the next hole is blamed on. */
@@ -119,7 +119,8 @@ int ktr_origin_reader_damaged(struct ktr_origin_reader *reader,
 		 " are damaged; what they held is shown as lost",
 		 reader_path(reader, item->at.segment, path) ? reader->path
 							     : path,
-		 item->next.offset - item->at.offset, item->at.offset);
+		 item->next.offset - item->at.offset,
+ reader->member.offset + item->at.offset);
 	return ktr_batch_queue_notice(out, line.text);
 }
 

@@ -13,6 +13,7 @@
 #include "proto/query/request.h"
 #include "proto/query/side_overlap.h"
 #include "proto/store/layout.h"
+#include "proto/store/members.h"
 
 /* The part of a segment that one index entry covers. */
 struct ktr_extent {
@@ -36,6 +37,7 @@ struct ktr_origin_reader {
 	struct ktr_origin_name origin;
 	char *path; /* the folder, or a single file */
 	bool single_file;
+	struct ktr_member member; /* of a single file; zeros for all of it */
 	bool is_side;
 	/* NULL, or shared by an origin's two readers. The side's one frees it.
 	 */

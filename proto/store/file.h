@@ -27,6 +27,7 @@ enum ktr_file_frame {
 	KTR_FILE_RECORDS = 23,
 	KTR_FILE_SUMMARY = 24,
 	KTR_FILE_LEAD = 25,
+	KTR_FILE_MEMBERS = 26,
 };
 
 /* A flag of KTR_FILE_RECORDS: the frame is also a mark, for all before it. */

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,6 +28,9 @@ int ktr_scanner_refresh(struct ktr_scanner *scanner)
 	if (!S_ISREG(status.st_mode))
 		return -EILSEQ;
 	scanner->end = (uint64_t)status.st_size;
+	scanner->end -= MIN(scanner->end, scanner->part_start);
+	if (scanner->part_bytes != 0)
+		scanner->end = MIN(scanner->end, scanner->part_bytes);
 	scanner->bytes = 0;
 	return 0;
 }
@@ -54,7 +58,7 @@ static int scanner_fill(struct ktr_scanner *scanner, uint64_t offset,
 		const ssize_t got =
 			pread(scanner->fd, scanner->data + scanner->bytes,
 			      want - scanner->bytes,
-			      (off_t)(offset + scanner->bytes));
+			      (off_t)(scanner->part_start + offset + scanner->bytes));
 
 		if (got == 0)
 			break;

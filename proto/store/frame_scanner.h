@@ -8,9 +8,11 @@
 
 #include "proto/format/frame.h"
 
-/* A scanner starts as zeros, except for `fd`. */
+/* A scanner starts as zeros, except for `fd` and the part. */
 struct ktr_scanner {
 	int fd;
+	/* If `part_bytes` is set, only that part of the file is seen. */
+	uint64_t part_start, part_bytes;
 	uint64_t end; /* nothing at or beyond it is read */
 	uint8_t *data;
 	size_t bytes;

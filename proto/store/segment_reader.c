@@ -15,6 +15,7 @@
 #include "proto/store/index.h"
 #include "proto/store/frame_scanner.h"
 #include "proto/store/file.h"
+#include "proto/store/members.h"
 #include "segment.pb-c.h"
 
 #define FRAME_TYPE_OFFSET 4
@@ -147,8 +148,8 @@ static int reader_start(struct ktr_segment_reader *reader,
 	return code;
 }
 
-int ktr_segment_open(struct ktr_segment_reader **result, const char *path,
-		     struct ktr_error *error)
+int ktr_member_open(struct ktr_segment_reader **result, const char *path,
+		    const struct ktr_member *member, struct ktr_error *error)
 {
 	const size_t path_bytes = strlen(path) + 1;
 	struct ktr_segment_reader *reader =
@@ -159,6 +160,8 @@ int ktr_segment_open(struct ktr_segment_reader **result, const char *path,
 	if (reader == NULL)
 		return ktr_file_fail(error, -ENOMEM, path, "open");
 	memcpy(reader->path, path, path_bytes);
+	reader->scanner.part_start = member->offset;
+	reader->scanner.part_bytes = member->bytes;
 	reader->number = ktr_file_segment_number(path);
 	code = reader_start(reader, error);
 	if (code != 0)
@@ -166,6 +169,13 @@ int ktr_segment_open(struct ktr_segment_reader **result, const char *path,
 	else
 		*result = reader;
 	return code;
+}
+
+int ktr_segment_open(struct ktr_segment_reader **result, const char *path,
+		     struct ktr_error *error)
+{
+	return ktr_member_open(result, path, &(const struct ktr_member){ 0 },
+			       error);
 }
 
 void ktr_segment_close(struct ktr_segment_reader *reader)
