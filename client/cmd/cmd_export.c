@@ -63,10 +63,10 @@ static const struct exporter *find_exporter(const struct invocation *call,
 			return &exporters[i];
 		ktr_guess_try(&guess, exporters[i].name);
 	}
-	command_misuse(
-		call,
-		"unknown format '%s'%s: use text, json, perfetto, schedgraph or ktr",
-		format, ktr_guess_hint(&guess, "").text);
+	command_misuse(call,
+		       "unknown format '%s'%s: use text, json, perfetto, "
+		       "schedgraph or ktr",
+		       format, ktr_guess_hint(&guess, "").text);
 	return NULL;
 }
 
@@ -180,14 +180,15 @@ const struct command export_command = {
 		"of text or a JSON object for each event and each gap. Or it\n"
 		"writes a file for ui.perfetto.dev or FreeBSD's schedgraph,\n"
 		"or a .ktr file that holds only what the filters keep.\n",
-	.examples = "ktrctl export --since -5m\n"
-		    "ktrctl -s /var/db/ktr export --format json -o trace.json\n"
-		    "ktrctl export --strict --where 'arg2>50000'\n"
-		    "ktrctl export --grep timeout -C 20 --same-thread -o bug.ktr\n"
-		    "ktrctl -s trace.ktr export --format perfetto -o "
-		    "trace.pftrace\n"
-		    "ktrctl -s ktrdump.txt --clock-rate 2.4GHz export --grep "
-		    "sleep\n",
+	.examples =
+		"ktrctl export --since -5m\n"
+		"ktrctl -s /var/db/ktr export --format json -o trace.json\n"
+		"ktrctl export --strict --where 'arg2>50000'\n"
+		"ktrctl export --grep timeout -C 20 --same-thread -o bug.ktr\n"
+		"ktrctl -s trace.ktr export --format perfetto -o "
+		"trace.pftrace\n"
+		"ktrctl -s ktrdump.txt --clock-rate 2.4GHz export --grep "
+		"sleep\n",
 	.options = export_options,
 	.reads = true,
 	.run = export_run,

@@ -32,8 +32,8 @@ static void page_through(struct reading *reading,
 static enum command_status show_run(const struct invocation *call)
 {
 	struct reading_plan plan = { .count = KTR_VIEW_ENTRIES,
-					   .newest_first = true,
-					   .as_ring = true };
+				     .newest_first = true,
+				     .as_ring = true };
 	struct modifiers modifiers;
 	struct reading reading;
 	enum command_status status = modifiers_parse(&modifiers, call);
@@ -49,7 +49,8 @@ static enum command_status show_run(const struct invocation *call)
 }
 
 static const struct command_option show_options[] = {
-	{ "lines", 'n', "N|all", "print the newest N events (debug.ktr.entries)" },
+	{ "lines", 'n', "N|all",
+	  "print the newest N events (debug.ktr.entries)" },
 	CONTEXT_OPTIONS,
 	{ 0 },
 };

@@ -33,7 +33,8 @@ static enum command_status parse_format(const struct invocation *call,
 		*print = lines_export_json;
 	else if (strcasecmp(format, "text") != 0)
 		return command_misuse(
-			call, "--format: '%s' cannot be followed; use text or json",
+			call,
+			"--format: '%s' cannot be followed; use text or json",
 			format);
 	else if (json)
 		return command_misuse(
@@ -85,7 +86,7 @@ static enum command_status tail_run(const struct invocation *call)
 	const bool of_daemon =
 		call->source != NULL &&
 		ktr_name_probe(call->source) == KTR_NAME_IS_DAEMON;
-	void (*print)(struct reading *reading) = NULL;
+	void (*print)(struct reading * reading) = NULL;
 	uint64_t classes = 0;
 	enum command_status status = modifiers_parse(&modifiers, call), closing;
 

@@ -314,7 +314,8 @@ static int check_item(struct folder_check *check, const struct ktr_item *item)
 	int status;
 
 	if (item->batch == NULL) {
-		report_bad_range(verifier, offset, check->member.offset + item->next.offset,
+		report_bad_range(verifier, offset,
+				 check->member.offset + item->next.offset,
 				 false);
 		return 0;
 	}

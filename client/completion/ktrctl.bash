@@ -10,7 +10,7 @@ _ktr_values() {
 		echo all none
 		"${1/%*ktrd/ktrctl}" classes 2>/dev/null | awk '$2 ~ /^0x/ { print $1 }'
 		;;
-	--format) echo text json perfetto schedgraph ;;
+	--format) echo text json perfetto schedgraph ktr ;;
 	--by | --of | --key) echo host comm pid tid cpu class site message arg{0..5} ;;
 	--color) echo auto always never ;;
 	--role) echo server sender relay reader admin ;;

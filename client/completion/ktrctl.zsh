@@ -17,7 +17,7 @@ for line in ${(f)"$($program $command --help 2>/dev/null)"}; do
 	name=$match[3] value=${match[5]//:/\\:} about=${match[6]//(#m)[][]/\\$MATCH}
 	case $name in
 	--class | --mask | --enable) action='->classes' ;;
-	--format) action='(text json perfetto schedgraph)' ;;
+	--format) action='(text json perfetto schedgraph ktr)' ;;
 	--color) action='(auto always never)' ;;
 	--role) action='(server sender relay reader admin)' ;;
 	*) [[ $value == (FILE|DIR|PATH|SOURCE|CORE|KERNEL)(...|) ]] && action=_files || action=' ' ;;

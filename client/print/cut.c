@@ -97,7 +97,8 @@ static int host_truncate(void *context, const char *path, uint64_t bytes)
 
 static struct ktr_map_key host_key(const char *origin)
 {
-	return ktr_map_key_add((struct ktr_map_key){ 0 }, origin, strlen(origin));
+	return ktr_map_key_add((struct ktr_map_key){ 0 }, origin,
+			       strlen(origin));
 }
 
 /* Finds a host, or begins its segment. */
@@ -119,15 +120,17 @@ static int cut_host(struct cut *cut, const char *origin, struct host **result)
 	STAILQ_INIT(&host->pieces);
 	snprintf(host->origin, sizeof(host->origin), "%s", origin);
 	if (cut->hosts.count > KTR_MEMBERS_MAX)
-		return ktr_fail(error, -E2BIG,
-				"a cut holds at most %d hosts; choose some with "
-				"--host",
-				KTR_MEMBERS_MAX);
+		return ktr_fail(
+			error, -E2BIG,
+			"a cut holds at most %d hosts; choose some with "
+			"--host",
+			KTR_MEMBERS_MAX);
 	status = ktr_segment_create(&host->writer, SCRATCH_NAME, origin,
 				    &host->io, error);
 	if (status == 0)
-		ktr_segment_note_lead(host->writer,
-				      ktr_view_lead(cut->reading->view, origin));
+		ktr_segment_note_lead(
+			host->writer,
+			ktr_view_lead(cut->reading->view, origin));
 	return status;
 }
 
@@ -182,7 +185,8 @@ static int cut_seal(struct cut *cut)
 {
 	struct host *host = NULL;
 	/* Even a cut that holds nothing is a valid file. */
-	int status = cut->hosts.count == 0 ? cut_host(cut, "unknown", &host) : 0;
+	int status =
+		cut->hosts.count == 0 ? cut_host(cut, "unknown", &host) : 0;
 
 	for (host = NULL;
 	     status == 0 && (host = ktr_map_next(&cut->hosts, host)) != NULL;) {
@@ -223,9 +227,10 @@ static int cut_put_piece(struct cut *cut, const struct piece *piece)
 	for (uint64_t done = 0;
 	     done < piece->bytes && cut->reading->output.failure == 0;) {
 		const uint64_t left = piece->bytes - done;
-		const ssize_t got = pread(
-			cut->fd, chunk, left < sizeof(chunk) ? left : sizeof(chunk),
-			(off_t)(piece->offset + done));
+		const ssize_t got =
+			pread(cut->fd, chunk,
+			      left < sizeof(chunk) ? left : sizeof(chunk),
+			      (off_t)(piece->offset + done));
 
 		if (got <= 0)
 			return got < 0 ? -errno : -EIO;
@@ -252,7 +257,8 @@ static int cut_write(struct cut *cut)
 	if (members == NULL)
 		return -ENOMEM;
 	for (; (host = ktr_map_next(&cut->hosts, host)) != NULL; count++) {
-		memcpy(members[count].origin, host->origin, sizeof(host->origin));
+		memcpy(members[count].origin, host->origin,
+		       sizeof(host->origin));
 		members[count].bytes = host->writer->bytes;
 	}
 	qsort(members, count, sizeof(*members), compare_members);
@@ -293,10 +299,10 @@ void cut_export(struct reading *reading)
 	int status;
 
 	if (cut.fd < 0) {
-		reading->result = ktr_fail(
-			&reading->error, cut.fd,
-			"cannot make %s: %s; set TMPDIR to a directory with room",
-			SCRATCH_NAME, strerror(-cut.fd));
+		reading->result = ktr_fail(&reading->error, cut.fd,
+					   "cannot make %s: %s; set TMPDIR to "
+					   "a directory with room",
+					   SCRATCH_NAME, strerror(-cut.fd));
 		return;
 	}
 	reading->error.text[0] = '\0';

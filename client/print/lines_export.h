@@ -10,7 +10,9 @@
 #include "kernel/core/show.h"
 
 /* Adds the line of "show" for the reading's last item. */
-void lines_export_show(struct reading *reading, const struct ktr_view_item *item, enum ktr_show_form form);
+void lines_export_show(struct reading *reading,
+		       const struct ktr_view_item *item,
+		       enum ktr_show_form form);
 
 /* These print the lines of "export", to the end or until a write fails. */
 void lines_export_text(struct reading *reading);

@@ -306,7 +306,8 @@ static int files_follow(struct ktr_backend *backend, struct ktr_follow *follow,
 	int status = 0;
 
 	while (!status && files->is_finished)
-		status = ktr_follow_pause(backend->options->stop_fd, POLL_MAX_MS);
+		status = ktr_follow_pause(backend->options->stop_fd,
+					  POLL_MAX_MS);
 	while (!status) {
 		bool found = false;
 

@@ -272,8 +272,8 @@ static int take(struct context *context, const struct ktr_view_item *item,
 }
 
 /*
- * True for a gap that a count hides if no wanted event precedes it. One who asks
- * for the newest events expects a ring to have overwritten older ones.
+ * True for a gap that a count hides if no wanted event precedes it. One who
+ * asks for the newest events expects a ring to have overwritten older ones.
  */
 static bool is_before_count(const struct context *context,
 			    const struct ktr_view *view,
@@ -315,9 +315,9 @@ static void advance(struct context *context, const struct ktr_view *view)
 	const bool gathering = is_gathering(context);
 	struct waiting *waiting, *next;
 
-	if (gathering &&
-	    context->bytes > context->swept_bytes + context->swept_bytes / 4 +
-				     SWEEP_SLACK_BYTES)
+	if (gathering && context->bytes > context->swept_bytes +
+						  context->swept_bytes / 4 +
+						  SWEEP_SLACK_BYTES)
 		sweep(context, view);
 	TAILQ_FOREACH_SAFE(waiting, &context->queue, link, next) {
 		const bool wanted = is_wanted(context, waiting);
@@ -345,9 +345,10 @@ static void end_history(struct context *context, struct ktr_view *view)
 	context->history_over = true;
 	view->options.follow = context->plan.follow;
 	if (context->overflowed && hooks->notice != NULL)
-		hooks->notice(hooks->context,
-			      "the matches and their context exceed 256 MiB, so "
-			      "the oldest may be left out; use export for all");
+		hooks->notice(
+			hooks->context,
+			"the matches and their context exceed 256 MiB, so "
+			"the oldest may be left out; use export for all");
 }
 
 /* Reads one item. Returns 1, 0 at the end, or a negative errno. */

@@ -74,10 +74,9 @@ static int make_bounds(struct ktr_filter **bounds,
 
 	for (size_t i = 0; status == 0 && i < ktr_filter_count(filter); i++)
 		if (key_bounds(ktr_filter_key(filter, i)))
-			status = ktr_filter_add(bounds,
-						ktr_filter_key(filter, i),
-						ktr_filter_value(filter, i),
-						error);
+			status = ktr_filter_add(
+				bounds, ktr_filter_key(filter, i),
+				ktr_filter_value(filter, i), error);
 	return status;
 }
 

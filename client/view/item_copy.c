@@ -52,10 +52,10 @@ static void copy_event(struct item_copy *copy, const struct ktr_event *event,
 	copy->event.thread = &copy->thread;
 	copy->event.anchor = &copy->anchor;
 	for (uint32_t i = 0; i < site->nargs; i++)
-		copy->event.args[i] = (struct ktr_arg){
-			event->args[i].value,
-			put_text(&to, event->args[i].text, arg_bytes(event, i))
-		};
+		copy->event.args[i] =
+			(struct ktr_arg){ event->args[i].value,
+					  put_text(&to, event->args[i].text,
+						   arg_bytes(event, i)) };
 	copy->item.event = &copy->event;
 }
 

@@ -215,7 +215,8 @@ enum command_status reading_open(struct reading *reading,
 		status = context_open(&reading->context, &reading->view, call,
 				      &reading->options);
 	else if (status == COMMAND_OK &&
-	    ktr_view_open(&reading->view, &reading->options, &reading->error))
+		 ktr_view_open(&reading->view, &reading->options,
+			       &reading->error))
 		status = command_fail("%s", reading->error.text);
 	/* A follower checks once it is open, so that it misses no event. */
 	if (status == COMMAND_OK && plan->follow)

@@ -70,9 +70,11 @@ static inline const struct ktr_view_item *reading_next(struct reading *reading)
 
 	if (++reading->items % READING_PROGRESS_ITEMS == 0)
 		reading_progress(reading);
-	reading->result = reading->context != NULL
-		? context_next(reading->context, reading->view, &item, &reading->error)
-		: ktr_view_next(reading->view, &item, &reading->error);
+	reading->result =
+		reading->context != NULL
+			? context_next(reading->context, reading->view, &item,
+				       &reading->error)
+			: ktr_view_next(reading->view, &item, &reading->error);
 	return reading->result > 0 ? item : NULL;
 }
 

@@ -29,7 +29,8 @@ struct repack {
 	struct ktr_encoder *encoder;
 	struct ktr_ledger_set packed;
 	struct ktr_map streams; /* each one's latest group, counted from 1 */
-	/* The encoder tells sites apart by address, so one copy stands for all. */
+	/* The encoder tells sites apart by address, so one copy stands for all.
+	 */
 	struct ktr_map sites;
 	size_t count, bytes, group_count;
 	struct gathered items[GATHERED_MAX];
@@ -84,8 +85,9 @@ static int compare_gathered(const void *one, const void *other)
 static const struct ktr_site_info *first_site(struct repack *repack,
 					      const struct ktr_site_info *site)
 {
-	const struct ktr_site_info **first = ktr_map_get(
-		&repack->sites, (struct ktr_map_key){ { ktr_site_hash(site) } });
+	const struct ktr_site_info **first =
+		ktr_map_get(&repack->sites,
+			    (struct ktr_map_key){ { ktr_site_hash(site) } });
 
 	if (first != NULL && *first == NULL)
 		*first = site;
@@ -200,7 +202,8 @@ int repack_add(struct repack *repack, const struct ktr_view_item *item,
 					 : item->event->seq,
 	};
 	repack->bytes += copy->bytes;
-	return repack->count < GATHERED_MAX && repack->bytes < GATHERED_BYTES_MAX
+	return repack->count < GATHERED_MAX &&
+			       repack->bytes < GATHERED_BYTES_MAX
 		       ? 0
 		       : repack_flush(repack, out);
 }
@@ -232,7 +235,8 @@ static int finish_stream(void *context, const char *origin,
 	if (runs == NULL)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < account->ring_count; i++) {
-		const struct ktr_position end = ktr_account_position(account, i);
+		const struct ktr_position end =
+			ktr_account_position(account, i);
 		const uint64_t seq = ktr_account_seq(packed, end.ring);
 
 		runs[i] = (struct ktr_run){

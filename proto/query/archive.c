@@ -156,8 +156,7 @@ static int archive_list(struct ktr_archive *archive, const char *path,
 	archive->readers = calloc(2, sizeof(*archive->readers));
 	if (!archive->readers)
 		return -ENOMEM;
-	return archive_add(archive, path, origin.text,
-false, error);
+	return archive_add(archive, path, origin.text, false, error);
 }
 
 int ktr_archive_open(struct ktr_archive **result, const char *path,

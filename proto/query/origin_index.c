@@ -211,8 +211,8 @@ static int reader_note_cut_short(struct ktr_origin_reader *reader,
 	reader->holes = KTR_LOSS_DAMAGED;
 	reader->gap_pending = true;
 	ktr_fail(&line, -EBADMSG,
-		 "%s: the part of host %s is cut short or damaged", reader->path,
-		 reader->origin.text);
+		 "%s: the part of host %s is cut short or damaged",
+		 reader->path, reader->origin.text);
 	return ktr_batch_queue_notice(out, line.text);
 }
 

@@ -120,7 +120,7 @@ int ktr_origin_reader_damaged(struct ktr_origin_reader *reader,
 		 reader_path(reader, item->at.segment, path) ? reader->path
 							     : path,
 		 item->next.offset - item->at.offset,
- reader->member.offset + item->at.offset);
+		 reader->member.offset + item->at.offset);
 	return ktr_batch_queue_notice(out, line.text);
 }
 

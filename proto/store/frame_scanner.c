@@ -55,10 +55,10 @@ static int scanner_fill(struct ktr_scanner *scanner, uint64_t offset,
 			return -ENOMEM;
 	}
 	while (scanner->bytes < want) {
-		const ssize_t got =
-			pread(scanner->fd, scanner->data + scanner->bytes,
-			      want - scanner->bytes,
-			      (off_t)(scanner->part_start + offset + scanner->bytes));
+		const ssize_t got = pread(
+			scanner->fd, scanner->data + scanner->bytes,
+			want - scanner->bytes,
+			(off_t)(scanner->part_start + offset + scanner->bytes));
 
 		if (got == 0)
 			break;

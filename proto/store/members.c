@@ -45,9 +45,11 @@ static bool take_list(struct ktr_member *members,
 		      const Ktr__Pb__SegmentMembers *list, uint64_t offset)
 {
 	for (size_t i = 0; i < list->n_origins; i++) {
-		if (!ktr_origin_valid(list->origins[i]) || list->bytes[i] == 0 ||
+		if (!ktr_origin_valid(list->origins[i]) ||
+		    list->bytes[i] == 0 ||
 		    list->bytes[i] > INT64_MAX - offset ||
-		    (i > 0 && strcmp(list->origins[i - 1], list->origins[i]) >= 0))
+		    (i > 0 &&
+		     strcmp(list->origins[i - 1], list->origins[i]) >= 0))
 			return false;
 		snprintf(members[i].origin, sizeof(members[i].origin), "%s",
 			 list->origins[i]);
@@ -69,7 +71,8 @@ int ktr_members_read(struct ktr_member **members, size_t *count,
 
 	*count = listed ? list->n_origins : 1;
 	*members = calloc(*count, sizeof(**members));
-	if (*members != NULL && !(listed && take_list(*members, list, offset))) {
+	if (*members != NULL &&
+	    !(listed && take_list(*members, list, offset))) {
 		*count = 1;
 		**members = (struct ktr_member){ 0 };
 		snprintf((*members)->origin, sizeof((*members)->origin), "%s",
@@ -92,8 +95,9 @@ void ktr_members_write(struct ktr_write_buffer *buffer,
 			list.origins[i] = (char *)members[i].origin;
 			list.bytes[i] = members[i].bytes;
 		}
-		ktr_write_buffer_header(buffer, &(const struct ktr_segment_header){
-							.origin = CUT_ORIGIN });
+		ktr_write_buffer_header(buffer,
+					&(const struct ktr_segment_header){
+						.origin = CUT_ORIGIN });
 		ktr_write_buffer_message(buffer, KTR_FILE_MEMBERS, &list.base);
 	} else {
 		buffer->code = -ENOMEM;

@@ -42,6 +42,7 @@ test_a_cut_keeps_gaps_and_ends() {
 
 test_a_cut_holds_no_text_of_other_events() {
 	emit -n 1
+	ktrctl sysctl mask=gen >/dev/null
 	ktrctl log gen public-words
 	ktrctl log gen secret-words
 	ktrctl export --format ktr >all.ktr

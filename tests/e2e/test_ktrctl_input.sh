@@ -121,9 +121,10 @@ test_the_extension_chooses_the_format() {
 	equal one "$(jq -r .message out.JSON)"
 	ktrctl -s one.ktr export -o out.pftrace
 	ktrctl -s one.ktr export --format perfetto | cmp - out.pftrace
-	refused 2 'cannot write a .ktr file; copy' ktrctl -s one.ktr export -o out.ktr
+	ktrctl -s one.ktr export -o out.ktr
+	ktrctl -s one.ktr export --format ktr | cmp - out.ktr
 	refused 2 'no format has this extension.*--format' ktrctl -s one.ktr export -o out.csv
-	[[ ! -e out.ktr && ! -e out.csv ]]
+	[[ ! -e out.csv ]]
 }
 
 test_a_large_file_that_is_no_trace_is_refused() {
