@@ -28,8 +28,8 @@
 
 /* The state that the counting thread and the printing thread share. */
 struct top {
-	pthread_mutex_t lock; /* protects `aggregate` */
-	struct ktr_aggregate aggregate;
+	pthread_mutex_t lock; /* protects `table` */
+	struct top_table table;
 	struct reading reading;
 	struct output tables;
 	struct pager screen;
@@ -57,11 +57,10 @@ static void print_table(struct top *top, double seconds)
 	 * Do not clear the screen before the first event, so that the message
 	 * on why there is none stays visible.
 	 */
-	if (top->redraws && top->aggregate.total.events > 0)
+	if (top->redraws && top->table.events > 0)
 		ktr_text_add_string(&top->tables.text, CLEAR_SCREEN);
-	if (!top->redraws || top->aggregate.total.events > 0)
-		top_table_print(&top->aggregate, &top->tables, &shape);
-	ktr_aggregate_reset_recent(&top->aggregate);
+	if (!top->redraws || top->table.events > 0)
+		top_table_print(&top->table, &top->tables, &shape);
 	pthread_mutex_unlock(&top->lock);
 }
 
@@ -107,7 +106,7 @@ static void count_events(struct top *top)
 
 	while ((item = reading_next(&top->reading)) != NULL) {
 		pthread_mutex_lock(&top->lock);
-		ktr_aggregate_add(&top->aggregate, item, top->reading.live);
+		top_table_add(&top->table, item, top->reading.live);
 		pthread_mutex_unlock(&top->lock);
 	}
 }
@@ -199,7 +198,7 @@ static enum command_status top_run(const struct invocation *call)
 		status = reading_open(&top.reading, call, &plan);
 	if (status != COMMAND_OK)
 		return status;
-	ktr_aggregate_init(&top.aggregate, &top_table_grouping);
+	ktr_aggregate_init(&top.table.aggregate);
 	status = output_open(&top.tables, NULL);
 	if (status == COMMAND_OK) {
 		if (live) {
@@ -211,7 +210,7 @@ static enum command_status top_run(const struct invocation *call)
 		if (output_close(&top.tables) != COMMAND_OK)
 			status = COMMAND_FAILED;
 	}
-	ktr_aggregate_free(&top.aggregate);
+	ktr_aggregate_free(&top.table.aggregate);
 	closing = reading_close(&top.reading);
 	return status != COMMAND_OK ? status : closing;
 }

@@ -17,6 +17,7 @@ extern const struct command pki_command;
 extern const struct command record_command;
 extern const struct command show_command;
 extern const struct command spans_command;
+extern const struct command stats_command;
 extern const struct command status_command;
 extern const struct command sysctl_command;
 extern const struct command tail_command;

@@ -22,6 +22,7 @@ struct ktr_histogram_page;
 struct ktr_histogram {
 	struct ktr_histogram_page *pages;
 	uint32_t page_count;
+	uint32_t skew;	/* usually a page's key less its index */
 	uint64_t count; /* of numbers */
 };
 
@@ -42,6 +43,10 @@ static inline uint32_t ktr_histogram_bucket(double number)
 
 int ktr_histogram_add_bucket(struct ktr_histogram *histogram, uint32_t bucket,
 			     uint64_t count);
+
+/* Adds one number to each of these buckets. */
+int ktr_histogram_add_buckets(struct ktr_histogram *histogram,
+			      const uint32_t *buckets, size_t count);
 
 static inline int ktr_histogram_add(struct ktr_histogram *histogram,
 				    double number)

@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "proto/query/spans.h"
+#include "proto/query/stats.h"
 
 static const struct ktr_question_ops *const questions[] = {
 	&ktr_spans_question,
+	&ktr_stats_question,
 	NULL,
 };
 

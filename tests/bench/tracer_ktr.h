@@ -3,6 +3,7 @@
 #ifndef KTR_BENCH_TRACER_KTR_H
 #define KTR_BENCH_TRACER_KTR_H
 
+#include <ktr/graph.h>
 #include <ktr/ktr.h>
 
 #define TRACE_NUMBERS(name, request, buffer, length)                      \
@@ -12,6 +13,12 @@
 #define TRACE_STRING(name, request, buffer, length, word)               \
 	CTR4(KTR_NET, #name ": request %lu buffer %p length %d for %s", \
 	     request, buffer, length, word)
+
+#define TRACE_START(word, request, length) \
+	KTR_START1(KTR_NET, "server", word, request, "length:%d", length)
+
+#define TRACE_STOP(word, request, length) \
+	KTR_STOP1(KTR_NET, "server", word, request, "length:%d", length)
 
 #define TRACE_MASKED(name, request, buffer, length)                        \
 	CTR3(KTR_LOCK, #name ": request %lu buffer %p length %d", request, \

@@ -8,6 +8,7 @@
  *
  *	events	records them
  *	strings	adds one of 16 short strings
+ *	spans	makes the first and last of each eight events a span (ktr only)
  *	masked	makes one of those calls in a class that is off
  *	stamps	reads the cycle counter in place of each call
  *	empty	runs the loop alone
@@ -127,6 +128,20 @@ DEFINE_BURST(burst_events, EVENT)
 DEFINE_BURST(burst_strings, STRING)
 DEFINE_BURST(burst_stamps, STAMP)
 
+#ifndef WITH_LTTNG
+#define SPAN(i, name)                                                  \
+	do {                                                           \
+		if ((i) == 0)                                          \
+			TRACE_START(words[input->word], n, LENGTH(i)); \
+		else if ((i) == SITES - 1)                             \
+			TRACE_STOP(words[input->word], n, LENGTH(i));  \
+		else                                                   \
+			EVENT(i, name);                                \
+	} while (0)
+
+DEFINE_BURST(burst_spans, SPAN)
+#endif
+
 static const struct {
 	const char *name;
 	void (*burst)(uint64_t first);
@@ -134,6 +149,9 @@ static const struct {
 	{ "events", burst_events }, { "strings", burst_strings },
 	{ "masked", burst_masked }, { "stamps", burst_stamps },
 	{ "empty", burst_empty },
+#ifndef WITH_LTTNG
+	{ "spans", burst_spans },
+#endif
 };
 
 static uint64_t random_below(uint64_t limit)
@@ -277,8 +295,9 @@ int main(int argc, char **argv)
 	if (burst != NULL)
 		events = (strtoull(argv[3], NULL, 0) + step - 1) / step * step;
 	if (events == 0 || count == 0 || count > THREADS_MAX)
-		errx(2, "usage: workload events|strings|masked|stamps|empty "
-			"THREADS EVENTS_PER_THREAD [PER_SECOND]");
+		errx(2,
+		     "usage: workload events|strings|spans|masked|stamps|empty "
+		     "THREADS EVENTS_PER_THREAD [PER_SECOND]");
 	rate = argc > 4 ? strtoull(argv[4], NULL, 0) / count : 0;
 	measure(count);
 	return 0;
