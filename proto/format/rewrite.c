@@ -13,6 +13,7 @@ struct selection {
 	/* Refused events count as filtered. */
 	bool (*keep)(void *context, const struct ktr_stream *stream,
 		     const struct ktr_event *event);
+	ktr_chooser *choose; /* in place of `keep` */
 	void *keep_context;
 	/* What lies below the cursor, or outside the range, is left out. */
 	uint64_t (*cursor)(const void *context, uint32_t ring);
@@ -28,6 +29,9 @@ static bool rewrite_choose(struct ktr_scratch *scratch,
 	struct ktr_event event;
 	bool all = true;
 
+	if (selection->choose != NULL)
+		return selection->choose(selection->keep_context, batch,
+					 scratch->decoder, scratch->kept);
 	for (uint32_t i = 0; i < batch->tally.events; i++) {
 		scratch->kept[i] = true;
 		if (selection->keep == NULL)
@@ -163,6 +167,15 @@ struct ktr_contents ktr_batch_find_contents(const struct ktr_batch *batch)
 		thread = event.thread;
 	}
 	return contents;
+}
+
+int ktr_batch_choose(struct ktr_batch **result, struct ktr_batch *batch,
+		     ktr_chooser *choose, void *context)
+{
+	const struct selection selection = { .choose = choose,
+					     .keep_context = context };
+
+	return rewrite(result, batch, &selection);
 }
 
 int ktr_batch_trim(struct ktr_batch **result, struct ktr_batch *batch,

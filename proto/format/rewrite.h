@@ -23,6 +23,16 @@ int ktr_batch_select(struct ktr_batch **result, struct ktr_batch *batch,
 				  const struct ktr_event *event),
 		     void *context);
 
+struct ktr_decoder;
+
+/* Says of each loaded event whether it is kept. True if all are. */
+typedef bool ktr_chooser(void *context, const struct ktr_batch *batch,
+			 const struct ktr_decoder *decoder, bool *kept);
+
+/* As ktr_batch_select(), for a caller that need not decode each event. */
+int ktr_batch_choose(struct ktr_batch **result, struct ktr_batch *batch,
+		     ktr_chooser *choose, void *context);
+
 /*
  * Works out a batch's contents from its events, whatever it states. They are
  * unknown if it cannot be decoded.
