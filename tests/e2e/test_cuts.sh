@@ -53,6 +53,13 @@ test_a_cut_holds_no_text_of_other_events() {
 	equal 0 "$(matching -acE 'secret|emit' some.ktr)"
 }
 
+test_a_cut_is_not_written_to_a_terminal() {
+	emit -n 1
+	matches 'ktr trace is not text; name a file with -o' \
+		"$(terminal 24x200 -- ktrctl export --format ktr 2>&1)"
+	matches 'ktr trace is not text' "$(terminal 24x200 -- ktrctl export --format ktr -o - 2>&1)"
+}
+
 test_a_cut_may_span_hosts() {
 	local host
 	mkdir fleet
