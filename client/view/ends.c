@@ -13,24 +13,23 @@
 #include "client/control/presence.h"
 #include "kernel/core/writer_kind.h"
 #include "proto/format/forgotten.h"
+#include "proto/format/stream_end.h"
 #include "proto/query/source_name.h"
 
 static const struct cause {
 	const char *name;
 	const char *words;
-	/* Of a boot's causes the heaviest holds. One of a process has none. */
-	uint8_t weight;
 } causes[] = {
-	[KTR_END_CAUSE_EXIT] = { "exit", "exit", 0 },
-	[KTR_END_CAUSE_EXEC] = { "exec", "exec", 0 },
-	[KTR_END_CAUSE_SIGNAL] = { "signal", "signal", 0 },
-	[KTR_END_CAUSE_OOM_KILL] = { "oom-kill", "OOM kill", 0 },
-	[KTR_END_CAUSE_DUMP] = { "dump", "dump", 1 },
-	[KTR_END_CAUSE_RESET] = { "reset", "reset", 2 },
-	[KTR_END_CAUSE_SHUTDOWN] = { "shutdown", "shutdown", 3 },
-	[KTR_END_CAUSE_PANIC] = { "panic", "panic", 4 },
-	[KTR_END_CAUSE_LOCKUP] = { "lockup", "lockup", 5 },
-	[KTR_END_CAUSE_OOPS] = { "oops", "oops", 6 },
+	[KTR_END_CAUSE_EXIT] = { "exit", "exit" },
+	[KTR_END_CAUSE_EXEC] = { "exec", "exec" },
+	[KTR_END_CAUSE_SIGNAL] = { "signal", "signal" },
+	[KTR_END_CAUSE_OOM_KILL] = { "oom-kill", "OOM kill" },
+	[KTR_END_CAUSE_DUMP] = { "dump", "dump" },
+	[KTR_END_CAUSE_RESET] = { "reset", "reset" },
+	[KTR_END_CAUSE_SHUTDOWN] = { "shutdown", "shutdown" },
+	[KTR_END_CAUSE_PANIC] = { "panic", "panic" },
+	[KTR_END_CAUSE_LOCKUP] = { "lockup", "lockup" },
+	[KTR_END_CAUSE_OOPS] = { "oops", "oops" },
 };
 
 /* A later release may have stored a cause that this one does not know. */
@@ -141,25 +140,23 @@ static void assume_running(struct ends *ends)
 static struct end boot_end_of(const struct stream_end *rows, size_t count)
 {
 	struct end end = { .state = END_STOPPED, .of_boot = true };
-	int64_t broken_ns = -1, detached_ns = -1;
+	struct ktr_boot_times times = KTR_BOOT_TIMES_NONE;
 	bool running = false;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct ktr_account *account = rows[i].account;
-		int64_t *latest_ns =
-			account->detached ? &detached_ns : &broken_ns;
 
 		if (rows[i].end.state == END_RUNNING) {
 			running = true;
 			continue;
 		}
-		if (account->end == KTR_END_NONE &&
-		    account->last_ns > *latest_ns)
-			*latest_ns = account->last_ns;
-		if (ktr_writer_kind(account->stream.writer)->is_kernel &&
+		if (account->end == KTR_END_NONE)
+			ktr_boot_times_note(&times, account->detached,
+					    account->last_ns);
+		if (ktr_end_is_of_boot(&account->stream) &&
 		    (account->end != KTR_END_NONE || account->detached) &&
-		    cause_of(account->stream.end_cause)->weight >
-			    cause_of(end.cause)->weight)
+		    ktr_end_cause_weight(account->stream.end_cause) >
+			    ktr_end_cause_weight(end.cause))
 			end.cause = account->stream.end_cause;
 	}
 	if (end.cause == KTR_END_CAUSE_SHUTDOWN) {
@@ -168,7 +165,7 @@ static struct end boot_end_of(const struct stream_end *rows, size_t count)
 		end.state = END_UNCLEAN;
 	} else if (running) {
 		end.state = END_RUNNING;
-	} else if (broken_ns > detached_ns) {
+	} else if (ktr_boot_broke_off(&times)) {
 		end.state = END_UNCLEAN;
 		end.lost = true;
 	}
@@ -188,16 +185,13 @@ static struct end stream_end_of(const struct stream_end *row,
 	if (kernel && account->end == KTR_END_DIED && boot != NULL &&
 	    boot->state == END_UNCLEAN && !boot->lost)
 		return *boot;
-	/* _exit() and exec() skip the exit handler, but are no crash. */
 	if (account->end != KTR_END_NONE)
-		return (struct end){
-			.state = account->end == KTR_END_CLEAN ||
-						 own == KTR_END_CAUSE_EXIT ||
-						 own == KTR_END_CAUSE_EXEC
-					 ? END_CLEAN
-					 : END_UNCLEAN,
-			.cause = own
-		};
+		return (struct end){ .state = ktr_end_is_unclean(
+						      account->end,
+						      &account->stream)
+						      ? END_UNCLEAN
+						      : END_CLEAN,
+				     .cause = own };
 	if (shared == KTR_END_CAUSE_SHUTDOWN)
 		return (struct end){ END_STOPPED, shared, .of_boot = true };
 	/* A process that nobody read any more may have ended before its boot.

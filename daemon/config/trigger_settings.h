@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * These structs hold the [trigger NAME] sections of the configuration. A
- * trigger keeps the events from `before_ns` before each match of its filter to
- * `after_ns` after it; daemon/trigger does that work.
+ * trigger keeps the events from `before_ns` before each match to `after_ns`
+ * after it; daemon/trigger does that work.
  */
 #ifndef KTR_DAEMON_CONFIG_TRIGGER_SETTINGS_H
 #define KTR_DAEMON_CONFIG_TRIGGER_SETTINGS_H
@@ -11,10 +11,22 @@
 
 #define TRIGGERS_MAX 32
 #define TRIGGER_NAME_BYTES 65
+#define TRIGGER_GLOB_BYTES 256
+
+/* What a trigger matches. */
+enum trigger_kind {
+	TRIGGER_EVENT, /* an event that passes the filter */
+	TRIGGER_SPAN,  /* a slow span whose start passes it */
+	TRIGGER_END,   /* the unclean end of a stream that passes it */
+};
 
 struct trigger {
 	char name[TRIGGER_NAME_BYTES];
+	enum trigger_kind kind;
 	struct ktr_filter *filter;
+	char span[TRIGGER_GLOB_BYTES];
+	int64_t longer_ns;  /* 0 unless it matches spans */
+	int64_t silence_ns; /* after so long, a host counts as dead */
 	int64_t before_ns;
 	int64_t after_ns;
 	int64_t budget_ns; /* of time kept, for one host in an hour */
@@ -42,6 +54,13 @@ extern const char *const trigger_keys[];
 
 /* Fills in the defaults, and checks that the keys agree. */
 int trigger_complete(struct trigger *trigger, struct ktr_error *error);
+
+/* True if the two have one name, and choose the same spans or streams. */
+bool trigger_watches_same(const struct trigger *one,
+			  const struct trigger *other);
+/* Returns a bit for each trigger of a kind. */
+uint32_t triggers_of_kind(const struct triggers *triggers,
+			  enum trigger_kind kind);
 
 /* Makes a deep copy. The caller must clear the copy even if this fails. */
 int triggers_copy(struct triggers *copy, const struct triggers *triggers,

@@ -240,6 +240,22 @@ static void on_writable(void *owner)
 	forward_task_wake(&((struct forward *)owner)->task);
 }
 
+/* A forward of windows leaves events out, so it cannot vouch for a silence. */
+static bool is_caught_up(void *owner)
+{
+	const struct forward *forward = owner;
+	const struct context *context = forward->task.context;
+	const struct send_queue *queue = &forward->backlog->queue;
+	const struct forward_origin *own =
+		forward_origins_find(&forward->backlog->origins, context->name);
+
+	return !context->only_windows && !hub_is_full(context->hub) &&
+	       TAILQ_EMPTY(&queue->waiting) && TAILQ_EMPTY(&queue->ready) &&
+	       queue->filtering.filter == NULL &&
+	       (own == NULL || (!own->excluded && !own->refused &&
+				forward->ops->pending_bytes(own) == 0));
+}
+
 static void on_failed(void *owner, const char *why)
 {
 	struct forward *forward = owner;
@@ -264,6 +280,7 @@ static const struct transport_events transport_events = {
 	.writable = on_writable,
 	.resumed = on_resumed,
 	.receipt = on_receipt,
+	.caught_up = is_caught_up,
 	.restored = on_restored,
 	.failed = on_failed,
 };

@@ -38,6 +38,8 @@ struct transport_events {
 	/* The owner adds this to what it presents on later links. */
 	void (*receipt)(void *owner, const char *origin,
 			const struct forward_receipt *receipt);
+	/* True if the link has been given all of this host's own events. */
+	bool (*caught_up)(void *owner);
 	/* Before `failed`: the destination has lost what it acknowledged. */
 	void (*restored)(void *owner);
 	/* The owner closes the link before this returns. */

@@ -208,6 +208,16 @@ static void handle_origin(struct tls_link *link, const Ktr__Pb__Origin *origin)
 	link->events->receipt(link->owner, origin->name, &receipt);
 }
 
+static void answer_poll(struct tls_link *link)
+{
+	Ktr__Pb__Watermark answer = KTR__PB__WATERMARK__INIT;
+
+	if (link->open && link->parted == NULL &&
+	    link->events->caught_up(link->owner))
+		answer.time_ns = ktr_os_time_ns(CLOCK_REALTIME);
+	(void)ktr_connection_send(link->connection, &answer.base);
+}
+
 /* A sender asks nothing, so any Error is about what it has sent. */
 static void handle_error(struct tls_link *link, const Ktr__Pb__Error *error)
 {
@@ -226,6 +236,8 @@ static void on_frame(void *context, const struct ktr_frame *frame)
 		handle_refusal(link, message);
 	else if (message != NULL && frame->type == KTR_FRAME_ORIGIN)
 		handle_origin(link, message);
+	else if (message != NULL && frame->type == KTR_FRAME_WATERMARK)
+		answer_poll(link);
 	else if (message != NULL && frame->type == KTR_FRAME_ERROR)
 		handle_error(link, message);
 	else if (message == NULL || !((frame->type == KTR_FRAME_ACK &&

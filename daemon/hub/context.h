@@ -30,6 +30,7 @@ struct context {
 	struct side_store *side; /* of that hub, or NULL */
 	const char *name;	 /* the origin of this daemon's own sources */
 	const struct origin_alias *alias; /* or NULL */
+	bool only_windows; /* the hub has only what triggers keep */
 	/* Random at each start, so that peers notice restarts and loops. */
 	uint8_t instance[KTR_ID_BYTES];
 	/* The live sources, ending with NULL. A reload replaces the list. */

@@ -140,6 +140,29 @@ void hub_leave(struct hub *hub, struct hub_producer *producer)
 	TAILQ_REMOVE(&hub->producers, producer, link);
 }
 
+void hub_poll(struct hub *hub)
+{
+	struct hub_producer *producer;
+
+	TAILQ_FOREACH(producer, &hub->producers, link)
+		if (producer->poll != NULL)
+			producer->poll(producer->context);
+}
+
+void hub_answer(struct hub *hub, const char *origin, bool caught_up)
+{
+	struct hub_consumer *consumer;
+
+	TAILQ_FOREACH(consumer, &hub->consumers, link)
+		if (consumer->answer != NULL)
+			consumer->answer(consumer->context, origin, caught_up);
+}
+
+bool hub_is_full(const struct hub *hub)
+{
+	return hub->full;
+}
+
 struct hub *hub_new(struct event_base *base)
 {
 	struct hub *hub = calloc(1, sizeof(*hub));

@@ -73,6 +73,8 @@ struct hub_producer {
 	void (*settled)(void *context, const struct hub_commit *commit);
 	/* Reports that the store's queue has filled, or has room again. */
 	void (*pressure)(void *context, bool full);
+	/* Optional: asks the sender whether it is caught up. See hub_poll. */
+	void (*poll)(void *context);
 	void *context;
 	bool resends; /* the producer sends again what was not committed */
 	/* The hub sets the remaining fields. */
@@ -87,6 +89,15 @@ void hub_leave(struct hub *hub, struct hub_producer *producer);
 /* Borrows the batch. If this fails, no commit is reported for the batch. */
 int hub_admit(struct hub *hub, struct hub_producer *producer,
 	      const char *origin, struct ktr_batch *batch, uint64_t number);
+
+/*
+ * Asks each sender whether it has sent all that it has read of its own host.
+ * Producers pass the answers to hub_answer, after the batches that came first.
+ */
+void hub_poll(struct hub *hub);
+void hub_answer(struct hub *hub, const char *origin, bool caught_up);
+/* True while the producers are paused. */
+bool hub_is_full(const struct hub *hub);
 
 /* The ledger of what an input need not read again, or NULL. */
 const struct ktr_ledger *hub_resume(const struct hub *hub, const char *origin);
@@ -128,6 +139,8 @@ struct hub_consumer {
 	uint64_t (*owed)(void *context);
 	/* Likewise: asks the destination to acknowledge soon. */
 	void (*hurry)(void *context);
+	/* Optional: takes what hub_answer was given. */
+	void (*answer)(void *context, const char *origin, bool caught_up);
 	void *context;
 	TAILQ_ENTRY(hub_consumer) link;
 };

@@ -209,7 +209,7 @@ static void add_triggers(struct evbuffer *out, const Ktr__Pb__Status *status)
 {
 	static const struct metric metrics[] = {
 		{ "matches_total", offsetof(Ktr__Pb__TriggerStatus, matches),
-		  "Events that matched." },
+		  "Events, spans and ends that matched." },
 		{ "windows_total", offsetof(Ktr__Pb__TriggerStatus, windows),
 		  "Windows opened." },
 		{ "suppressed_total",

@@ -289,11 +289,13 @@ int receiver_start(struct session *session)
 	receiver->producer = (struct hub_producer){
 		.settled = receiver_settled_cb,
 		.pressure = receiver_pressure_cb,
+		.poll = receiver_poll_cb,
 		.context = receiver,
 		.resends = true,
 	};
 	receiver_count++;
 	hub_join(context->hub, &receiver->producer);
+	receiver_note_heard(receiver, false);
 	if (claimed->previous_id != 0)
 		send_outcome(session);
 	return 0;
@@ -335,11 +337,8 @@ static void receiver_refuse_origin(struct receiver *receiver,
 	(void)ktr_connection_send(session->connection, &refusal.base);
 }
 
-/*
- * Fails with -ELOOP for this host's own name, or -EACCES for lack of a right.
- */
-static int receiver_check_origin(const struct session *session,
-				 const char *origin, struct ktr_error *why)
+int receiver_check_origin(const struct session *session, const char *origin,
+			  struct ktr_error *why)
 {
 	const struct server_env *env = session->shared->env;
 

@@ -19,6 +19,8 @@ void receiver_origin(struct session *session, const void *message);
 void receiver_batch(struct session *session, const struct ktr_frame *frame);
 void receiver_part(struct session *session, const void *message);
 void receiver_progress(struct session *session, const void *message);
+/* Handles the answer to a poll. */
+void receiver_watermark(struct session *session, const void *message);
 
 /* Sends an acknowledgement if the session is a sender's and one is due. */
 void receiver_acknowledge(struct session *session);

@@ -56,6 +56,7 @@ struct receiver {
 	bool disk_full;	 /* no later batch may be acknowledged */
 	bool failed;	 /* likewise, and the connection is closing */
 	bool hub_full;
+	bool polled;  /* the sender owes a Watermark */
 	bool hurried; /* the sender asked for it, and the queue is not empty */
 	STAILQ_HEAD(, arrival) queue;
 	size_t queue_cost;
@@ -83,8 +84,17 @@ void receiver_admit(struct receiver *receiver, struct receiver_origin *origin,
 		    struct ktr_batch *batch);
 /* Closes the connection, so that the sender sends the rest again. */
 void receiver_fail(struct receiver *receiver, int code);
+/* Fails with -ELOOP for this host's own name, or -EACCES for lack of a right.
+ */
+int receiver_check_origin(const struct session *session, const char *origin,
+			  struct ktr_error *why);
 /* Pauses, resumes or hurries after the queue has changed. */
 void receiver_review(struct receiver *receiver);
+
+/* In receiver_poll.c. Tells the hub that the sender's own host is there. */
+void receiver_note_heard(const struct receiver *receiver, bool caught_up);
+/* The `poll` of the receiver's producer. */
+void receiver_poll_cb(void *context);
 
 /* In receiver_queue.c. Takes the reference to the batch, which may be NULL. */
 void receiver_queue_add(struct receiver *receiver, struct ktr_batch *batch);

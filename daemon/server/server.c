@@ -56,6 +56,7 @@ static const struct handler {
 	{ KTR_FRAME_ORIGIN, SESSION_SENDING, receiver_origin, NULL },
 	{ KTR_FRAME_PART, SESSION_SENDING, receiver_part, NULL },
 	{ KTR_FRAME_PROGRESS, SESSION_SENDING, receiver_progress, NULL },
+	{ KTR_FRAME_WATERMARK, SESSION_SENDING, receiver_watermark, NULL },
 	{ KTR_FRAME_CURSOR, SESSION_ASKING, NULL, request_query },
 	{ KTR_FRAME_QUERY, SESSION_ASKING, NULL, request_query },
 	{ KTR_FRAME_INTERRUPT, SESSION_ASKING, request_interrupt, NULL },

@@ -11,9 +11,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "kernel/user/now.h"
+#include "kernel/user/os.h"
 #include "proto/format/rewrite.h"
+#include "proto/format/stream_end.h"
 
 #define KEPT_LEDGER_BYTES ((size_t)1024 * 1024)
 #define RETIRED_LEDGER_BYTES ((size_t)256 * 1024)
@@ -25,7 +28,8 @@ static int host_compare(const struct host *one, const struct host *other)
 
 KTR_RB_GENERATE(host_tree, host, node, host_compare)
 
-static struct host *host_get(struct window_cutter *cutter, const char *origin)
+struct host *window_cutter_host(struct window_cutter *cutter,
+				const char *origin)
 {
 	struct host key, *host;
 
@@ -42,7 +46,11 @@ static struct host *host_get(struct window_cutter *cutter, const char *origin)
 	host->horizon_ns = -1;
 	host->retired_ns = -1;
 	host->passed_ns = -1;
+	host->left_ns = host->dropped_ns = -1;
 	host->latest.end_ns = -1;
+	host->watch.streams.record_bytes = sizeof(struct watched_stream);
+	if (strcmp(origin, cutter->name) == 0)
+		ktr_os_boot_id(host->watch.boot_id);
 	RB_INSERT(host_tree, &cutter->hosts, host);
 	return host;
 }
@@ -117,8 +125,8 @@ static bool is_in_window(void *context, const struct ktr_stream *stream,
 	return false;
 }
 
-static void emit_until(struct window_cutter *cutter,
-		       struct buffered_batch *buffered, int64_t until_ns)
+void window_cutter_emit_until(struct window_cutter *cutter,
+			      struct buffered_batch *buffered, int64_t until_ns)
 {
 	struct ktr_batch *head = NULL, *chosen = NULL;
 
@@ -147,11 +155,13 @@ static void forget_retired(struct window_cutter *cutter,
 
 static bool is_wanted(const struct buffered_batch *buffered)
 {
+	const struct ktr_batch *batch = buffered->batch;
+
 	return buffered->unexamined ||
-	       (ktr_batch_shows(buffered->batch) &&
+	       ((ktr_batch_shows(batch) ||
+		 ktr_end_is_unclean(batch->end, &batch->stream)) &&
 		window_set_overlaps(&buffered->host->window_set,
-				    buffered->batch->first_ns,
-				    buffered->batch->last_ns));
+				    batch->first_ns, batch->last_ns));
 }
 
 /*
@@ -172,7 +182,7 @@ static void offer(struct window_cutter *cutter, struct buffered_batch *buffered)
 	if (buffered->batch->first_ns > horizon_ns ||
 	    buffered->cut_ns >= horizon_ns || !is_wanted(buffered))
 		return;
-	emit_until(cutter, buffered, horizon_ns);
+	window_cutter_emit_until(cutter, buffered, horizon_ns);
 	if (buffered->batch->last_ns > horizon_ns)
 		return;
 	if (buffered->batch->end != KTR_END_NONE)
@@ -215,6 +225,44 @@ static void note_retired(struct window_cutter *cutter, struct host *host,
 				     RETIRED_LEDGER_BYTES, &horizon_ns);
 }
 
+/* Notes that a batch's events leave the buffer, and may have to be recalled. */
+static void note_left(const struct buffered_batch *buffered)
+{
+	struct host *host = buffered->host;
+
+	if (buffered->epoch == host->clock.epoch)
+		host->left_ns = MAX(host->left_ns, buffered->batch->last_ns);
+}
+
+/* Without a store, spare memory holds what late matches may want. */
+static void keep_expired(struct window_cutter *cutter,
+			 const struct buffered_batch *buffered)
+{
+	struct host *host = buffered->host;
+
+	if (cutter->store != NULL)
+		return;
+	if ((cutter->span_bits | cutter->end_bits) == 0 ||
+	    ktr_batch_queue_add(&cutter->expired, host->origin,
+				ktr_batch_ref(buffered->batch)) != 0)
+		host->dropped_ns = host->left_ns;
+}
+
+static void drop_expired(struct window_cutter *cutter, size_t limit_bytes)
+{
+	while (cutter->expired.first != NULL &&
+	       cutter->bytes + cutter->expired.bytes > limit_bytes) {
+		struct ktr_queued_batch *queued =
+			ktr_batch_queue_pop(&cutter->expired);
+		struct host *host = window_cutter_host(cutter, queued->text);
+
+		if (host != NULL)
+			host->dropped_ns =
+				MAX(host->dropped_ns, queued->batch->last_ns);
+		ktr_queued_batch_free(queued);
+	}
+}
+
 /*
  * Frees a batch, after emitting whatever a window wants of it. A stream that
  * has been in a window gets its end too.
@@ -229,7 +277,7 @@ static void retire(struct window_cutter *cutter,
 	    ((batch->end != KTR_END_NONE || batch->detached) &&
 	     ktr_ledger_set_account(&cutter->kept, buffered->host->origin,
 				    batch->stream.id) != NULL))
-		emit_until(cutter, buffered, INT64_MAX);
+		window_cutter_emit_until(cutter, buffered, INT64_MAX);
 	if (!wanted && buffered->epoch != buffered->host->clock.epoch)
 		host_note_passed(buffered->host, buffered->epoch,
 				 batch->last_ns);
@@ -237,6 +285,8 @@ static void retire(struct window_cutter *cutter,
 		note_retired(cutter, buffered->host, batch);
 	else if (batch->end != KTR_END_NONE)
 		forget_retired(cutter, buffered->host, batch->stream.id);
+	note_left(buffered);
+	keep_expired(cutter, buffered);
 	buffered_free(cutter, buffered);
 }
 
@@ -249,6 +299,8 @@ static void replace_with_gap(struct window_cutter *cutter,
 	if (buffered->batch->tally.events == 0 ||
 	    ktr_batch_as_lost(&gap, buffered->batch, KTR_LOSS_BACKLOG) != 0)
 		return;
+	if (cutter->store != NULL)
+		note_left(buffered);
 	cutter->bytes += cost_of(gap) - cost_of(buffered->batch);
 	ktr_batch_unref(buffered->batch);
 	buffered->batch = gap;
@@ -284,12 +336,13 @@ static void make_room(struct window_cutter *cutter)
 			retire(cutter, TAILQ_FIRST(&cutter->buffer));
 		}
 	}
+	drop_expired(cutter, cutter->memory_bytes);
 }
 
 static void add_batch(struct window_cutter *cutter,
 		      const struct ktr_queued_batch *queued)
 {
-	struct host *host = host_get(cutter, queued->text);
+	struct host *host = window_cutter_host(cutter, queued->text);
 	struct buffered_batch *buffered =
 		host != NULL ? malloc(sizeof(*buffered)) : NULL;
 
@@ -314,10 +367,41 @@ static void add_batch(struct window_cutter *cutter,
 	if (cutter->oldest_whole == NULL)
 		cutter->oldest_whole = buffered;
 	window_cutter_examine(cutter, host, buffered->batch);
+	window_cutter_recall(cutter, host);
 	/* If the windows changed, emit_ready must emit older batches first. */
 	if (!host->windows_changed)
 		offer(cutter, buffered);
 	make_room(cutter);
+}
+
+static void take_answers(struct window_cutter *cutter,
+			 struct ktr_batch_queue *answers, bool caught_up)
+{
+	struct ktr_queued_batch *queued;
+
+	while ((queued = ktr_batch_queue_pop(answers)) != NULL) {
+		struct host *host = window_cutter_host(cutter, queued->text);
+
+		if (host != NULL) {
+			host_watch_answer(cutter, host, caught_up);
+			window_cutter_recall(cutter, host);
+		}
+		ktr_queued_batch_free(queued);
+	}
+}
+
+/* After a replay or the last step, no edge of a span is still on its way. */
+static void poll_hosts(struct window_cutter *cutter)
+{
+	struct host *host;
+
+	RB_FOREACH(host, host_tree, &cutter->hosts) {
+		if (cutter->step->last || cutter->step->replaying)
+			match_spans_settle(host, cutter->step->now_ms);
+		else
+			host_watch_poll(cutter, host);
+		window_cutter_recall(cutter, host);
+	}
 }
 
 void window_cutter_step(struct window_cutter *cutter,
@@ -336,6 +420,10 @@ void window_cutter_step(struct window_cutter *cutter,
 			add_batch(cutter, queued);
 		ktr_queued_batch_free(queued);
 	}
+	take_answers(cutter, &step->behind, false);
+	take_answers(cutter, &step->caught_up, true);
+	if (step->polled || step->last)
+		poll_hosts(cutter);
 	LIST_FOREACH_SAFE(host, &cutter->busy, busy_link, next)
 		emit_ready(cutter, host, now_ms);
 	while ((buffered = TAILQ_FIRST(&cutter->buffer)) != NULL &&
@@ -345,24 +433,54 @@ void window_cutter_step(struct window_cutter *cutter,
 		step->next_ms = buffered->arrived_ms + stay_ms;
 }
 
+static int64_t reach_ms_of(const struct trigger *trigger)
+{
+	return (trigger->before_ns + MIN(trigger->longer_ns, SPAN_HELD_NS)) /
+		       KTR_NS_PER_MS +
+	       (trigger->kind == TRIGGER_SPAN ? SPAN_LATENESS_MS : 0);
+}
+
+/* Finds where each of the old triggers stands among the new. */
+static void find_moves(const struct triggers *old, const struct triggers *next,
+		       size_t moves[TRIGGERS_MAX])
+{
+	for (size_t i = 0; i < TRIGGERS_MAX; i++) {
+		moves[i] = TRIGGERS_MAX;
+		for (size_t j = 0;
+		     old != NULL && i < old->count && j < next->count; j++)
+			if (trigger_watches_same(&old->list[i], &next->list[j]))
+				moves[i] = j;
+	}
+}
+
 void window_cutter_configure(struct window_cutter *cutter,
 			     const struct triggers *triggers,
-			     size_t memory_bytes)
+			     size_t memory_bytes, const char *store)
 {
+	const bool loses_store = cutter->store != NULL && store == NULL;
+	size_t moves[TRIGGERS_MAX];
 	struct host *host;
 
+	find_moves(cutter->triggers, triggers, moves);
 	cutter->triggers = triggers;
+	cutter->span_bits = triggers_of_kind(triggers, TRIGGER_SPAN);
+	cutter->end_bits = triggers_of_kind(triggers, TRIGGER_END);
+	memset(cutter->span_names, 0, sizeof(cutter->span_names));
 	cutter->memory_bytes = memory_bytes;
+	cutter->store = store;
 	cutter->reach_ms = 0;
 	for (size_t i = 0; i < triggers->count; i++)
-		if (triggers->list[i].before_ns / KTR_NS_PER_MS >
-		    cutter->reach_ms)
-			cutter->reach_ms =
-				triggers->list[i].before_ns / KTR_NS_PER_MS;
+		cutter->reach_ms =
+			MAX(cutter->reach_ms, reach_ms_of(&triggers->list[i]));
+	if (store != NULL || (cutter->span_bits | cutter->end_bits) == 0)
+		drop_expired(cutter, 0);
 	RB_FOREACH(host, host_tree, &cutter->hosts) {
 		memset(host->window_set.budget_uses, 0,
 		       sizeof(host->window_set.budget_uses));
 		host->warned = 0;
+		if (loses_store)
+			host->dropped_ns = host->left_ns;
+		host_watch_configure(cutter, host, moves);
 	}
 }
 
@@ -399,8 +517,11 @@ void window_cutter_free(struct window_cutter *cutter)
 	RB_FOREACH_SAFE(host, host_tree, &cutter->hosts, next_host) {
 		RB_REMOVE(host_tree, &cutter->hosts, host);
 		window_set_clear(&host->window_set);
+		window_set_clear(&host->to_recall);
+		host_watch_clear(host);
 		free(host);
 	}
+	ktr_batch_queue_clear(&cutter->expired);
 	ktr_ledger_set_clear(&cutter->kept);
 	ktr_ledger_set_clear(&cutter->retired);
 	ktr_decoder_free(cutter->decoder);

@@ -111,6 +111,9 @@ int window_replay(struct window_cutter *cutter, struct window_cutter_step *step,
 		status = replay_pass(&replay, common_ns - CLOSE_NS - reach_ns,
 				     "until",
 				     ktr_time_text(common_ns + CLOSE_NS).text);
-	step->replaying = false;
+	/* Spans that stopped before the restart must not be counted again. */
+	step->polled = true;
+	window_cutter_step(cutter, step);
+	step->polled = step->replaying = false;
 	return status;
 }

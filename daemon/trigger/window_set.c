@@ -130,17 +130,17 @@ static struct merger merge(const struct window_set *set, struct window merged)
 
 enum window_result window_set_add(struct window_set *set,
 				  const struct triggers *triggers,
-				  size_t trigger, int64_t time_ns,
-				  int64_t ready_ms)
+				  size_t trigger, int64_t first_ns,
+				  int64_t last_ns, int64_t ready_ms)
 {
 	const struct trigger *rule = &triggers->list[trigger];
 	const struct merger merger = merge(
-		set, (struct window){ time_ns - rule->before_ns,
-				      time_ns + rule->after_ns, ready_ms });
+		set, (struct window){ first_ns - rule->before_ns,
+				      last_ns + rule->after_ns, ready_ms });
 	const bool opened = merger.end == merger.first;
 
 	/* A trigger's `ready_ms` is a fixed time after its match arrived. */
-	if (!spend(&set->budget_uses[trigger], rule->budget_ns, time_ns,
+	if (!spend(&set->budget_uses[trigger], rule->budget_ns, last_ns,
 		   ready_ms,
 		   most(merger.added_ns, opened ? WINDOW_COST_MIN_NS : 0)) ||
 	    !replace(set, merger.first, merger.end, merger.window))

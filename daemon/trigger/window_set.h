@@ -40,13 +40,13 @@ enum window_result {
 };
 
 /*
- * Adds the window of a match, and charges the trigger's budget for the time
- * that no other window covers.
+ * Adds the window of a match that lasts from `first_ns` to `last_ns`, and
+ * charges the trigger's budget for the time that no other window covers.
  */
 enum window_result window_set_add(struct window_set *set,
 				  const struct triggers *triggers,
-				  size_t trigger, int64_t time_ns,
-				  int64_t ready_ms);
+				  size_t trigger, int64_t first_ns,
+				  int64_t last_ns, int64_t ready_ms);
 
 /* Adds a window at no charge. Returns false without memory. */
 bool window_set_cover(struct window_set *set, struct window window);

@@ -30,12 +30,16 @@
 #define GATHER_BYTES ((size_t)256 * 1024)
 /* The most bytes of one host's cursors for what the inbox had no room for. */
 #define MISSED_BYTES_MAX ((size_t)4 * 1024 * 1024)
+/* The most bytes of answers to polls that wait for a step. */
+#define ANSWERS_BYTES_MAX ((size_t)1024 * 1024)
 
 /* One reading of the configuration. */
 struct rules {
 	struct triggers triggers;
 	size_t memory_bytes;
 	bool freezes;
+	bool polls;	   /* a trigger watches spans or ends */
+	const char *store; /* NULL unless the main store gets every batch */
 };
 
 struct windows_status {
@@ -59,6 +63,10 @@ struct windows {
 	struct rules *prepared_rules;
 	struct ktr_batch_queue inbox;
 	struct ktr_ledger_set missed; /* follows the inbox, as gaps */
+	/* The answers to polls, and whether one was made: see the step. */
+	struct ktr_batch_queue caught_up, behind;
+	bool polled;
+	struct event *poll_timer;
 	struct event *tick;
 	struct event *freeze_timer;
 	char freezer[TRIGGER_NAME_BYTES];
@@ -83,6 +91,17 @@ static void rules_free(struct rules *rules)
 	free(rules);
 }
 
+static void learn_streams(struct windows *windows, bool replayed)
+{
+	const struct hub *hub = windows->main_hub;
+	const char *origin;
+
+	for (size_t i = 0; (origin = hub_origin(hub, i)) != NULL; i++)
+		window_cutter_learn_streams(windows->cutter, origin,
+					    hub_ledger(hub, origin),
+					    ktr_os_now_ms(), replayed);
+}
+
 /* A trigger that keeps its name keeps its counts. */
 static void adopt_rules(struct windows *windows)
 {
@@ -99,7 +118,14 @@ static void adopt_rules(struct windows *windows)
 	memcpy(status->counts, counts, sizeof(counts));
 	status->triggers = next;
 	window_cutter_configure(windows->cutter, next,
-				windows->next_rules->memory_bytes);
+				windows->next_rules->memory_bytes,
+				windows->next_rules->store);
+	if (windows->rules != NULL && !windows->rules->polls)
+		learn_streams(windows, false);
+	if (!windows->next_rules->polls)
+		event_del(windows->poll_timer);
+	else if (!evtimer_pending(windows->poll_timer, NULL))
+		ktr_timer_start(windows->poll_timer, WINDOW_CUTTER_POLL_MS);
 	rules_free(windows->rules);
 	windows->rules = windows->next_rules;
 	windows->next_rules = NULL;
@@ -225,8 +251,8 @@ static void advance(struct windows *windows)
 	}
 	if (step->last || step->out.first != NULL)
 		return;
-	if (windows->inbox.first == NULL && stopped == NULL &&
-	    time_ms < step->next_ms) {
+	if (windows->inbox.first == NULL && windows->caught_up.first == NULL &&
+	    !windows->polled && stopped == NULL && time_ms < step->next_ms) {
 		if (step->next_ms < INT64_MAX)
 			ktr_timer_start(
 				windows->tick,
@@ -238,6 +264,10 @@ static void advance(struct windows *windows)
 	if (ktr_ledger_set_as_lost(&windows->missed, KTR_LOSS_BACKLOG,
 				   &step->in) == 0)
 		ktr_ledger_set_clear(&windows->missed);
+	ktr_batch_queue_move(&step->caught_up, &windows->caught_up, SIZE_MAX);
+	ktr_batch_queue_move(&step->behind, &windows->behind, SIZE_MAX);
+	step->polled = windows->polled;
+	windows->polled = false;
 	step->now_ms = time_ms;
 	step->last = stopped != NULL;
 	windows->working = true;
@@ -311,6 +341,34 @@ static void on_batch(void *context, const char *origin, struct ktr_batch *batch)
 	queue_gap(windows, origin, batch);
 }
 
+static void on_answer(void *context, const char *origin, bool caught_up)
+{
+	struct windows *windows = context;
+	struct ktr_batch_queue *answers =
+		caught_up ? &windows->caught_up : &windows->behind;
+
+	if (!windows->rules->polls || answers->bytes >= ANSWERS_BYTES_MAX)
+		return;
+	if (caught_up && answers->first == NULL && windows->inbox.first == NULL)
+		ktr_timer_start(windows->tick, GATHER_MS);
+	(void)ktr_batch_queue_notice(answers, origin);
+}
+
+/* This host's own events wait nowhere, unless the hub has paused its inputs. */
+static void on_poll_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct windows *windows = context;
+
+	(void)fd;
+	(void)what;
+	windows->polled = true;
+	hub_poll(windows->main_hub);
+	on_answer(windows, windows->context.name,
+		  !hub_is_full(windows->main_hub));
+	ktr_timer_start(windows->tick, GATHER_MS);
+	ktr_timer_start(windows->poll_timer, WINDOW_CUTTER_POLL_MS);
+}
+
 static void on_pressure(void *context, bool full)
 {
 	struct windows *windows = context;
@@ -345,8 +403,13 @@ int windows_prepare(struct windows *windows, const struct config *config,
 		return ktr_fail_memory(error);
 	}
 	rules->memory_bytes = config->windows_memory_bytes;
-	for (size_t i = 0; i < rules->triggers.count; i++)
+	for (size_t i = 0; i < rules->triggers.count; i++) {
 		rules->freezes |= rules->triggers.list[i].freeze;
+		rules->polls |= rules->triggers.list[i].kind != TRIGGER_EVENT;
+	}
+	if (hub_store(windows->main_hub) != NULL &&
+	    config->store_filter == NULL)
+		rules->store = ktr_store_path(hub_store(windows->main_hub));
 	rules_free(windows->prepared_rules);
 	windows->prepared_rules = rules;
 	return 0;
@@ -417,22 +480,27 @@ int windows_open(struct windows **result, const struct context *context,
 	windows->context = *context;
 	windows->context.hub = hub_new(context->base);
 	windows->context.side = NULL;
+	windows->context.only_windows = true;
 	windows->main_hub = context->hub;
 	windows->inputs = inputs;
 	windows->cutter = window_cutter_new(context->name);
 	windows->tick = evtimer_new(context->base, on_tick, windows);
 	windows->freeze_timer =
 		evtimer_new(context->base, on_freeze_timer, windows);
+	windows->poll_timer =
+		evtimer_new(context->base, on_poll_timer, windows);
 	windows->job = (struct job){ .run = step_run,
 				     .done = step_done,
 				     .context = windows };
-	windows->consumer =
-		(struct hub_consumer){ .batch = on_batch, .context = windows };
+	windows->consumer = (struct hub_consumer){ .batch = on_batch,
+						   .answer = on_answer,
+						   .context = windows };
 	windows->producer = (struct hub_producer){ .settled = on_settled,
 						   .pressure = on_pressure,
 						   .context = windows };
 	if (windows->context.hub != NULL && windows->cutter != NULL &&
-	    windows->tick != NULL && windows->freeze_timer != NULL)
+	    windows->tick != NULL && windows->freeze_timer != NULL &&
+	    windows->poll_timer != NULL)
 		status = windows_prepare(windows, config, error);
 	if (status == 0)
 		windows_commit(windows, config);
@@ -445,6 +513,7 @@ int windows_open(struct windows **result, const struct context *context,
 		windows_free(windows);
 		return status;
 	}
+	learn_streams(windows, true);
 	hub_join(windows->context.hub, &windows->producer);
 	hub_attach(context->hub, &windows->consumer);
 	event_active(windows->tick, 0, 0);
@@ -515,8 +584,13 @@ void windows_free(struct windows *windows)
 	rules_free(windows->prepared_rules);
 	ktr_ledger_set_clear(&windows->missed);
 	ktr_batch_queue_clear(&windows->inbox);
+	ktr_batch_queue_clear(&windows->caught_up);
+	ktr_batch_queue_clear(&windows->behind);
+	ktr_batch_queue_clear(&windows->step.caught_up);
+	ktr_batch_queue_clear(&windows->step.behind);
 	ktr_batch_queue_clear(&windows->step.in);
 	ktr_batch_queue_clear(&windows->step.out);
+	ktr_loop_event_free(windows->poll_timer);
 	ktr_loop_event_free(windows->tick);
 	ktr_loop_event_free(windows->freeze_timer);
 	free(windows);

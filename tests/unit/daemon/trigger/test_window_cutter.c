@@ -32,7 +32,7 @@ static void begin(void)
 					"arg0==1", &error),
 			 0);
 	cutter = window_cutter_new("here");
-	window_cutter_configure(cutter, &triggers, 1 << 20);
+	window_cutter_configure(cutter, &triggers, 1 << 20, NULL);
 	step = (struct window_cutter_step){ .now_ms = 100000 };
 	seqs[1] = seqs[2] = 0;
 	offset_ns = script_time(0);

@@ -35,6 +35,7 @@ START_TEST(windows_cover_exactly_the_reach_of_their_matches)
 
 		ck_assert_int_ne(
 			window_set_add(&window_set, &triggers, trigger,
+				       (int64_t)second * KTR_NS_PER_SECOND,
 				       (int64_t)second * KTR_NS_PER_SECOND, 0),
 			WINDOW_REFUSED);
 		for (size_t i = second - 3 * trigger; i <= second + 1; i++)
@@ -60,6 +61,7 @@ START_TEST(an_endless_storm_keeps_one_budget_an_hour)
 
 	for (int64_t tenth = 0; tenth < INT64_C(3) * 36000; tenth++)
 		window_set_add(&window_set, &triggers, 0,
+			       tenth * KTR_NS_PER_SECOND / 10,
 			       tenth * KTR_NS_PER_SECOND / 10, 0);
 	for (size_t i = 0; i < window_set.count; i++)
 		kept_ns += window_set.windows[i].end_ns -
