@@ -283,6 +283,7 @@ void ktr_filter_pass_start(struct ktr_filter_pass *pass,
 	pass->origin = origin;
 	pass->stream = stream;
 	pass->thread = NULL;
+	pass->thread_passes = false;
 	memset((void *)pass->addresses, 0, sizeof(pass->addresses));
 }
 
@@ -363,7 +364,6 @@ static bool test_rows(const struct ktr_filter_pass *pass,
 	uint32_t first = 0;
 
 	if (filter == NULL || has(filter, KEY_GREP) ||
-	    has(filter, KEY_EACH_SITE) ||
 	    __atomic_load_n(&filter->abandoned, __ATOMIC_RELAXED))
 		return false;
 	for (uint32_t i = 0; i < columns->site_count; i++) {
@@ -385,11 +385,11 @@ static bool test_rows(const struct ktr_filter_pass *pass,
 
 static uint32_t select_rows(struct ktr_filter_pass *pass,
 			    const struct ktr_columns *columns,
-			    const struct row_verdicts *verdicts,
-			    uint16_t *passed)
+			    struct row_verdicts *verdicts, uint16_t *passed)
 {
 	const int64_t since_ns = pass->filter->since_ns;
 	const int64_t until_ns = pass->filter->until_ns;
+	const bool each_site = has(pass->filter, KEY_EACH_SITE);
 	uint32_t count = 0, i = 0;
 
 	for (const struct ktr_stretch *stretch = columns->stretches;
@@ -398,13 +398,17 @@ static uint32_t select_rows(struct ktr_filter_pass *pass,
 			continue;
 		for (; i < stretch->end; i++) {
 			const struct ktr_event_place place = columns->places[i];
+			bool *const rows =
+				verdicts->passes + verdicts->first[place.site];
 
+			if (columns->times[i] < since_ns ||
+			    columns->times[i] > until_ns)
+				continue;
 			passed[count] = (uint16_t)i;
-			if (columns->times[i] >= since_ns &&
-			    columns->times[i] <= until_ns)
-				count += verdicts->passes
-						 [verdicts->first[place.site] +
-						  place.row];
+			count += rows[place.row];
+			if (each_site && rows[place.row])
+				memset(rows, false,
+				       columns->rows[place.site].events);
 		}
 	}
 	return count;
@@ -442,11 +446,26 @@ bool ktr_filter_event(const struct ktr_filter *filter,
 	return ktr_filter_passes(&pass, event);
 }
 
-static bool keep_event(void *pass, const struct ktr_stream *stream,
-		       const struct ktr_event *event)
+struct choice {
+	const struct ktr_filter *filter;
+	const char *origin;
+};
+
+static bool choose_events(void *context, const struct ktr_batch *batch,
+			  const struct ktr_decoder *decoder, bool *kept)
 {
-	(void)stream;
-	return ktr_filter_passes(pass, event);
+	const struct choice *choice = context;
+	const uint32_t events = (uint32_t)batch->tally.events;
+	uint16_t passed[KTR_BATCH_EVENTS_MAX];
+	const uint32_t count =
+		ktr_filter_select(choice->filter, choice->origin,
+				  &batch->stream, decoder, events, passed);
+
+	memset(kept, false, events);
+	for (uint32_t i = 0; i < count; i++)
+		/* NOLINTNEXTLINE(clang-analyzer-core.*): `count` are set */
+		kept[passed[i]] = true;
+	return count == events;
 }
 
 int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
@@ -455,7 +474,6 @@ int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
 {
 	const enum ktr_verdict verdict =
 		ktr_filter_batch(filter, origin, batch);
-	struct ktr_filter_pass pass;
 	int status;
 
 	if (verdict == KTR_VERDICT_ALL || batch->tally.events == 0) {
@@ -468,8 +486,8 @@ int ktr_filter_apply(const struct ktr_filter *filter, const char *origin,
 		status = ktr_filter_check(filter, &batch->stream, error);
 		if (status != 0)
 			return status;
-		ktr_filter_pass_start(&pass, filter, origin, &batch->stream);
-		status = ktr_batch_select(result, batch, keep_event, &pass);
+		status = ktr_batch_choose(result, batch, choose_events,
+					  &(struct choice){ filter, origin });
 	}
 	if (status != 0)
 		return ktr_fail(error, status, "cannot filter a batch: %s",

@@ -40,8 +40,10 @@ test_a_field_that_no_site_has_is_an_error() {
 
 test_another_filter_does_not_make_a_field_unknown() {
 	local other
-	for other in --pid=1 --site=none.c --class=lock --host=none --until=@5 --comm=none; do
-		ktrctl -s "$SAMPLE" export --where ratio==0.5 "$other" >printed 2>said
+	# The index rules out the batch that has the field, or every batch.
+	ktrctl record -o both.ktr -- sh -c 'named_calls && emit -t 1 -n 3 -c lock'
+	for other in --site=emit.c --class=lock --pid=1 --host=none --until=@5 --comm=none; do
+		ktrctl -s both.ktr export --where ratio==0.5 "$other" >printed 2>said
 		equal '' "$(cat printed && matching 'has the field' said)"
 	done
 }
