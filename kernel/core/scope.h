@@ -19,8 +19,10 @@ static inline bool ktr_scope_passes_cpumask(const struct ktr_site *site,
 	const uint32_t key_type =
 		(site->types >> KTR_TYPE_BITS) % (1U << KTR_TYPE_BITS);
 
-	if (key_type == KTR_TYPE_SCOPE_START)
+	if (key_type == KTR_TYPE_SCOPE_START) {
+		/* NOLINTNEXTLINE(clang-analyzer-core.*): a start has a key */
 		((struct ktr_scope *)(uintptr_t)args[1])->stop = NULL;
+	}
 	return key_type == KTR_TYPE_SCOPE_STOP;
 }
 
