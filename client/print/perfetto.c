@@ -1,246 +1,244 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Decides which track each event goes on, and whether it is a slice, a counter
- * or a mark; perfetto_tracks.c writes the result. The messages of graph macros
- * get rows by their group and id, and other events go on their thread's track.
- * docs/guides/timelines.md shows the tree of tracks.
+ * Decides what each event is in the picture. A scheduler's events go to
+ * perfetto_sched.c, and the ends of spans to perfetto_spans.c. Other graph
+ * macros get rows by their group and id, and every other event is a mark on its
+ * thread. docs/guides/timelines.md describes the result.
  */
 #include "client/print/perfetto.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-#include "client/print/perfetto_tracks.h"
-
-struct interval {
-	struct track *track;
-};
+#include "client/print/perfetto_sched.h"
+#include "client/print/perfetto_spans.h"
+#include "kernel/core/writer_kind.h"
 
 struct timeline {
 	struct tracks tracks;
-	struct ktr_map intervals; /* those that have started */
-	const struct ktr_view_item *item;
-	int64_t time_ns;
-	struct graph graph;
+	struct tasks tasks;
+	struct cpus cpus;
+	struct span_slices spans;
+	struct machine *machine;
+	struct placed_event event;
+	struct annotations annotations;
 };
 
 /*
- * The parent track of an item's rows and gaps: the process for a program, and
- * the host for a kernel.
+ * The parent of an item's rows and gaps: the process for a program, and the
+ * machine for a kernel. It is 0 if there is no room.
  */
-static struct track *owner_of(struct timeline *timeline)
+static uint64_t owner_of(struct timeline *timeline)
 {
-	const struct ktr_view_item *item = timeline->item;
+	const struct ktr_stream *stream = timeline->event.item->stream;
+	const struct process *process;
 
-	return item->stream->pid != 0
-		       ? tracks_process(&timeline->tracks, item,
-					item->stream->pid, item->stream->comm)
-		       : tracks_host(&timeline->tracks, item->origin);
+	if (stream->pid == 0)
+		return timeline->machine->uuid;
+	process = tasks_process(&timeline->tasks, timeline->machine, stream,
+				stream->pid);
+	return process != NULL ? process->uuid : 0;
 }
 
-static struct track *cpu_of(struct timeline *timeline)
+/* Finds an event's thread and track. A dump's text may name no thread. */
+static bool place_event(struct timeline *timeline)
 {
+	struct placed_event *event = &timeline->event;
+	const struct ktr_view_item *item = event->item;
 	char name[32];
 
-	snprintf(name, sizeof(name), "CPU %u", timeline->item->event->cpu);
-	return tracks_child(
-		&timeline->tracks,
-		tracks_host(&timeline->tracks, timeline->item->origin), name,
-		0);
-}
-
-static bool is_thread_state(const struct graph *graph)
-{
-	return graph->kind == GRAPH_STATE &&
-	       strcmp(graph->group, "thread") == 0;
-}
-
-/*
- * Shows on a CPU's track which thread runs there. Once a scheduler event has
- * been seen for that CPU, only those events count. Until then, a thread is
- * drawn from its first event there to its last before another thread's.
- */
-static void update_cpu_slice(struct timeline *timeline, struct track *cpu,
-			     const struct track *thread)
-{
-	const struct ktr_view_item *item = timeline->item;
-	const struct graph *graph = &timeline->graph;
-	const bool switched = item->stream->pid == 0 &&
-			      is_thread_state(graph) &&
-			      strcmp(graph->datum, "running") == 0;
-	char buffer[KTR_ESCAPE_GROWTH * KTR_COMM_BYTES + 32];
-	struct ktr_text name = ktr_text_over(buffer, sizeof(buffer));
-
-	if (!switched && (cpu->scheduled || thread == NULL))
-		return;
-	if (cpu->running_thread != 0 &&
-	    (switched || cpu->running_thread != thread->uuid))
-		tracks_end(&timeline->tracks, cpu, cpu->running_last_ns, NULL);
-	cpu->scheduled = switched;
-	cpu->running_thread = switched ? 0 : thread->uuid;
-	cpu->running_last_ns = timeline->time_ns;
-	if (!switched && cpu->open)
-		return;
-	ktr_escape(&name, item->event->thread->comm,
-		   strnlen(item->event->thread->comm, KTR_COMM_BYTES));
-	tracks_add_tid(&name, item);
-	tracks_begin(&timeline->tracks, cpu, timeline->time_ns,
-		     &(const struct event_details){
-			     .name = switched ? graph->id
-					      : ktr_text_string(&name) });
-}
-
-static struct ktr_map_key interval_key(const struct timeline *timeline,
-				       const struct track *row)
-{
-	return ktr_map_key_add((struct ktr_map_key){ { row->uuid, 0 } },
-			       timeline->graph.datum,
-			       strlen(timeline->graph.datum));
-}
-
-/*
- * A row's intervals may overlap in any way, but the slices of one track may
- * not. So each open interval takes a track of its own, which is reused once the
- * interval stops.
- */
-static bool start_interval(struct timeline *timeline, const struct track *group,
-			   struct track *row)
-{
-	const struct graph *graph = &timeline->graph;
-	struct interval *interval =
-		ktr_map_get(&timeline->intervals, interval_key(timeline, row));
-
-	if (interval == NULL)
+	event->thread = NULL;
+	if (item->event->thread->tid != 0) {
+		event->thread = tasks_recorder(&timeline->tasks,
+					       timeline->machine, item);
+		if (event->thread == NULL)
+			return false;
+	} else if (item->stream->writer == KTR_WRITER_FREEBSD) {
+		event->thread = cpus_running(&timeline->cpus, timeline->machine,
+					     item->event->cpu);
+	}
+	if (event->thread == NULL) {
+		snprintf(name, sizeof(name), "CPU %u", item->event->cpu);
+		event->parent = timeline->machine->uuid;
+		event->track =
+			tracks_child(&timeline->tracks, event->parent, name, 0);
+		return event->track != NULL;
+	}
+	if (!tasks_need_track(&timeline->tasks, timeline->machine,
+			      event->thread))
 		return false;
-	if (interval->track == NULL && row->next_free != NULL) {
-		interval->track = row->next_free;
-		row->next_free = interval->track->next_free;
-	} else if (interval->track == NULL) {
-		interval->track =
-			tracks_child(&timeline->tracks, group, graph->id,
-				     ++row->interval_tracks);
-	}
-	if (interval->track != NULL)
-		tracks_begin(&timeline->tracks, interval->track,
-			     timeline->time_ns,
-			     &(const struct event_details){
-				     graph->id, timeline->item, graph });
-	return interval->track != NULL;
+	event->track = &event->thread->track;
+	event->parent = event->thread->process->uuid;
+	return true;
 }
 
-/* Ends an interval. A stop whose start is not in the trace becomes a mark. */
-static void stop_interval(struct timeline *timeline, struct track *row)
+static void write_event(struct timeline *timeline, struct track *track,
+			Ktr__Perfetto__Event__Type type, const char *name)
 {
-	struct interval *interval =
-		ktr_map_find(&timeline->intervals, interval_key(timeline, row));
+	Ktr__Perfetto__Event event = KTR__PERFETTO__EVENT__INIT;
+	const struct ktr_view_item *item = timeline->event.item;
 
-	if (interval == NULL) {
-		tracks_mark(&timeline->tracks, row, timeline->time_ns,
-			    &(const struct event_details){
-				    "stop", timeline->item, &timeline->graph });
-		return;
-	}
-	tracks_end(&timeline->tracks, interval->track, timeline->time_ns,
-		   &(const struct event_details){ .graph = &timeline->graph });
-	interval->track->next_free = row->next_free;
-	row->next_free = interval->track;
-	ktr_map_remove(&timeline->intervals, interval);
+	event.name = (char *)name;
+	annotations_describe(&timeline->annotations, &event, item,
+			     &timeline->event.graph);
+	tracks_add(&timeline->tracks, track, item->event->time_ns, type,
+		   &event);
 }
 
-static bool draw_graph(struct timeline *timeline)
+static const char *name_of(const struct graph *graph)
 {
-	const struct graph *graph = &timeline->graph;
-	const struct event_details details = { graph->kind == GRAPH_OTHER
-						       ? graph->type
-						       : graph->datum,
-					       timeline->item, graph };
+	switch (graph->kind) {
+	case GRAPH_NONE:
+		return graph->text;
+	case GRAPH_START:
+	case GRAPH_STOP:
+		return graph->id;
+	case GRAPH_OTHER:
+		return graph->type;
+	default:
+		return graph->datum;
+	}
+}
+
+/*
+ * A start that is no span's, such as that of exit(2), has no row. Nor has a
+ * kernel's thread, since it has a track.
+ */
+static bool has_row(const struct graph *graph, bool is_kernel)
+{
+	return graph->kind == GRAPH_COUNTER ||
+	       (graph->kind != GRAPH_NONE && graph->kind != GRAPH_START &&
+		graph->kind != GRAPH_STOP &&
+		!(is_kernel && sched_names_thread(graph)));
+}
+
+static bool draw_row(struct timeline *timeline)
+{
+	Ktr__Perfetto__Event count = KTR__PERFETTO__EVENT__INIT;
+	const struct graph *graph = &timeline->event.graph;
+	const int64_t time_ns = timeline->event.item->event->time_ns;
+	const uint64_t owner = owner_of(timeline);
 	struct tracks *tracks = &timeline->tracks;
-	const struct track *group =
-		tracks_child(tracks, owner_of(timeline), graph->group, 0);
-	struct track *row = graph->kind == GRAPH_COUNTER
-				    ? tracks_counter(tracks, group, graph->id)
-				    : tracks_child(tracks, group, graph->id, 0);
+	struct track *row =
+		owner != 0 ? tracks_child(tracks, owner, graph->group, 0)
+			   : NULL;
 
+	if (row != NULL)
+		row = graph->kind == GRAPH_COUNTER
+			      ? tracks_counter(tracks, row->uuid, graph->id)
+			      : tracks_child(tracks, row->uuid, graph->id, 0);
 	if (row == NULL)
 		return false;
-	if (graph->kind == GRAPH_START)
-		return start_interval(timeline, group, row);
-	if (graph->kind == GRAPH_STOP)
-		stop_interval(timeline, row);
-	else if (graph->kind == GRAPH_COUNTER)
-		tracks_count(tracks, row, timeline->time_ns, graph->count);
-	else if (graph->kind == GRAPH_STATE)
-		tracks_begin(tracks, row, timeline->time_ns, &details);
-	else
-		tracks_mark(tracks, row, timeline->time_ns, &details);
-	if (is_thread_state(graph) && strcmp(graph->datum, "thread exit") == 0)
-		tracks_end(tracks, row, timeline->time_ns, NULL);
+	if (graph->kind == GRAPH_COUNTER) {
+		count.has_counter_value = true;
+		count.counter_value = graph->count;
+		tracks_add(tracks, row, time_ns, EVENT_COUNTER, &count);
+	} else if (graph->kind == GRAPH_STATE) {
+		tracks_end_state(tracks, row, time_ns);
+		write_event(timeline, row, EVENT_BEGIN, graph->datum);
+		row->in_state = true;
+	} else {
+		write_event(timeline, row, EVENT_MARK, name_of(graph));
+	}
 	return true;
 }
 
-static bool draw_event(struct timeline *timeline)
+/* Returns a negative errno at a limit. */
+static int draw_event(struct timeline *timeline)
 {
-	const struct ktr_view_item *item = timeline->item;
-	/* A dump may lack the thread, and Linux's idle tasks share one id. */
-	const bool threaded = item->event->thread->tid != 0;
-	struct track *thread =
-		threaded ? tracks_thread(&timeline->tracks, item) : NULL;
-	struct track *cpu = cpu_of(timeline);
+	struct placed_event *event = &timeline->event;
+	const struct ktr_view_item *item = event->item;
+	const bool is_kernel = ktr_writer_kind(item->stream->writer)->is_kernel;
+	bool drawn;
 
-	if (cpu == NULL || (threaded && thread == NULL))
-		return false;
-	graph_read(&timeline->graph, item);
-	update_cpu_slice(timeline, cpu, thread);
-	if (timeline->graph.kind != GRAPH_NONE)
-		return draw_graph(timeline);
-	tracks_mark(&timeline->tracks, threaded ? thread : cpu,
-		    timeline->time_ns,
-		    &(const struct event_details){ .name = timeline->graph.text,
-						   .item = item });
-	if (!threaded && cpu->running_thread != 0)
-		cpu->running_last_ns = timeline->time_ns;
-	return true;
+	graph_read(&event->graph, item);
+	if (is_kernel) {
+		const int result =
+			sched_add_event(&timeline->cpus, timeline->machine,
+					item, &event->graph);
+
+		if (result != 0)
+			return result;
+	}
+	if (has_row(&event->graph, is_kernel))
+		return draw_row(timeline) ? 0 : -E2BIG;
+	if (!place_event(timeline) ||
+	    !span_slices_add_event(&timeline->spans, event, &drawn))
+		return -E2BIG;
+	if (is_kernel)
+		cpus_see(&timeline->cpus, timeline->machine, item,
+			 event->thread);
+	if (!drawn) {
+		advance(&event->track->last_ns, item->event->time_ns);
+		write_event(timeline, event->track, EVENT_MARK,
+			    name_of(&event->graph));
+	}
+	return 0;
 }
 
-static bool draw_gap(struct timeline *timeline)
+static int draw_gap(struct timeline *timeline)
 {
-	struct track *track =
-		tracks_child(&timeline->tracks, owner_of(timeline), "gaps", 1);
+	Ktr__Perfetto__Event mark = KTR__PERFETTO__EVENT__INIT;
+	const struct ktr_view_item *item = timeline->event.item;
+	const uint64_t owner = owner_of(timeline);
+	struct track *track = owner != 0
+				      ? tracks_child(&timeline->tracks, owner,
+						     "gaps", UINT64_MAX)
+				      : NULL;
 
-	graph_read_gap(&timeline->graph, timeline->item->gap);
-	if (track != NULL)
-		tracks_mark(&timeline->tracks, track, timeline->time_ns,
-			    &(const struct event_details){
-				    .name = timeline->graph.text });
-	return track != NULL;
+	if (track == NULL || !span_slices_add_gap(&timeline->spans, item))
+		return -E2BIG;
+	cpus_add_gap(timeline->machine, item);
+	graph_read_gap(&timeline->event.graph, item->gap);
+	mark.name = timeline->event.graph.text;
+	tracks_add(&timeline->tracks, track, item->gap->time_ns, EVENT_MARK,
+		   &mark);
+	return 0;
+}
+
+static int draw_item(struct timeline *timeline,
+		     const struct ktr_view_item *item)
+{
+	timeline->event.item = item;
+	timeline->machine = tasks_machine(&timeline->tasks, item);
+	if (timeline->machine == NULL)
+		return -E2BIG;
+	return item->gap != NULL ? draw_gap(timeline) : draw_event(timeline);
 }
 
 void perfetto_export(struct reading *reading)
 {
-	static struct timeline timeline = { .intervals.record_bytes =
-						    sizeof(struct interval) };
+	static struct timeline timeline;
 	const struct ktr_view_item *item;
 	int64_t last_ns = 0;
+	int result = 0;
 
 	tracks_start(&timeline.tracks, &reading->output);
-	while (reading->output.failure == 0 &&
+	tasks_start(&timeline.tasks, &timeline.tracks);
+	cpus_start(&timeline.cpus, &timeline.tasks);
+	if (!span_slices_start(&timeline.spans, &timeline.tracks))
+		result = -E2BIG;
+	while (result >= 0 && reading->output.failure == 0 &&
 	       (item = reading_next(reading)) != NULL) {
-		timeline.item = item;
-		timeline.time_ns = item->gap != NULL ? item->gap->time_ns
-						     : item->event->time_ns;
-		if (timeline.time_ns > last_ns)
-			last_ns = timeline.time_ns;
-		if (item->gap != NULL ? !draw_gap(&timeline)
-				      : !draw_event(&timeline)) {
-			reading->result =
-				ktr_fail(&reading->error, -E2BIG,
-					 "a picture may have %d tracks, and as "
-					 "many open intervals; narrow it with "
-					 "--since or --class",
-					 KTR_MAP_RECORDS_MAX);
-			break;
-		}
+		last_ns = later_of(last_ns, item->gap != NULL
+						    ? item->gap->time_ns
+						    : item->event->time_ns);
+		result = draw_item(&timeline, item);
 	}
+	cpus_finish(&timeline.cpus);
+	if (!span_slices_finish(&timeline.spans))
+		result = -E2BIG;
+	tasks_finish(&timeline.tasks);
 	tracks_finish(&timeline.tracks, last_ns);
-	ktr_map_clear(&timeline.intervals);
+	if (result == -ERANGE)
+		reading->result = ktr_fail(&reading->error, result,
+					   "Perfetto can draw %d CPUs in all; "
+					   "choose fewer with --host or --boot",
+					   CPUS_MAX);
+	else if (result < 0)
+		reading->result = ktr_fail(
+			&reading->error, result,
+			"a picture may have %d tracks and as many threads, "
+			"memory allowing; narrow it with --since or --class",
+			KTR_MAP_RECORDS_MAX);
 }
