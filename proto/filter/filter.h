@@ -141,11 +141,6 @@ uint32_t ktr_filter_select(const struct ktr_filter *filter, const char *origin,
 			   const struct ktr_decoder *decoder, uint32_t events,
 			   uint16_t *passed);
 
-/* A pass for one event, of no host. */
-bool ktr_filter_event(const struct ktr_filter *filter,
-		      const struct ktr_stream *stream,
-		      const struct ktr_event *event);
-
 /*
  * Gives a new reference to a batch with the same ranges and gaps, in which the
  * refused events count as filtered. Fails as ktr_filter_check, or with -ENOMEM.

@@ -436,16 +436,6 @@ uint32_t ktr_filter_select(const struct ktr_filter *filter, const char *origin,
 	return count;
 }
 
-bool ktr_filter_event(const struct ktr_filter *filter,
-		      const struct ktr_stream *stream,
-		      const struct ktr_event *event)
-{
-	struct ktr_filter_pass pass;
-
-	ktr_filter_pass_start(&pass, filter, "", stream);
-	return ktr_filter_passes(&pass, event);
-}
-
 struct choice {
 	const struct ktr_filter *filter;
 	const char *origin;

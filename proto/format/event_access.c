@@ -15,7 +15,8 @@
 #define GRAPH_START "KTRGRAPH "
 #define GRAPH_ATTRIBUTES "attributes"
 
-struct ktr_slice ktr_names_next(struct ktr_slice *names)
+/* Takes the next name of a note, which is empty if the value has none. */
+static struct ktr_slice next_name(struct ktr_slice *names)
 {
 	struct ktr_slice name = *names;
 	const char *comma =
@@ -132,7 +133,7 @@ void ktr_site_name_values(const struct ktr_site_info *site,
 
 	names->count = site->nargs;
 	for (unsigned int arg = 0; arg < site->nargs; arg++)
-		names->of[arg] = ktr_names_next(&note);
+		names->of[arg] = next_name(&note);
 	if (site->nargs == 0)
 		return;
 	if (site->names_bytes == 0)

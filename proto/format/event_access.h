@@ -44,14 +44,6 @@ void ktr_site_name_values(const struct ktr_site_info *site,
 unsigned int ktr_value_names_find(const struct ktr_value_names *names,
 				  struct ktr_slice name);
 
-static inline struct ktr_slice ktr_site_names(const struct ktr_site_info *site)
-{
-	return (struct ktr_slice){ site->names, site->names_bytes };
-}
-
-/* Takes the next name of a note, which is empty if the value has none. */
-struct ktr_slice ktr_names_next(struct ktr_slice *names);
-
 /*
  * Gives a site an untrusted note, into which it then points. False if the note
  * is malformed. One of an unknown type is skipped.

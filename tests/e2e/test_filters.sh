@@ -30,11 +30,14 @@ null
 
 test_a_field_that_no_site_has_is_an_error() {
 	local verb
-	for verb in export show dump top; do
+	for verb in export show dump top stats spans; do
 		refused 1 "has the field 'peers' \\(did you mean 'peer'\\?\\); the fields are $NAMES" \
 			ktrctl -s "$SAMPLE" "$verb" --where 'fd==5 || !(peers==a)'
 	done
 	refused 1 "the fields are $NAMES" ktrctl -s "$SAMPLE" export --where no==1 --pid 1 --until @5
+	refused 1 "has the field 'no'" ktrctl -s "$SAMPLE" stats --by peer,no
+	refused 1 "has the field 'arg3'" ktrctl -s "$SAMPLE" stats --of arg3
+	refused 1 "has the field 'no'" ktrctl -s "$SAMPLE" spans --from a --to b --key no
 	refused 2 "needs &&, \\|\\| or \\) at column 8, 'len>1\\)'" ktrctl -s "$SAMPLE" export --where '(fd==5 len>1)'
 }
 

@@ -176,14 +176,16 @@ static struct answer ask(const char *source, const struct ktr_filter *filter,
 	ck_assert_int_eq(ktr_view_open(&view, &options, &error), 0);
 	while ((status = ktr_view_next(view, &item, &error)) > 0) {
 		const struct ktr_gap *gap = item->gap;
+		struct ktr_filter_pass pass;
 
+		ktr_filter_pass_start(&pass, afterwards, item->origin,
+				      item->stream);
 		if (gap != NULL) {
 			answer.gaps++;
 			/* A gap takes its time from the events around it. */
 			answer.hash += (gap->first_seq * 8191 + gap->count) *
 				       (gap->loss * 2 + gap->ring + 1);
-		} else if (ktr_filter_event(afterwards, item->stream,
-					    item->event)) {
+		} else if (ktr_filter_passes(&pass, item->event)) {
 			answer.hash += ++answer.events * item->event->stamp;
 		}
 	}
