@@ -89,7 +89,7 @@ void subscriber_end_query(struct subscriber *subscriber)
 	ktr_filter_abandon(query->answer.filter);
 	if (query->question)
 		question_abandon(query->question);
-	if (query->has_patterns)
+	if (query->patterns > 0)
 		LIST_REMOVE(query, link);
 	if (query->attached)
 		hub_detach(hub, &query->consumer);

@@ -38,7 +38,7 @@ struct query {
 	int64_t began_ns;
 	bool attached;
 	bool working; /* a worker has the answer */
-	bool has_patterns;
+	size_t patterns; /* that it has reserved */
 	LIST_ENTRY(query) link;
 };
 

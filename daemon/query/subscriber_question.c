@@ -18,7 +18,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "proto/filter/filter.h"
 #include "proto/net/timing.h"
 #include "proto/query/scan.h"
 
@@ -171,7 +170,7 @@ static unsigned int question_threads(const struct question *question)
 		(ktr_scan_threads() - 1) /
 		MAX(questions_under_way(question->subscribers, NULL), 1);
 
-	if (share == 0 || ktr_filter_patterns(question->query->answer.filter))
+	if (share == 0 || question->query->patterns > 0)
 		return 1;
 	return MIN(share, SUBSCRIBER_QUESTION_THREADS_MAX);
 }

@@ -11,6 +11,7 @@
 
 #include "proto/filter/filter.h"
 #include "proto/format/origin.h"
+#include "proto/query/question.h"
 
 /* The main hub's readers and the triggers' each have their own questions. */
 _Static_assert(SUBSCRIBER_ALL_PATTERNS_MAX + 2 * SUBSCRIBER_QUESTIONS_MAX <=
@@ -64,29 +65,36 @@ bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b)
 	       (a->local ? a->uid == b->uid : strcmp(a->name, b->name) == 0);
 }
 
+static size_t count_patterns(const struct query *query,
+			     const Ktr__Pb__Question *question)
+{
+	size_t count = ktr_filter_patterns(query->answer.filter);
+
+	for (size_t i = 0; question && i < question->n_terms; i++)
+		count += ktr_term_is_pattern(question->terms[i]->key);
+	return count;
+}
+
 /*
  * Patterns take a thread and much memory, so their number is limited for each
  * reader and for all together.
  */
-static int query_reserve_patterns(struct query *query, struct ktr_error *error)
+static int query_reserve_patterns(struct query *query, size_t wanted, struct ktr_error *error)
 {
 	struct subscribers *subscribers = query->subscriber->subscribers;
 	const struct ktr_peer *peer =
 		ktr_connection_peer(query->subscriber->connection);
-	const size_t wanted = ktr_filter_patterns(query->answer.filter);
 	size_t all = wanted, own = wanted;
 	const struct query *other;
 
 	if (wanted == 0)
 		return 0;
 	LIST_FOREACH(other, &subscribers->with_patterns, link) {
-		const size_t count = ktr_filter_patterns(other->answer.filter);
-
-		all += count;
+		all += other->patterns;
 		if (is_same_reader(
 			    peer,
 			    ktr_connection_peer(other->subscriber->connection)))
-			own += count;
+			own += other->patterns;
 	}
 	if (all > SUBSCRIBER_ALL_PATTERNS_MAX || own > SUBSCRIBER_PATTERNS_MAX)
 		return ktr_fail(
@@ -96,7 +104,8 @@ static int query_reserve_patterns(struct query *query, struct ktr_error *error)
 			"seek %d at once, and all readers %d; use "
 			"fewer, or end a query",
 			SUBSCRIBER_PATTERNS_MAX, SUBSCRIBER_ALL_PATTERNS_MAX);
-	query->has_patterns = query->job.lengthy = true;
+	query->patterns = wanted;
+	query->job.lengthy = true;
 	LIST_INSERT_HEAD(&subscribers->with_patterns, query, link);
 	return 0;
 }
@@ -110,7 +119,7 @@ static void subscriber_on_query(struct subscriber *subscriber,
 
 	subscriber->query = query;
 	if (!status)
-		status = query_reserve_patterns(query, &error);
+		status = query_reserve_patterns(query, count_patterns(query, message->question), &error);
 	if (!status)
 		status =
 			message->question

@@ -37,6 +37,12 @@ int ktr_terms_check(const struct ktr_term *terms, size_t count,
 	return 0;
 }
 
+bool ktr_term_is_pattern(const char *key)
+{
+	return strcmp(key, "grep") == 0 || strcmp(key, "from") == 0 ||
+	       strcmp(key, "to") == 0;
+}
+
 static int answer_reserve(struct ktr_answer *answer, size_t bytes,
 			  struct ktr_error *error)
 {

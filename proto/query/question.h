@@ -43,6 +43,9 @@ struct ktr_term {
 int ktr_terms_check(const struct ktr_term *terms, size_t count,
 		    struct ktr_error *error);
 
+/* True if a question seeks this term's value as a pattern, which is costly. */
+bool ktr_term_is_pattern(const char *key);
+
 /*
  * A batch as a question sees it. Its gaps are the runs that have a `loss`; a
  * payload that cannot be decoded has become such gaps. Each ring's batches come
