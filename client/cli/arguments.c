@@ -146,6 +146,19 @@ static bool line_names_command(const struct command *command, int argc,
 	return optind < argc && strcmp(argv[optind], command->name) == 0;
 }
 
+static bool asks_for_context(const char *word)
+{
+	static const char *const names[] = { "--before", "--after", "--context",
+					     "--same-thread" };
+	const size_t bytes = strcspn(word, "=");
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
+		if (strlen(names[i]) == bytes &&
+		    strncmp(word, names[i], bytes) == 0)
+			return true;
+	return false;
+}
+
 /* Explains why getopt_long refused `word`, from what it left in optopt. */
 static enum command_status refuse_option(const struct invocation *call,
 					 const struct grammar *grammar,
@@ -162,6 +175,14 @@ static enum command_status refuse_option(const struct invocation *call,
 				      option->name);
 	if (optopt != 0)
 		return command_misuse(call, "unknown option -%c", optopt);
+	if (call->command != NULL && call->command->reads &&
+	    asks_for_context(word))
+		return command_misuse(
+			call,
+			"%s takes no context, because it needs more than the "
+			"events next to a match; "
+			"use %s with export, or choose a time with --around",
+			call->command->name, word);
 	guess = ktr_guess_at(word + 2, strcspn(word + 2, "="));
 	for (size_t i = 0; i < grammar->count; i++)
 		ktr_guess_try(&guess, grammar->names[i].name);

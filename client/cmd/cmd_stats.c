@@ -1,23 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* "ktrctl stats" counts events in groups, and sums up one field of each group.
  */
+#include <string.h>
+
 #include "client/cmd/commands.h"
 #include "client/print/stats_table.h"
+#include "client/view/context.h"
 #include "proto/query/stats.h"
 
-/* All but the last are terms of the question. */
+/* Those before "json" are terms of the question. */
 static const struct command_option stats_options[] = {
 	{ "by", 0, "FIELD,...", "a row for each value of these fields" },
 	{ "of", 0, "FIELD", "add this field's sum, extremes and percentiles" },
 	{ "hist", 0, NULL, "draw histograms of --of, or else the counts" },
 	{ "every", 0, "DURATION", "separate rows for each such interval" },
 	{ "json", 0, NULL, "print an object for each row" },
+	CONTEXT_OPTIONS,
 	{ 0 },
 };
 
 static bool is_term(const struct command_option *option)
 {
-	for (size_t i = 0; stats_options[i + 1].name != NULL; i++)
+	for (size_t i = 0; strcmp(stats_options[i].name, "json") != 0; i++)
 		if (option == &stats_options[i])
 			return true;
 	return false;

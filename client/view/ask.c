@@ -14,16 +14,33 @@
 #include "client/view/ask_daemon.h"
 #include "client/view/explain.h"
 #include "client/view/reading_verbs.h"
+#include "client/view/repack.h"
 #include "client/view/stop.h"
 #include "proto/query/scan.h"
 #include "proto/query/source_name.h"
 #include "proto/util/paths.h"
+#include "proto/util/value.h"
 
 /* The memory that a daemon's answer may take when it is unpacked. */
 #define UNPACKED_BYTES_MAX (16 * KTR_ANSWER_BYTES_MAX)
 
 /* Notices come from a scan's threads, and erase the progress line. */
 static pthread_mutex_t screen_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Where a scan here gets its batches. */
+struct batches {
+	struct reading *reading;
+	struct repack *repack; /* only for context */
+};
+
+/* Reports a failure to make sense of the options. */
+static enum command_status report(struct reading *reading, int code)
+{
+	ktr_request_failure(code, &reading->error);
+	return code == -EINVAL ? command_misuse(reading->call, "%s",
+						reading->error.text)
+			       : command_fail("%s", reading->error.text);
+}
 
 /* The daemon that is the only source, or NULL. */
 static const char *sole_daemon(const struct ktr_view_options *options,
@@ -39,23 +56,62 @@ static const char *sole_daemon(const struct ktr_view_options *options,
 	return options->windows && access(socket, F_OK) == 0 ? socket : NULL;
 }
 
-static int read_view(void *context, struct ktr_batch_queue *out,
-		     struct ktr_error *error)
+/* Reads the matches and their context, which only the merge can tell. */
+static int read_context(struct batches *batches, struct ktr_batch_queue *out,
+			struct ktr_error *error)
 {
-	return ktr_view_batches(((struct reading *)context)->view, out, error);
+	struct reading *reading = batches->reading;
+	const struct ktr_view_item *item;
+	int status;
+
+	while ((status = context_next(reading->context, reading->view, &item,
+				      error)) > 0) {
+		status = repack_add(batches->repack, item, out);
+		if (status != 0 || out->first != NULL)
+			return status != 0 ? status : 1;
+	}
+	if (*stop_interrupted())
+		return -EINTR;
+	return status != 0 ? status
+			   : repack_finish(batches->repack, reading->view,
+					   false, out);
+}
+
+static int read_batches(void *context, struct ktr_batch_queue *out,
+			struct ktr_error *error)
+{
+	struct batches *batches = context;
+
+	return batches->repack != NULL
+		       ? read_context(batches, out, error)
+		       : ktr_view_batches(batches->reading->view, out, error);
+}
+
+static enum command_status open_view(struct batches *batches)
+{
+	struct reading *reading = batches->reading;
+
+	if (context_wanted(reading->call)) {
+		batches->repack = repack_new();
+		return batches->repack != NULL
+			       ? context_open(&reading->context, &reading->view,
+					      reading->call, &reading->options)
+			       : command_fail("out of memory");
+	}
+	reading->options.for_scan = true;
+	return ktr_view_open(&reading->view, &reading->options,
+			     &reading->error) == 0
+		       ? COMMAND_OK
+		       : command_fail("%s", reading->error.text);
 }
 
 static int ask_here(struct reading *reading, struct ktr_scan *scan,
 		    struct ktr_answer *answer, struct ask_result *result)
 {
 	const struct ktr_scan_status *scanned = ktr_scan_status(scan);
-	const struct ktr_view_status *source;
-	int status = ktr_view_open(&reading->view, &reading->options,
-				   &reading->error);
+	const struct ktr_view_status *source = ktr_view_status(reading->view);
+	int status;
 
-	if (status != 0)
-		return status;
-	source = ktr_view_status(reading->view);
 	ktr_scan_expect(scan,
 			(struct ktr_held_size){ .events = source->recorded,
 						.first_ns = source->first_ns,
@@ -89,40 +145,83 @@ static void on_progress(void *context, const struct ktr_scan_status *status)
 	pthread_mutex_unlock(&screen_lock);
 }
 
+static enum command_status run_scan(struct batches *batches,
+				    struct ktr_scan *scan,
+				    const struct ask_plan *plan,
+				    struct ktr_answer *answer,
+				    struct ask_result *result)
+{
+	struct reading *reading = batches->reading;
+	char socket[PATH_MAX];
+	const char *daemon = context_wanted(reading->call)
+				     ? NULL
+				     : sole_daemon(&reading->options, socket);
+	enum command_status opened;
+	int status;
+
+	reading->options.hooks = (struct ktr_view_hooks){ .notice = on_notice };
+	opened = daemon != NULL ? COMMAND_OK : open_view(batches);
+	if (opened != COMMAND_OK)
+		return opened;
+	progress_start("reading");
+	status = daemon != NULL ? ask_daemon(daemon, &reading->options, plan,
+					     answer, result, &reading->error)
+				: ask_here(reading, scan, answer, result);
+	progress_erase();
+	return status == 0 ? COMMAND_OK
+			   : command_fail("%s", reading->error.text);
+}
+
+/* The context has been chosen already, so only the gaps are left to filter. */
+static int copy_times(struct ktr_filter **times,
+		      const struct ktr_filter *filter, struct ktr_error *error)
+{
+	const int64_t since_ns = ktr_filter_since(filter);
+	const int64_t until_ns = ktr_filter_until(filter);
+	int status = 0;
+
+	if (since_ns != INT64_MIN)
+		status = ktr_filter_add(times, "since",
+					ktr_time_text(since_ns).text, error);
+	if (status == 0 && until_ns != INT64_MAX)
+		status = ktr_filter_add(times, "until",
+					ktr_time_text(until_ns).text, error);
+	return status;
+}
+
 static enum command_status get_answer(struct reading *reading,
 				      const struct ask_plan *plan,
 				      struct ktr_answer *answer,
 				      struct ask_result *result)
 {
-	const struct ktr_scan_options options = {
+	struct batches batches = { .reading = reading };
+	struct ktr_scan_options options = {
 		.question = plan->question,
 		.terms = plan->terms,
 		.term_count = plan->term_count,
 		.filter = reading->options.filter,
-		.read = read_view,
+		.read = read_batches,
 		.progress = on_progress,
-		.context = reading,
+		.context = &batches,
 		.stop = stop_interrupted(),
 	};
-	char socket[PATH_MAX];
-	const char *daemon = sole_daemon(&reading->options, socket);
+	struct ktr_filter *times = NULL;
 	struct ktr_scan *scan = NULL;
-	int status = ktr_scan_new(&scan, &options, &reading->error);
+	enum command_status status;
+	int code = 0;
 
-	if (status == -EINVAL)
-		return command_misuse(reading->call, "%s", reading->error.text);
-	reading->options.for_scan = true;
-	reading->options.hooks = (struct ktr_view_hooks){ .notice = on_notice };
-	progress_start("reading");
-	if (status == 0)
-		status = daemon != NULL
-				 ? ask_daemon(daemon, &reading->options, plan,
-					      answer, result, &reading->error)
-				 : ask_here(reading, scan, answer, result);
-	progress_erase();
+	if (context_wanted(reading->call)) {
+		code = copy_times(&times, options.filter, &reading->error);
+		options.filter = times;
+	}
+	if (code == 0)
+		code = ktr_scan_new(&scan, &options, &reading->error);
+	status = code == 0 ? run_scan(&batches, scan, plan, answer, result)
+			   : report(reading, code);
 	ktr_scan_free(scan);
-	return status == 0 ? COMMAND_OK
-			   : command_fail("%s", reading->error.text);
+	repack_free(batches.repack);
+	ktr_filter_free(times);
+	return status;
 }
 
 static enum command_status print_answer(const struct ask_plan *plan,
@@ -184,11 +283,7 @@ static enum command_status adjust(struct reading *reading,
 			     &plan->terms, &plan->term_count, &reading->error);
 
 	reading->options.filter = *wider;
-	if (status == -EINVAL)
-		return command_misuse(reading->call, "%s", reading->error.text);
-	return ktr_request_failure(status, &reading->error) == 0
-		       ? COMMAND_OK
-		       : command_fail("%s", reading->error.text);
+	return status == 0 ? COMMAND_OK : report(reading, status);
 }
 
 enum command_status ask(const struct invocation *call,

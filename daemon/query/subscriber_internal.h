@@ -37,7 +37,7 @@ struct query {
 	int64_t watermark_ns; /* the last sent */
 	int64_t began_ns;
 	bool attached;
-	bool working; /* a worker has the answer */
+	bool working;	 /* a worker has the answer */
 	size_t patterns; /* that it has reserved */
 	LIST_ENTRY(query) link;
 };

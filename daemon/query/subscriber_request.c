@@ -79,7 +79,8 @@ static size_t count_patterns(const struct query *query,
  * Patterns take a thread and much memory, so their number is limited for each
  * reader and for all together.
  */
-static int query_reserve_patterns(struct query *query, size_t wanted, struct ktr_error *error)
+static int query_reserve_patterns(struct query *query, size_t wanted,
+				  struct ktr_error *error)
 {
 	struct subscribers *subscribers = query->subscriber->subscribers;
 	const struct ktr_peer *peer =
@@ -119,7 +120,9 @@ static void subscriber_on_query(struct subscriber *subscriber,
 
 	subscriber->query = query;
 	if (!status)
-		status = query_reserve_patterns(query, count_patterns(query, message->question), &error);
+		status = query_reserve_patterns(
+			query, count_patterns(query, message->question),
+			&error);
 	if (!status)
 		status =
 			message->question

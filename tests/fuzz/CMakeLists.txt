@@ -1,7 +1,7 @@
 # Each fuzz_NAME.c is a libFuzzer target; run.sh runs them. In any other build
 # they are only compiled, so that they are linted and keep up with the code.
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
-add_library(ktr_fuzz STATIC harness.c)
+add_library(ktr_fuzz STATIC harness.c questions.c)
 target_link_libraries(ktr_fuzz PUBLIC ktr_daemon ktr_client_cmd)
 add_executable(seeds seeds.c)
 target_link_libraries(seeds PRIVATE ktr_fuzz)

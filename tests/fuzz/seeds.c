@@ -9,9 +9,11 @@
 #include "proto/format/encoder.h"
 #include "proto/net/message.h"
 #include "proto/net/wire.h"
+#include "proto/query/request.h"
 #include "proto/ring/scan.h"
 #include "proto/store/segment_writer.h"
 #include "tests/fuzz/harness.h"
+#include "tests/fuzz/questions.h"
 
 #define SITES_OFFSET 1024
 #define BLOCKS 4
@@ -177,11 +179,64 @@ static void seed_parts(const struct ktr_batch *batch)
 	free(frames);
 }
 
+/* A message in a frame, after a batch unless that is NULL. */
+static void seed_message(const struct ktr_batch *batch,
+			 const ProtobufCMessage *message)
+{
+	const size_t before = batch != NULL ? batch->frame_bytes : 0;
+	const size_t bytes = protobuf_c_message_get_packed_size(message);
+	uint8_t *frames = malloc(before + KTR_WIRE_HEADER_MAX + bytes), *end;
+
+	if (frames == NULL)
+		abort();
+	end = batch != NULL ? mempcpy(frames, batch->frame, before) : frames;
+	end += ktr_wire_header(end, ktr_message_type(message), bytes);
+	end += protobuf_c_message_pack(message, end);
+	seed("frame", frames, (size_t)(end - frames));
+	free(frames);
+}
+
+/* The words are a name, then keys and values, and then a NULL. */
+static void seed_question(struct ktr_batch *batch, const char *const *words)
+{
+	Ktr__Pb__Query query = KTR__PB__QUERY__INIT;
+	Ktr__Pb__Question question = KTR__PB__QUESTION__INIT;
+	Ktr__Pb__Answer piece = KTR__PB__ANSWER__INIT;
+	struct ktr_term_list terms = { .count = 0 };
+	struct ktr_batch_queue batches = { 0 };
+	struct ktr_answer answer = { 0 };
+
+	question.name = (char *)*words++;
+	for (; *words != NULL; words += 2)
+		ktr_term_list_add(&terms, words[0], words[1]);
+	question.terms = terms.list;
+	question.n_terms = terms.count;
+	query.question = &question;
+	seed_message(batch, &query.base);
+	(void)ktr_batch_queue_add(&batches, "host", ktr_batch_ref(batch));
+	fuzz_ask(&query, &batches, &answer);
+	fuzz_require(answer.bytes > 0);
+	piece.data = (ProtobufCBinaryData){ answer.bytes, answer.data };
+	piece.last = true;
+	seed_message(NULL, &piece.base);
+	free(answer.data);
+}
+
 static int seed_batch(void *segment, struct ktr_batch *batch)
 {
 	seed_compact(batch);
 	seed_wire(batch);
 	seed_parts(batch);
+	if (batch->tally.events <= 40) {
+		seed_question(batch,
+			      (const char *const[]){ "stats", "by", "site,arg1",
+						     "of", "arg0", "every",
+						     "1s", "hist", "", NULL });
+		seed_question(batch,
+			      (const char *const[]){ "spans", "from", "%", "to",
+						     "none", "slowest", "3",
+						     "hist", "", NULL });
+	}
 	seed("frame", batch->frame, batch->frame_bytes);
 	seed("batch", batch->frame + KTR_FRAME_HEADER_BYTES,
 	     batch->frame_bytes - KTR_FRAME_HEADER_BYTES);
