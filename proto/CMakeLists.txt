@@ -20,6 +20,14 @@ target_link_libraries(ktr_proto_format PUBLIC
   ktr_messages PkgConfig::ZSTD PkgConfig::XXHASH)
 if(ktr_system STREQUAL "linux")
   target_link_libraries(ktr_proto_tracefs PUBLIC PkgConfig::TRACEEVENT PkgConfig::TRACEFS)
+  execute_process(
+    COMMAND "${CMAKE_C_COMPILER}" -E -dM -include sys/syscall.h -x c /dev/null
+    OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL " SYS_[a-z0-9_]+ " calls "${macros}")
+  list(SORT calls)
+  list(TRANSFORM calls REPLACE " SYS_(.*) " "[SYS_\\1] = NAME(\"\\1\"),\n")
+  list(JOIN calls "" calls)
+  file(CONFIGURE OUTPUT "${generated}/call_names.inc" CONTENT "${calls}")
 endif()
 target_include_directories(ktr_proto_symbols PRIVATE ${ELF_INCLUDE_DIRS})
 target_link_directories(ktr_proto_symbols PUBLIC ${ELF_LIBRARY_DIRS})

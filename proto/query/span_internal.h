@@ -24,12 +24,12 @@ struct span_record {
 	int64_t time_ns;
 	uint64_t identity;
 	uint64_t mark;
-	uint32_t name_hash;
-	uint32_t type : 2;
-	uint32_t is_call : 1;
-	uint32_t note_bytes : 15;
-	uint32_t group_bytes : 7;
-	uint32_t name_bytes : 7;
+	uint16_t name_hash;
+	uint16_t note_bytes;
+	uint8_t group_bytes;
+	uint8_t name_bytes;
+	uint8_t type; /* enum span_record_type */
+	bool is_call;
 };
 
 struct span_thread {

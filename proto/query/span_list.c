@@ -86,12 +86,12 @@ void ktr_span_record_write(struct span_record *record,
 		.time_ns = event->time_ns,
 		.identity = edge->identity,
 		.mark = mark,
-		.name_hash = (uint32_t)edge->name_hash,
+		.name_hash = (uint16_t)edge->name_hash,
 		.type = edge->is_stop ? SPAN_RECORD_STOP : SPAN_RECORD_START,
 		.is_call = edge->is_call,
-		.note_bytes = note.bytes & 0x7fff,
-		.group_bytes = (edge->is_stop ? 0 : edge->group.bytes) & 0x7f,
-		.name_bytes = (edge->is_stop ? 0 : edge->name.bytes) & 0x7f,
+		.note_bytes = (uint16_t)note.bytes,
+		.group_bytes = (uint8_t)(edge->is_stop ? 0 : edge->group.bytes),
+		.name_bytes = (uint8_t)(edge->is_stop ? 0 : edge->name.bytes),
 	};
 	if (!edge->is_stop)
 		append(append(text, edge->group), edge->name);

@@ -49,7 +49,7 @@ struct ktr_span {
 	const struct ktr_stream *stream;
 	struct ktr_slice group;
 	struct ktr_slice name; /* its bytes follow the group's */
-	uint32_t name_hash;
+	uint16_t name_hash;
 	enum ktr_span_outcome outcome;
 	/*
 	 * It is never negative, and leaves out steps of the wall clock. Without

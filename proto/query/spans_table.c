@@ -15,7 +15,7 @@ _Static_assert(SPANS_ROW_SLOTS >= 2 * KTR_SPANS_NAMES_MAX, "probes stay short");
 struct spans_row {
 	Ktr__Pb__SpanRow message;
 	struct ktr_histogram histogram;
-	uint32_t name_hash;
+	uint16_t name_hash;
 	uint8_t text[];
 };
 

@@ -14,6 +14,7 @@
 #include <event-parse.h>
 
 #include "kernel/core/format.h"
+#include "proto/tracefs/call_names.h"
 #include "proto/tracefs/print_format.h"
 #include "proto/util/map.h"
 
@@ -51,6 +52,7 @@ struct ktr_tracepoint {
 	uint16_t id;
 	uint8_t field_count;
 	bool formats_whole;
+	bool names_call; /* the last value is the system call of the first */
 	struct value_group quads, words, strings, others;
 	struct ktr_expression *computed[KTR_VALUES_MAX];
 	struct ktr_print_format print_format;
@@ -262,6 +264,21 @@ static void place_pieces(struct ktr_tracepoint *tracepoint,
 	tracepoint->formats_whole |= format->truncated;
 }
 
+static void place_call(struct ktr_tracepoint *tracepoint,
+		       struct ktr_text *names)
+{
+	struct ktr_site_info *const site = &tracepoint->site;
+
+	if (tracepoint->formats_whole || tracepoint->field_count == 0 ||
+	    site->kinds[0] != KTR_KIND_I64 || site->nargs == KTR_VALUES_MAX)
+		return;
+	ktr_text_repeat(names, ',',
+			(size_t)(site->nargs - tracepoint->field_count) + 1);
+	ktr_text_add_string(names, "call");
+	site->kinds[site->nargs++] = KTR_KIND_STRING;
+	tracepoint->names_call = true;
+}
+
 static int make_site(struct ktr_tracepoint *tracepoint,
 		     const struct tep_event *event, const char *system)
 {
@@ -286,6 +303,8 @@ static int make_site(struct ktr_tracepoint *tracepoint,
 		ktr_text_add_unsigned(&format, site->nargs);
 		ktr_text_add_string(&format, "$s");
 	}
+	if (strcmp(system, "raw_syscalls") == 0)
+		place_call(tracepoint, &names);
 	bytes = asprintf(&tracepoint->texts, "%.*s%.*s%.255s:%.255s",
 			 (int)format.length, format.data, (int)names.length,
 			 names.data, system, event->name);
@@ -506,7 +525,10 @@ bool ktr_tracepoint_read(struct ktr_tracepoint *tracepoint,
 		args[tracepoint->field_count] = format_whole(tracepoint, whole);
 		return true;
 	}
-	for (size_t i = tracepoint->field_count; i < site->nargs; i++)
+	if (tracepoint->names_call)
+		args[site->nargs - 1] = ktr_call_name(args[0].value);
+	for (size_t i = tracepoint->field_count;
+	     i + tracepoint->names_call < site->nargs; i++)
 		args[i] = compute(tracepoint->computed[i],
 				  site->kinds[i] == KTR_KIND_STRING, whole);
 	return true;

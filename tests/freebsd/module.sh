@@ -89,6 +89,20 @@ test_class_filters_need_the_hook() {
 	fi
 }
 
+test_system_calls_give_spans() {
+	[ $(($(sysctl -n debug.ktr.compile) & 0x2000)) != 0 ] || skip 'KTR_COMPILE lacks KTR_SYSC'
+	device sysctl entries=100000 mask=sysc >/dev/null
+	dd if=/dev/zero of=/dev/null bs=77 count=50 2>/dev/null &
+	copier=$!
+	wait "$copier"
+	tune mask=0
+	device spans --json --where "fields.pid==$copier" >rows 2>remarks
+	holds '"name":"write","group":"syscall","count":5[0-9],.*"unfinished":0' rows
+	same 0 "$(grep -c '_exit' rows)"
+	device spans --json --name write --slowest 100 --grep "pid:$copier, .*arg2:0x4d" >slow 2>remarks
+	same 50 "$(grep -c '"state":"finished".*"retval0":77' slow)"
+}
+
 test_a_flood_is_accounted_for() {
 	emit 300000
 	tune mask=0

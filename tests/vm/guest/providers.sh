@@ -6,10 +6,10 @@
 . "${BASH_SOURCE[0]%/*}/lib.sh"
 HEX='0x[0-9a-f]+'
 
-# record loud|quiet: into /tmp/loud or /tmp/quiet, and prints the pid.
+# record loud|quiet: into /tmp/loud or /tmp/quiet and its .ktr, and prints the pid.
 record() {
 	load ktr entries=20000 && provoke_linux "$1" &&
-		ktrctl export --strict >"/tmp/$1"
+		ktrctl export --strict >"/tmp/$1" && ktrctl export --format ktr -o "/tmp/$1.ktr"
 }
 
 # seen COUNT REGEX [loud|quiet]: so many lines end with it.
@@ -42,6 +42,15 @@ test_sysc_gives_names_arguments_and_results() {
 	seen 1 "$call\"uname\", $stop, error:14, .*"
 	seen 1 "$call\"#9999\", $stop, error:38, .*"
 	seen 2 "$call\"rt_sigreturn\", ($start|$stop), .*"
+}
+
+test_sysc_gives_spans() {
+	local -a spans=(ktrctl -s /tmp/loud.ktr spans --json --pid "$LOUD")
+	"${spans[@]}" >rows 2>remarks
+	matches '"group":"syscall","count":1,.*"unfinished":0,"in_gaps":0' "$(grep '"rt_sigreturn"' rows)"
+	equal 0 "$(matching -c '"exit' rows)"
+	matches '^."name":"lseek".*"state":"finished".*"arg0":777.*"stop":.*"error":9' \
+		"$("${spans[@]}" --slowest 1 --name lseek --where error==9 2>remarks)"
 }
 
 test_sig_gives_sending_and_taking() {

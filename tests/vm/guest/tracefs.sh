@@ -175,6 +175,17 @@ test_record_takes_events_and_probes() {
 	eventually is_as_found
 }
 
+test_system_calls_give_spans() {
+	local -a spans=(ktrctl -s trace.ktr spans --json --comm 'kernel_work*')
+	ktrctl record --event 'raw_syscalls:*' --event 'syscalls:sys_*_lseek' -o trace.ktr -- \
+		kernel_work_linux seeks 0 100 2>record.log
+	"${spans[@]}" >rows 2>remarks
+	equal 2 "$(matching -cE '"lseek","group":"(raw_)?syscall","count":100,.*"unfinished":0,"in_gaps":0' rows)"
+	equal 0 "$(matching -cv '"unfinished":0' rows)"
+	matches '"fd":777,"offset":42.*"ret":-9' "$("${spans[@]}" --slowest 1 --where offset==42 2>remarks)"
+	is_as_found
+}
+
 # It comes last, since lockdown cannot be undone.
 test_as_a_user_under_lockdown_it_reloads_forwards_and_settles() {
 	local -a remote=(tls://10.0.2.100 --tls /guest.tls)
@@ -230,5 +241,6 @@ echo "$SEEK" >"$TRACING/set_event"
 FOUND=$(tracefs_state)
 (($#)) || set -- test_bad_events_and_probes_are_refused test_overruns_and_kills_leave_exact_gaps \
 	test_a_kill_counts_what_was_read_and_not_stored test_the_mask_selects_tracepoints_unless_the_module_is_read \
-	test_record_takes_events_and_probes test_as_a_user_under_lockdown_it_reloads_forwards_and_settles
+	test_record_takes_events_and_probes test_system_calls_give_spans \
+	test_as_a_user_under_lockdown_it_reloads_forwards_and_settles
 run_tests "$@"

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "kernel/core/format.h"
 #include "proto/tracefs/tracepoint.h"
@@ -427,6 +428,34 @@ START_TEST(a_format_without_fields_is_refused)
 	ck_assert_ptr_nonnull(strstr(error.text, "in test (name: demo)"));
 }
 
+START_TEST(a_raw_system_call_gets_its_name)
+{
+	int64_t raw[8] = { 0, SYS_lseek, 777 };
+
+	ck_assert_int_eq(
+		ktr_tracepoint_new(
+			&tracepoint, converter, "raw_syscalls",
+			HEAD "\tfield:long id;\toffset:8;\tsize:8;\tsigned:1;\n"
+			     "\tfield:unsigned long "
+			     "args[6];\toffset:16;\tsize:48;\tsigned:0;\n"
+			     "\nprint fmt: \"NR %ld (%lx)\", REC->id, "
+			     "REC->args[0]\n",
+			0, NULL),
+		0);
+	ck_assert(ktr_tracepoint_read(tracepoint, (const uint8_t *)raw,
+				      sizeof(raw), &event));
+	ck_assert_uint_eq(event.site->names_bytes, strlen("id,args,,call"));
+	ck_assert_mem_eq(event.site->names, "id,args,,call",
+			 event.site->names_bytes);
+	ck_assert_uint_eq(event.args[2].value, 777);
+	ck_assert_str_eq(event.args[3].text, "lseek");
+	raw[1] = -1;
+	ck_assert(ktr_tracepoint_read(tracepoint, (const uint8_t *)raw,
+				      sizeof(raw), &event));
+	ck_assert_uint_eq(event.args[3].value, 0);
+}
+END_TEST
+
 void suite_fill(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -453,4 +482,5 @@ void suite_fill(TCase *tests)
 		tests,
 		function_names_follow_the_modules_and_lockdown_hides_them);
 	tcase_add_test(tests, a_format_without_fields_is_refused);
+	tcase_add_test(tests, a_raw_system_call_gets_its_name);
 }
