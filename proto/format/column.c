@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Packs and unpacks columns of numbers. Packing is the inner loop of draining a
- * busy ring, so whole groups have an AVX2 version, which must write exactly the
- * bytes that the portable one does.
+ * Packs and unpacks columns of numbers. These are the inner loops of draining
+ * a busy ring and of answering a question, so whole groups have AVX2 versions,
+ * which must give exactly what the portable ones do.
  */
 #include "proto/format/column.h"
 
@@ -368,6 +368,58 @@ static uint64_t field_at(const uint8_t *bits, uint32_t index,
 	       mask;
 }
 
+#if defined(__x86_64__)
+/* Two such fields lie within one 64-bit access, wherever the first starts. */
+#define WIDTH_PAIRED_MAX 28
+
+/* Sets a whole group's values to `base` and their shifted fields. */
+static AVX2 void fields_unpack_whole(uint64_t *values, const uint8_t *bits,
+				     size_t width, uint64_t shift,
+				     uint64_t base)
+{
+	const uint64_t mask = (UINT64_C(1) << width) - 1;
+	const __v4du shifts = { shift, shift, shift, shift };
+	size_t at[4];
+	__v4du down[2];
+
+	/* Eight fields fill whole bytes, so each eight lie alike. */
+	for (size_t pair = 0; pair < 4; pair++)
+		at[pair] = 2 * pair * width / 8;
+	for (size_t half = 0; half < 2; half++) {
+		const uint64_t a = 4 * half * width % 8;
+		const uint64_t b = (4 * half + 2) * width % 8;
+
+		down[half] = (__v4du){ a, a + width, b, b + width };
+	}
+	for (size_t i = 0; i < KTR_GROUP_VALUES; i += 8, bits += width)
+		for (size_t half = 0; half < 2; half++) {
+			const __v4du pairs = (__v4du)_mm256_blend_epi32(
+				_mm256_set1_epi64x((int64_t)ktr_get64(
+					bits + at[2 * half])),
+				_mm256_set1_epi64x((int64_t)ktr_get64(
+					bits + at[2 * half + 1])),
+				0xf0);
+
+			_mm256_storeu_si256(
+				(void *)(values + i + 4 * half),
+				(__m256i)(((pairs >> down[half] & mask)
+					   << shifts) +
+					  base));
+		}
+}
+
+static void steps_add_whole(uint64_t *values, uint64_t value)
+{
+#pragma GCC unroll 8
+	for (size_t i = 0; i < KTR_GROUP_VALUES; i++) {
+		const uint64_t step = values[i];
+
+		values[i] = value;
+		value += step;
+	}
+}
+#endif
+
 void ktr_group_unpack(struct ktr_input *input, uint64_t *values, uint32_t count,
 		      uint64_t last)
 {
@@ -385,6 +437,16 @@ void ktr_group_unpack(struct ktr_input *input, uint64_t *values, uint32_t count,
 
 	if (input->failed || (width > WIDTH_PACKED_MAX && width != 64)) {
 		ktr_input_fail(input);
+#if defined(__x86_64__)
+	} else if (count == KTR_GROUP_VALUES && width <= WIDTH_PAIRED_MAX &&
+		   __builtin_cpu_supports("bmi2") &&
+		   __builtin_cpu_supports("avx2")) {
+		/* There are 63 steps. The 64th field is read, but not used. */
+		fields_unpack_whole(values, bits, width, shift,
+				    steps ? step : start);
+		if (steps)
+			steps_add_whole(values, start);
+#endif
 	} else if (steps) {
 		uint64_t value = values[0] = start;
 

@@ -238,10 +238,57 @@ static void sort(struct ktr_cells *cells)
 	}
 }
 
+/* Makes a cell of each site, straight from the batch's columns. */
+static void take_sites(struct ktr_cells *cells,
+		       const struct ktr_columns *columns, bool with_values)
+{
+	uint32_t kept = 0, event = 0;
+
+	for (uint32_t site = 0; site < columns->site_count; site++) {
+		const uint32_t events = columns->rows[site].events;
+
+		cells->starts[site] = kept;
+		if (!cells->sites[site].has_all || events == 0)
+			continue;
+		if (with_values)
+			memcpy(cells->values + kept,
+			       ktr_columns_arg(columns, site,
+					       cells->sites[site].of.arg),
+			       events * sizeof(*cells->values));
+		kept += events;
+	}
+	for (uint32_t found = 0;
+	     found < columns->site_count && event < columns->event_count;
+	     event++)
+		if (columns->places[event].row == 0) {
+			cells->example[columns->places[event].site] =
+				(uint16_t)event;
+			found++;
+		}
+	cells->count = columns->site_count;
+	cells->starts[cells->count] = kept;
+	cells->left_out = columns->event_count - kept;
+}
+
+/* True if take_sites() can serve the plan's fields. */
+static bool sites_suffice(const struct ktr_stats_plan *plan)
+{
+	for (size_t i = 0; i < plan->by_count; i++)
+		if (plan->by[i].source != KTR_FIELD_HOST &&
+		    plan->by[i].source != KTR_FIELD_CLASS &&
+		    plan->by[i].source != KTR_FIELD_SITE)
+			return false;
+	return plan->of.source <= KTR_FIELD_ARG;
+}
+
 void ktr_cells_make(struct ktr_cells *cells, const struct ktr_stats_plan *plan,
 		    const struct ktr_scanned *scanned)
 {
 	const struct ktr_batch *batch = scanned->batch;
+	const bool one_interval =
+		plan->every_ns == 0 ||
+		ktr_stats_interval(batch->first_ns, plan->every_ns) ==
+			ktr_stats_interval(batch->last_ns, plan->every_ns);
 	struct ktr_columns columns;
 
 	cells->count = cells->left_out = 0;
@@ -251,10 +298,13 @@ void ktr_cells_make(struct ktr_cells *cells, const struct ktr_stats_plan *plan,
 	for (uint32_t site = 0; site < columns.site_count; site++)
 		find_fields(&cells->sites[site], plan, batch->stream.writer,
 			    &columns.sites[site]);
+	if (scanned->passed == NULL && one_interval && sites_suffice(plan)) {
+		take_sites(cells, &columns,
+			   plan->of.source != KTR_FIELD_ABSENT);
+		return;
+	}
 	keep_events(cells, &columns, scanned);
-	if (plan->every_ns > 0 &&
-	    ktr_stats_interval(batch->first_ns, plan->every_ns) !=
-		    ktr_stats_interval(batch->last_ns, plan->every_ns)) {
+	if (!one_interval) {
 		load_intervals(cells, &columns, plan->every_ns);
 		split(cells);
 	}

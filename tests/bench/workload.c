@@ -129,17 +129,23 @@ DEFINE_BURST(burst_strings, STRING)
 DEFINE_BURST(burst_stamps, STAMP)
 
 #ifndef WITH_LTTNG
-#define SPAN(i, name)                                                  \
-	do {                                                           \
-		if ((i) == 0)                                          \
-			TRACE_START(words[input->word], n, LENGTH(i)); \
-		else if ((i) == SITES - 1)                             \
-			TRACE_STOP(words[input->word], n, LENGTH(i));  \
-		else                                                   \
-			EVENT(i, name);                                \
-	} while (0)
+/* Each call has a line of its own, so that "stats --by site" tells them apart.
+ */
+static void burst_spans(uint64_t first)
+{
+	for (uint64_t n = first; n < first + BURST; n += SITES) {
+		const struct input *input = &inputs[n % INPUTS];
 
-DEFINE_BURST(burst_spans, SPAN)
+		TRACE_START(words[input->word], n, LENGTH(0));
+		EVENT(1, parse);
+		EVENT(2, lookup);
+		EVENT(3, lock);
+		EVENT(4, read);
+		EVENT(5, unlock);
+		EVENT(6, reply);
+		TRACE_STOP(words[input->word], n, LENGTH(7));
+	}
+}
 #endif
 
 static const struct {
