@@ -98,7 +98,8 @@ struct watched_stream *host_watch_batch(struct window_cutter *cutter,
 	watched->stream = batch->stream;
 	watched->last_ns = MAX(watched->last_ns, batch->last_ns);
 	watched->arrived_ns = batch->last_ns;
-	watched->heard_ms = cutter->step->now_ms;
+	if (batch->end == KTR_END_NONE || batch->tally.events > 0)
+		watched->heard_ms = cutter->step->now_ms;
 	watched->boot_changes = host->watch.boot_changes;
 	if (batch->detached || ktr_batch_shows(batch) ||
 	    batch->tally.filtered > 0)
@@ -157,7 +158,7 @@ static void prune(const struct window_cutter *cutter, struct host *host)
 	for (watched = ktr_map_next(streams, NULL); watched != NULL;
 	     watched = next) {
 		next = ktr_map_next(streams, watched);
-		if (watched->ended ? cutter->step->now_ms - watched->heard_ms >
+		if (watched->ended ? cutter->step->now_ms - watched->ended_ms >
 					     END_KEPT_MS
 				   : host_watch_is_superseded(host, watched) &&
 					     host->watch.boot_age_ms >=

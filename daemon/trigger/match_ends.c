@@ -191,10 +191,12 @@ void match_ends_batch(struct window_cutter *cutter, struct host *host,
 	/* A boot's end is told again with more events; a process's has none. */
 	if (ending.ended && !of_boot)
 		return;
-	if (watched != NULL && unclean)
+	if (watched != NULL && unclean) {
 		watched->ended = true;
-	else if (watched != NULL)
+		watched->ended_ms = cutter->step->now_ms;
+	} else if (watched != NULL) {
 		host_watch_forget(host, watched);
+	}
 	if (of_boot)
 		end_boot(cutter, host, &ending, unclean);
 	else if (unclean)

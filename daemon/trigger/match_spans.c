@@ -83,14 +83,40 @@ static bool may_match(const struct ktr_span *span)
 	return span->start.mark == SPAN_WATCHED && !span->touched;
 }
 
+static bool is_being_read(const struct host *host,
+			  const struct watched_stream *watched)
+{
+	return host->watch.answers && !watched->detached &&
+	       !host_watch_is_superseded(host, watched);
+}
+
+/*
+ * Returns how long a stream that has just ended outlived its last event, at
+ * least. Its end had not been read by the last round.
+ */
+static int64_t lived_beyond_last(const struct host *host,
+				 const struct ktr_stream *stream)
+{
+	const struct watched_stream *watched =
+		host_watch_find(host, stream->id);
+
+	if (watched == NULL || !is_being_read(host, watched))
+		return 0;
+	return MAX(host->watch.round_ms[0] - SWEEP_MS - watched->heard_ms, 0) *
+	       KTR_NS_PER_MS;
+}
+
 static void on_closed(void *context, struct ktr_span *span)
 {
 	const struct span_watch *spans = context;
+	int64_t unseen_ns = 0;
 
 	if (spans->muted || (span->outcome != KTR_SPAN_FINISHED &&
 			     span->outcome != KTR_SPAN_ENDED))
 		return;
-	if (may_match(span) && span->duration_ns > limit_of(spans))
+	if (span->stop == NULL)
+		unseen_ns = lived_beyond_last(spans->host, span->stream);
+	if (may_match(span) && span->duration_ns + unseen_ns > limit_of(spans))
 		match_span(spans, span);
 	if (span->start.mark == SPAN_MATCHED && span->stop != NULL)
 		keep_stop(spans, span);
@@ -109,8 +135,7 @@ static int64_t complete_beyond_last(const struct host *host,
 		host->watch.round_ms[HOST_ROUNDS - 1] - watched->heard_ms;
 	int64_t oldest_ns = watched->arrived_ns;
 
-	if (quiet_ms >= 0 && host->watch.answers && !watched->detached &&
-	    !host_watch_is_superseded(host, watched))
+	if (quiet_ms >= 0 && is_being_read(host, watched))
 		return (quiet_ms - SWEEP_MS / 2) * KTR_NS_PER_MS;
 	for (size_t i = 0; i < HOST_ROUNDS; i++)
 		oldest_ns = MIN(oldest_ns, watched->round_ns[i]);

@@ -32,9 +32,10 @@ struct span_watch;
 struct watched_stream {
 	struct ktr_stream stream;
 	int64_t last_ns;
-	int64_t arrived_ns; /* the last time in the batch that arrived last */
-	int64_t heard_ms;   /* when that was */
+	int64_t arrived_ns; /* the last time in the batch that came last */
+	int64_t heard_ms;   /* when one came that was not just its end */
 	int64_t round_ns[HOST_ROUNDS]; /* `arrived_ns` then, newest first */
+	int64_t ended_ms;
 	uint32_t boot_changes;	       /* its host's, when it was last heard */
 	uint32_t passed; /* a bit for each end trigger whose filter it passes */
 	bool detached;

@@ -206,6 +206,20 @@ START_TEST(a_span_that_never_stops_matches_once_and_not_too_early)
 }
 END_TEST
 
+START_TEST(a_span_that_its_process_died_in_matches_if_it_was_slow_by_then)
+{
+	pass(1, CAUGHT_UP);
+	record(0, START, 1);
+	record(1, START, 1);
+	pass(5, CAUGHT_UP);
+	end_with(0, KTR_END_CAUSE_SIGNAL);
+	pass(2, CAUGHT_UP);
+	EXPECT(SLOW, 0);
+	end_with(1, KTR_END_CAUSE_SIGNAL);
+	EXPECT(SLOW, 1);
+}
+END_TEST
+
 START_TEST(a_late_or_slow_backlog_is_judged_by_its_own_times)
 {
 	const int64_t at_ms = step.now_ms;
@@ -381,6 +395,7 @@ END_TEST
 void suite_fill(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, begin, finish);
+	tcase_add_test(tests, a_span_that_its_process_died_in_matches_if_it_was_slow_by_then);
 	tcase_add_test(tests,
 		       a_span_that_never_stops_matches_once_and_not_too_early);
 	tcase_add_test(tests,
