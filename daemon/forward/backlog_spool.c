@@ -3,26 +3,21 @@
  * The backlog of a daemon with a store. A live origin feeds the send queue from
  * the hub. One that is behind, because there was no link or the queue was full,
  * feeds it from the spool, and this file alone chooses which is read next.
+ * spool_checkpoint.c keeps track of where each origin resumes.
  *
  * To become live again, an origin holds what the hub offers, waits until all
  * that came before is in the files, reads them to the end, and then queues what
  * it held. Its `seen` ledger removes the overlap.
  *
- * Each entry carries a spool position before which everything was queued no
- * later than the entry. Once it is acknowledged, the origin can resume from
- * there.
- *
  * When a relay's spool refuses a sender's batches, the sender sends them again.
  * An origin that missed any of them skips the rest of that session, which would
  * make a gap at the destination, and takes the next session from its start.
  */
-#include "daemon/forward/backlog.h"
+#include "daemon/forward/backlog_spool_internal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/forward/checkpoint.h"
-#include "daemon/forward/spool_reader.h"
 #include "proto/net/timing.h"
 
 #define QUEUE_BYTES ((size_t)4 * 1024 * 1024)
@@ -31,75 +26,11 @@
 #define HELD_BYTES_MAX (QUEUE_BYTES / 2)
 #define READ_RETRY_MS 5000
 
-/*
- * BEHIND    -> JOINING    a read reaches the end of the files
- * JOINING   -> FINISHING  the hub's barrier is reached
- * FINISHING -> LIVE       a read reaches the end of the files again
- * any       -> BEHIND     a batch finds no room or no link, the link fails or
- *                         refuses the origin, the filter's choice changes, or
- *                         the spool recovers from a failed write
- */
-enum origin_state {
-	ORIGIN_BEHIND,	  /* reading the spool, and ignoring the hub */
-	ORIGIN_JOINING,	  /* holding the hub's batches */
-	ORIGIN_FINISHING, /* holding them, and reading the spool */
-	ORIGIN_LIVE,	  /* queueing the hub's batches */
-};
-
-struct spool_origin {
-	struct forward_origin base;
-	struct spool_backlog *backlog;
-	enum origin_state state;
-	TAILQ_ENTRY(spool_origin) due_link;
-	bool due;		 /* it waits for its turn to be read */
-	bool write_failed;	 /* while the origin relied on the spool */
-	uint64_t failed_session; /* the newest that the spool has refused */
-	uint64_t missed_session; /* `failed_session` at the last barrier */
-	uint64_t epoch;		 /* a change makes a read under way stale */
-	struct ktr_store_pos queued;
-	struct ktr_store_pos acknowledged;
-	struct ktr_store_pos settled; /* the end of what is synced */
-	struct ktr_store_pos saved;   /* in the checkpoint */
-	uint64_t behind_bytes;	      /* an estimate, for the status */
-	struct ktr_ledger *seen; /* what was queued since the last rewind */
-	/* The acknowledged pieces of the batch after `acknowledged`, or NULL.
-	 */
-	struct ktr_ledger *pieces;
-	struct hub_barrier barrier;
-	struct send_entries held;
-};
-
-struct spool_backlog {
-	struct backlog base;
-	TAILQ_HEAD(, spool_origin) due;
-	size_t held_cost;
-	struct spool_reader reader; /* a worker has it while it has an origin */
-	struct job read_job;
-	uint64_t read_epoch;
-	struct event *read_retry;
-	struct checkpoint checkpoint;
-	void (*on_loaded)(void *context);
-	void *loaded_context;
-	bool loaded;
-	bool ever_connected;
-};
-
-static struct hub *hub_of(const struct spool_origin *origin)
-{
-	return origin->backlog->base.task->context->hub;
-}
-
 static struct spool_origin *find_origin(struct backlog *backlog,
 					const char *name)
 {
 	return (struct spool_origin *)forward_origins_find(&backlog->origins,
 							   name);
-}
-
-static struct ktr_store_pos later(struct ktr_store_pos one,
-				  struct ktr_store_pos other)
-{
-	return ktr_store_pos_compare(one, other) > 0 ? one : other;
 }
 
 /* An origin that was already due moves to the end of the list. */
@@ -124,7 +55,7 @@ static void on_barrier(void *context, int status)
 	forward_task_wake(origin->backlog->base.task);
 }
 
-static struct forward_origin *spool_get_origin(struct backlog *backlog,
+struct forward_origin *spool_get_origin(struct backlog *backlog,
 					       const char *name)
 {
 	struct spool_origin *origin = find_origin(backlog, name);
@@ -145,37 +76,6 @@ static struct forward_origin *spool_get_origin(struct backlog *backlog,
 	origin->settled = hub_spool_end(hub_of(origin), name);
 	set_due(origin, true);
 	return &origin->base;
-}
-
-/* After a power cut, a position beyond what was synced could skip batches. */
-static struct ktr_store_pos safe_pos(const struct spool_origin *origin)
-{
-	return ktr_store_pos_compare(origin->acknowledged, origin->settled) < 0
-		       ? origin->acknowledged
-		       : origin->settled;
-}
-
-static void update_checkpoint(struct spool_origin *origin)
-{
-	if (ktr_store_pos_compare(safe_pos(origin), origin->saved) != 0)
-		checkpoint_changed(&origin->backlog->checkpoint);
-}
-
-/*
- * All that is in the files was offered before it was written, so a live origin
- * has queued it. With nothing left in the queue, it is acknowledged too.
- */
-static void advance_positions(struct spool_origin *origin)
-{
-	if (origin->backlog->base.task->closed)
-		return;
-	if (origin->state == ORIGIN_LIVE && !origin->write_failed)
-		origin->queued =
-			later(origin->queued,
-			      hub_spool_end(hub_of(origin), origin->base.name));
-	if (origin->base.entries == 0)
-		origin->acknowledged = origin->queued;
-	update_checkpoint(origin);
 }
 
 static void fall_behind(struct spool_origin *origin)
@@ -280,7 +180,7 @@ static void take_batch(struct spool_origin *origin, struct ktr_batch *batch)
 			hub_ask_again(hub_of(origin));
 		return;
 	}
-	advance_positions(origin);
+	spool_checkpoint_advance(origin);
 	if (has_room(origin))
 		entry = send_entry_new(&origin->base, ktr_batch_ref(batch),
 				       origin->queued);
@@ -333,7 +233,7 @@ static void on_spooled(void *context, const struct ktr_store_event *event)
 			origin->failed_session = event->generation;
 	} else if (event->kind == KTR_STORE_SETTLED) {
 		origin->settled = later(origin->settled, event->next);
-		advance_positions(origin);
+		spool_checkpoint_advance(origin);
 	} else if (origin->write_failed) {
 		/* The files have a gap for what they refused, so read it. */
 		origin->write_failed = false;
@@ -384,7 +284,7 @@ static void take_read(struct spool_origin *origin, struct spool_reader *reader)
 		origin->state = ORIGIN_JOINING;
 		hub_await(hub_of(origin), &origin->barrier);
 	}
-	advance_positions(origin);
+	spool_checkpoint_advance(origin);
 }
 
 static void read_done(void *context)
@@ -449,91 +349,11 @@ static void on_abandoned(void *owner, const struct send_entry *entry)
 	((struct spool_origin *)entry->origin)->behind_bytes += entry->bytes;
 }
 
-static void forget_pieces(struct spool_origin *origin)
-{
-	ktr_ledger_free(origin->pieces);
-	origin->pieces = NULL;
-}
-
-/* A piece that cannot be noted is only sent again. */
-static void on_delivered(void *owner, const struct send_entry *entry)
-{
-	struct spool_origin *origin = (struct spool_origin *)entry->origin;
-
-	(void)owner;
-	if (ktr_store_pos_compare(entry->pos, origin->acknowledged) > 0)
-		forget_pieces(origin);
-	if (entry->piece != NULL && origin->pieces == NULL)
-		origin->pieces = ktr_ledger_new();
-	if (entry->piece != NULL && origin->pieces != NULL)
-		(void)ktr_ledger_note(origin->pieces, entry->piece);
-}
-
-static void on_acknowledged(void *owner, struct forward_origin *base,
-			    struct ktr_store_pos pos)
-{
-	struct spool_origin *origin = (struct spool_origin *)base;
-
-	(void)owner;
-	origin->acknowledged = later(origin->acknowledged, pos);
-	/* The next link may confirm what was given up with the last. */
-	origin->queued = later(origin->queued, pos);
-	advance_positions(origin);
-}
-
 static const struct send_queue_handlers queue_handlers = {
 	.abandoned = on_abandoned,
-	.delivered = on_delivered,
-	.acknowledged = on_acknowledged,
+	.delivered = spool_checkpoint_delivered,
+	.acknowledged = spool_checkpoint_acknowledged,
 };
-
-static void on_restore(void *owner, const char *name, struct ktr_store_pos pos,
-		       uint64_t bytes)
-{
-	struct spool_origin *origin =
-		(struct spool_origin *)spool_get_origin(owner, name);
-
-	/* If the files were deleted, `pos` lies beyond the new ones. */
-	if (origin == NULL ||
-	    ktr_store_pos_compare(pos, hub_spool_end(hub_of(origin), name)) > 0)
-		return;
-	origin->acknowledged = pos;
-	origin->queued = pos;
-	origin->saved = pos;
-	origin->behind_bytes += bytes;
-}
-
-static void on_loaded(void *owner)
-{
-	struct spool_backlog *backlog = owner;
-
-	backlog->loaded = true;
-	backlog->on_loaded(backlog->loaded_context);
-}
-
-static struct ktr_store_pos on_save(struct forward_origin *base)
-{
-	struct spool_origin *origin = (struct spool_origin *)base;
-
-	origin->saved = safe_pos(origin);
-	return origin->saved;
-}
-
-static const struct checkpoint_handlers checkpoint_handlers = {
-	.restore = on_restore,
-	.loaded = on_loaded,
-	.save = on_save,
-};
-
-static bool spool_load(struct backlog *base, void (*loaded)(void *context),
-		       void *context)
-{
-	struct spool_backlog *backlog = (struct spool_backlog *)base;
-
-	backlog->on_loaded = loaded;
-	backlog->loaded_context = context;
-	return checkpoint_load(&backlog->checkpoint);
-}
 
 static void spool_connected(struct backlog *base)
 {
@@ -548,9 +368,9 @@ static void spool_start_over(struct backlog *base)
 		struct spool_origin *origin = (struct spool_origin *)each;
 
 		origin->acknowledged = (struct ktr_store_pos){ 0 };
-		forget_pieces(origin);
+		spool_checkpoint_forget_pieces(origin);
 		rewind_origin(origin);
-		update_checkpoint(origin);
+		spool_checkpoint_update(origin);
 	}
 }
 
@@ -630,7 +450,7 @@ static void spool_destroy(struct backlog *base)
 
 		send_entries_free(&origin->held);
 		ktr_ledger_free(origin->seen);
-		forget_pieces(origin);
+		spool_checkpoint_forget_pieces(origin);
 		forward_receipt_clear(&each->receipt);
 		free(origin);
 	}
@@ -662,14 +482,8 @@ static struct backlog *spool_create(struct forward_task *task)
 					  .context = backlog };
 	backlog->read_retry =
 		evtimer_new(task->context->base, on_read_retry, backlog);
-	backlog->checkpoint =
-		(struct checkpoint){ .task = task,
-				     .spool = spool,
-				     .origins = &backlog->base.origins,
-				     .handlers = &checkpoint_handlers,
-				     .owner = backlog };
 	if (backlog->read_retry != NULL &&
-	    checkpoint_init(&backlog->checkpoint))
+	    spool_checkpoint_init(backlog))
 		return &backlog->base;
 	spool_destroy(&backlog->base);
 	return NULL;
@@ -678,7 +492,7 @@ static struct backlog *spool_create(struct forward_task *task)
 const struct backlog_ops backlog_spool = {
 	.create = spool_create,
 	.get_origin = spool_get_origin,
-	.load = spool_load,
+	.load = spool_checkpoint_load,
 	.connected = spool_connected,
 	.start_over = spool_start_over,
 	.disconnected = spool_disconnected,
