@@ -56,7 +56,7 @@ static void on_barrier(void *context, int status)
 }
 
 struct forward_origin *spool_get_origin(struct backlog *backlog,
-					       const char *name)
+					const char *name)
 {
 	struct spool_origin *origin = find_origin(backlog, name);
 
@@ -482,8 +482,7 @@ static struct backlog *spool_create(struct forward_task *task)
 					  .context = backlog };
 	backlog->read_retry =
 		evtimer_new(task->context->base, on_read_retry, backlog);
-	if (backlog->read_retry != NULL &&
-	    spool_checkpoint_init(backlog))
+	if (backlog->read_retry != NULL && spool_checkpoint_init(backlog))
 		return &backlog->base;
 	spool_destroy(&backlog->base);
 	return NULL;

@@ -69,7 +69,7 @@ static inline struct hub *hub_of(const struct spool_origin *origin)
 }
 
 static inline struct ktr_store_pos later(struct ktr_store_pos one,
-				  struct ktr_store_pos other)
+					 struct ktr_store_pos other)
 {
 	return ktr_store_pos_compare(one, other) > 0 ? one : other;
 }

@@ -61,7 +61,7 @@ void spool_checkpoint_delivered(void *owner, const struct send_entry *entry)
 }
 
 void spool_checkpoint_acknowledged(void *owner, struct forward_origin *base,
-			    struct ktr_store_pos pos)
+				   struct ktr_store_pos pos)
 {
 	struct spool_origin *origin = (struct spool_origin *)base;
 
@@ -111,7 +111,7 @@ static const struct checkpoint_handlers checkpoint_handlers = {
 };
 
 bool spool_checkpoint_load(struct backlog *base, void (*loaded)(void *context),
-		       void *context)
+			   void *context)
 {
 	struct spool_backlog *backlog = (struct spool_backlog *)base;
 

@@ -36,7 +36,7 @@ struct watched_stream {
 	int64_t heard_ms;   /* when one came that was not just its end */
 	int64_t round_ns[HOST_ROUNDS]; /* `arrived_ns` then, newest first */
 	int64_t ended_ms;
-	uint32_t boot_changes;	       /* its host's, when it was last heard */
+	uint32_t boot_changes; /* its host's, when it was last heard */
 	uint32_t passed; /* a bit for each end trigger whose filter it passes */
 	bool detached;
 	bool ended;

@@ -125,6 +125,18 @@ in_boot() {
 		"boot-$1" "${@:2}"
 }
 
+# run_ktrd_in_boot BOOT OPTION...: for `start`. The file "kmsg" is its kernel's log,
+# and the directory "root" has what earlier boots left. Root needs no user
+# namespace, and so can give up root.
+run_ktrd_in_boot() {
+	local flags=-rm
+	((EUID != 0)) || flags=-m
+	printf '%08x-0000-4000-8000-000000000000\n' "$((0xb0070000 + $1))" >boot_id
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	KTR_LAST_BOOT=$PWD/root KTR_KMSG=kmsg exec unshare $flags sh -c \
+		'mount --bind boot_id /proc/sys/kernel/random/boot_id && exec ktrd "$@"' - "${@:2}"
+}
+
 # The programs of the fault harness are built only on Linux.
 need_harness() {
 	command -v two_lives >/dev/null || skip 'it needs the fault harness'

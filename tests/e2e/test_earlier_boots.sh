@@ -17,16 +17,6 @@ begin() {
 	certify lab sender
 }
 
-# run_ktrd BOOT OPTION...: root needs no user namespace, and so can give up root.
-run_ktrd() {
-	local flags=-rm
-	((EUID != 0)) || flags=-m
-	printf '%08x-0000-4000-8000-000000000000\n' "$((0xb0070000 + $1))" >boot_id
-	# shellcheck disable=SC2016 # The inner shell expands it.
-	KTR_LAST_BOOT=$PWD/root KTR_KMSG=kmsg exec unshare $flags sh -c \
-		'mount --bind boot_id /proc/sys/kernel/random/boot_id && exec ktrd "$@"' - "${@:2}"
-}
-
 # records BOOT LINES [TEXT...]: that many plain lines, then those, 10 ms apart.
 records() {
 	local seq=0 text
@@ -44,7 +34,7 @@ as_pstore() {
 # boot_lab BOOT LINES [OPTION...]: returns once the collector has those lines.
 boot_lab() {
 	records "$1" "$2" >kmsg
-	start lab run_ktrd "$1" --store lab.store --socket lab.sock --source kmsg \
+	start lab run_ktrd_in_boot "$1" --store lab.store --socket lab.sock --source kmsg \
 		--tls lab.tls --forward "$(address_of hub)" "${@:3}"
 	eventually daemon_is_ready lab
 	eventually has_message "^line$2\$" hub.sock --boot "b007000$1"

@@ -67,8 +67,8 @@ test_a_killed_process_matches_on_its_sender_and_its_collector_and_an_exit_does_n
 		eventually has_message '^last n=7$' $name.sock --windows
 		eventually logged $name 'trigger death: web matched at .*: told \(pid [0-9]+\) ended uncleanly'
 	done
-	curl -sS --noproxy '*' "http://$(grep -m 1 metrics web.log | grep -oE '127[0-9.:]+')/metrics" >metrics
-	grep -qx 'ktr_trigger_matches_total{trigger="death"} 3' metrics
+	curl -sS --noproxy '*' "http://$(grep -m 1 metrics web.log | grep -oE '127[0-9.:]+')/metrics" >scraped
+	grep -qx 'ktr_trigger_matches_total{trigger="death"} 3' scraped
 }
 
 test_a_slow_span_is_kept_from_its_start_and_named_fields_choose_it() {
@@ -214,20 +214,10 @@ long_test_a_silent_host_matches_but_an_idle_or_stopped_or_restarted_one_does_not
 	eventually logged hub 'went silent'
 }
 
-# run_in_boot NUMBER: root needs no user namespace, and so can give up root.
-run_in_boot() {
-	local flags=-rm
-	((EUID != 0)) || flags=-m
-	printf '%08x-0000-4000-8000-000000000000\n' "$((0xb0070000 + $1))" >boot_id
-	# shellcheck disable=SC2016 # The inner shell expands it.
-	KTR_LAST_BOOT=$PWD/root KTR_KMSG=kmsg exec unshare $flags sh -c \
-		'mount --bind boot_id /proc/sys/kernel/random/boot_id && exec ktrd "$@"' - "${@:2}"
-}
-
 # boot NUMBER: the sender's kernel logs one line.
 boot() {
 	echo "4,0,${1}000000,-;boot$1" >kmsg
-	start web run_in_boot "$1" --config d.conf --store web.store --socket web.sock \
+	start web run_ktrd_in_boot "$1" --config d.conf --store web.store --socket web.sock \
 		--source kmsg --tls web.tls --forward "$(address_of hub)"
 	eventually has_message "^boot$1\$" hub.sock
 	eventually has_message "^boot$1\$" web.store

@@ -395,7 +395,9 @@ END_TEST
 void suite_fill(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, begin, finish);
-	tcase_add_test(tests, a_span_that_its_process_died_in_matches_if_it_was_slow_by_then);
+	tcase_add_test(
+		tests,
+		a_span_that_its_process_died_in_matches_if_it_was_slow_by_then);
 	tcase_add_test(tests,
 		       a_span_that_never_stops_matches_once_and_not_too_early);
 	tcase_add_test(tests,
