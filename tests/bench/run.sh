@@ -20,7 +20,11 @@ BENCH_DIR=$SOURCE_DIR/tests/bench
 . "$BENCH_DIR/cluster.sh"
 # shellcheck source=tests/bench/quiet.sh
 . "$BENCH_DIR/quiet.sh"
-ROWS=(masked event threads string quiet syncs busy path rate print seek latency memory recorded nats bulk fleet)
+# shellcheck source=tests/bench/questions.sh
+. "$BENCH_DIR/questions.sh"
+# shellcheck source=tests/perfetto/processor.sh
+. "$SOURCE_DIR/tests/perfetto/processor.sh"
+ROWS=(masked event threads string quiet syncs busy path rate print seek questions latency memory recorded nats bulk fleet)
 ROUNDS=${ROUNDS:-3}
 LIFE_SECONDS=3600
 PATH=$PATH:/usr/sbin:/sbin
@@ -76,6 +80,8 @@ check_usage "$@"
 if [[ $TRACERS == *baseline* && ! ${ISOLATED:-} ]]; then
 	baseline_build || misuse "cannot build commit $BASELINE; use a clone with its history, or set TRACERS='ktr lttng'"
 fi
+# The namespaces have no network. The row says so if the processor is missing.
+[[ " $* " != *' questions '* || ${ISOLATED:-} ]] || need_trace_processor || true
 if [[ ${ISOLATED:-} && $$ == 1 ]]; then
 	furnish_namespaces || exit
 elif [[ $TRACERS == *lttng* ]]; then

@@ -7,7 +7,7 @@
 #include <ktr/ktr.h>
 
 #define TRACE_NUMBERS(name, request, buffer, length)                      \
-	CTR3(KTR_NET, #name ": request %lu buffer %p length %d", request, \
+	CTR3(KTR_NET, #name ": request %lu buffer %p length=%d", request, \
 	     buffer, length)
 
 #define TRACE_STRING(name, request, buffer, length, word)               \
