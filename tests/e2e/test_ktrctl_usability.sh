@@ -119,7 +119,7 @@ bash_offers() {
 }
 
 test_bash_completes() {
-	equal 'show spans status sysctl' "$(bash_offers ktrctl -s store s)"
+	equal 'show spans stats status sysctl' "$(bash_offers ktrctl -s store s)"
 	equal '--enable' "$(bash_offers ktrctl tail --en)"
 	equal '--rotate-age --rotate-size' "$(bash_offers ktrd --ro)"
 	equal 'lock,sched' "$(bash_offers ktrctl show --class lock,sc)"

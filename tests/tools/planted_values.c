@@ -2,8 +2,8 @@
 /*
  * Records known values for the tests of "ktrctl stats".
  *
- *	planted_values mixed COUNT	seeded, widely spread ones, in two threads
- *	planted_values edges		extremes, and text that needs escaping
+ *	planted_values mixed COUNT	seeded, widely spread ones, in two
+ *threads planted_values edges		extremes, and text that needs escaping
  *	planted_values ids COUNT	each id below COUNT, and then id 0 again
  */
 #include <err.h>
@@ -63,7 +63,8 @@ static void edges(void)
 	const char *volatile none = NULL;
 
 	for (int i = 0; i < 3; i++) {
-		CTR(KTR_GEN, "k=%s v=%" PRIu64, "top", UINT64_MAX - (uint64_t)i);
+		CTR(KTR_GEN, "k=%s v=%" PRIu64, "top",
+		    UINT64_MAX - (uint64_t)i);
 		CTR(KTR_GEN, "k=%s v=%" PRId64, "bottom", INT64_MIN + i);
 		for (size_t j = 0; j < sizeof(reals) / sizeof(*reals); j++)
 			CTR(KTR_GEN, "k=%s v=%g", reals[j].name,

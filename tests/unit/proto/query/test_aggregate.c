@@ -59,8 +59,8 @@ START_TEST(a_count_may_take_many_bytes)
 	struct ktr_histogram histogram = { 0 };
 	Ktr__Pb__Histogram message;
 
-	ck_assert_int_eq(ktr_histogram_add_bucket(&histogram,
-						  ktr_histogram_bucket(5), many),
+	ck_assert_int_eq(ktr_histogram_add_bucket(
+				 &histogram, ktr_histogram_bucket(5), many),
 			 0);
 	ck_assert_int_eq(ktr_histogram_add(&histogram, 5), 0);
 	ck_assert_int_eq(ktr_histogram_add(&histogram, -0.0), 0);
