@@ -74,4 +74,14 @@ test_tail_of_a_daemon_gives_context_in_the_lines_of_export() {
 	refused 2 'disagree' ktrctl tail --format text --json
 }
 
+# With a count, reading starts a million events before the oldest match.
+long_test_a_count_in_a_long_history() {
+	KTR_ENTRIES=1200000 emit -n 1100000
+	equal '1099991 1099990 1099989 -- 1050001 1050000 1049999' \
+		"$(ktrctl show -n 2 --where 'arg1==5 || arg1==1050000 || arg1==1099990' -C 1 | indexes)"
+	ktrctl show -n all -C 1 >all 2>said
+	matches 'exceed 256 MiB' "$(<said)"
+	equal 1099999 "$(head -n 1 all | indexes)"
+}
+
 run_tests "$@"
