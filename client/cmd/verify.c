@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * verify_any(), at the end, finds out what a path is. Above it stand the checks
- * of ALQ files, of rings, and of segments and stores, in that order. Each goes
+ * of rings, and then those of segments and stores. Each goes
  * on after a fault, so that one run names all the damage. An origin's segments
  * also pass through a ledger, which finds events that are missing between them.
  */
-#include "client/cmd/verify.h"
+#include "client/cmd/verify_internal.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,24 +19,12 @@
 
 #include "kernel/user/control.h"
 #include "proto/dump/dump.h"
-#include "proto/format/batch_queue.h"
 #include "proto/format/rewrite.h"
-#include "proto/import/alq_file.h"
-#include "proto/symbols/symbols.h"
 #include "proto/query/source_name.h"
 #include "proto/ring/drain.h"
 #include "proto/store/file.h"
 #include "proto/store/layout.h"
 #include "proto/store/members.h"
-
-/* A torn end may be a write under way, so it is read again after this long. */
-#define TORN_END_WAIT_US 100000
-
-struct verifier {
-	struct verify_result *result;
-	struct ktr_decoder *decoder;
-	const char *path; /* of the file being checked */
-};
 
 /* Reports and counts a fault whose line already names its file. */
 static void report_line(struct verifier *verifier, const char *line)
@@ -46,9 +33,7 @@ static void report_line(struct verifier *verifier, const char *line)
 	verifier->result->report_fault(verifier->result->context, line);
 }
 
-/* Reports and counts a fault, after the name of the file being checked. */
-__attribute__((format(printf, 2, 3))) static void
-report_fault(struct verifier *verifier, const char *format, ...)
+void verifier_report_fault(struct verifier *verifier, const char *format, ...)
 {
 	struct ktr_error what, line;
 	va_list args;
@@ -60,7 +45,7 @@ report_fault(struct verifier *verifier, const char *format, ...)
 	report_line(verifier, line.text);
 }
 
-static void count_batch(struct verifier *verifier,
+void verifier_count_batch(struct verifier *verifier,
 			const struct ktr_batch *batch)
 {
 	struct verify_result *result = verifier->result;
@@ -70,100 +55,11 @@ static void count_batch(struct verifier *verifier,
 		result->progress(result->context);
 }
 
-static void report_bad_range(struct verifier *verifier, uint64_t offset,
+void verifier_report_bad_range(struct verifier *verifier, uint64_t offset,
 			     uint64_t end, bool torn)
 {
-	report_fault(verifier, "%" PRIu64 " bytes at offset %" PRIu64 " are %s",
+	verifier_report_fault(verifier, "%" PRIu64 " bytes at offset %" PRIu64 " are %s",
 		     end - offset, offset, torn ? "a torn end" : "damaged");
-}
-
-struct alq_check {
-	struct verifier *verifier;
-	struct ktr_encoder *encoder;
-	uint64_t valid_end; /* the offset after the last valid page */
-	bool waited;	    /* for the rest of the page at valid_end */
-	struct ktr_alq_walk walk;
-};
-
-static int alq_check_page(struct alq_check *check)
-{
-	const struct ktr_alq_walk *walk = &check->walk;
-	char origin[KTR_ORIGIN_MAX + 1];
-	struct ktr_batch *batch;
-	const int status = ktr_alq_page_batch(
-		&batch, origin, &walk->page, KTR_OWNER_UNKNOWN, check->encoder);
-
-	if (status == -ENOMEM)
-		return status;
-	if (check->valid_end < walk->start)
-		report_bad_range(check->verifier, check->valid_end, walk->start,
-				 false);
-	if (status != 0 || ktr_batch_has_loss(batch, KTR_LOSS_DAMAGED))
-		report_fault(check->verifier,
-			     "the page at offset %" PRIu64
-			     " has events that cannot be decoded",
-			     walk->start);
-	if (status == 0) {
-		count_batch(check->verifier, batch);
-		ktr_batch_unref(batch);
-	}
-	check->valid_end = walk->offset;
-	check->waited = false;
-	return 0;
-}
-
-/* Returns 1 while the file has more, 0 at its end, or -ENOMEM. */
-static int alq_check_step(struct alq_check *check)
-{
-	struct ktr_alq_walk *walk = &check->walk;
-
-	switch (ktr_alq_walk_next(walk, walk->offset == check->valid_end &&
-						!check->waited)) {
-	case KTR_ALQ_FOUND_PAGE:
-		return alq_check_page(check) == 0 ? 1 : -ENOMEM;
-	case KTR_ALQ_FOUND_DAMAGE:
-		/* The whole range is reported once its end is known. */
-		return 1;
-	case KTR_ALQ_FOUND_PARTIAL:
-		check->waited = true;
-		(void)usleep(TORN_END_WAIT_US);
-		return 1;
-	case KTR_ALQ_FOUND_NEWER:
-		report_fault(check->verifier,
-			     "an ALQ file of a newer version or another "
-			     "byte order; use the ktr that wrote it");
-		break;
-	case KTR_ALQ_FOUND_ERROR:
-		report_fault(check->verifier,
-			     "cannot read at offset %" PRIu64 ": %s",
-			     walk->start, strerror(errno));
-		break;
-	case KTR_ALQ_FOUND_END:
-		break;
-	}
-	return 0;
-}
-
-static int verify_alq(struct verifier *verifier, struct ktr_error *error)
-{
-	struct alq_check check = { .verifier = verifier };
-	const int fd = open(verifier->path, O_RDONLY | O_CLOEXEC);
-	int status;
-
-	if (fd < 0)
-		return ktr_fail_errno(error, "cannot read %s", verifier->path);
-	verifier->result->files++;
-	check.walk.fd = fd;
-	check.encoder = ktr_encoder_new();
-	status = check.encoder != NULL ? 1 : -ENOMEM;
-	while (status > 0)
-		status = alq_check_step(&check);
-	if (status == 0 && check.valid_end < check.walk.offset)
-		report_bad_range(verifier, check.valid_end, check.walk.offset,
-				 check.waited);
-	ktr_encoder_free(check.encoder);
-	(void)close(fd);
-	return status;
 }
 
 static int ring_batch(void *context, struct ktr_batch *batch)
@@ -176,16 +72,16 @@ static int ring_batch(void *context, struct ktr_batch *batch)
 		if (run->first_seq == run->end_seq)
 			continue;
 		if (run->loss == KTR_LOSS_DAMAGED)
-			report_fault(verifier,
+			verifier_report_fault(verifier,
 				     "events %" PRIu64 " to %" PRIu64
 				     " of ring %" PRIu32 " are damaged",
 				     run->first_seq, run->end_seq - 1,
 				     run->ring);
 		else if (run->loss == KTR_LOSS_UNREADABLE)
-			report_fault(verifier,
+			verifier_report_fault(verifier,
 				     "its rings are damaged or cut short");
 	}
-	count_batch(verifier, batch);
+	verifier_count_batch(verifier, batch);
 	return 0;
 }
 
@@ -287,13 +183,13 @@ static int check_order(struct folder_check *check, struct ktr_batch *batch,
 	if (status != 0)
 		return status == -ENOMEM ? status : 0;
 	if (admission.gap != NULL)
-		report_fault(check->verifier,
+		verifier_report_fault(check->verifier,
 			     "%" PRIu64 " events of %s[%" PRIu32
 			     "] are missing before offset %" PRIu64,
 			     admission.gap->tally.lost, batch->stream.comm,
 			     batch->stream.pid, offset);
 	if (admission.batch != NULL)
-		count_batch(check->verifier, admission.batch);
+		verifier_count_batch(check->verifier, admission.batch);
 	ktr_batch_unref(admission.gap);
 	ktr_batch_unref(admission.batch);
 	return 0;
@@ -314,14 +210,14 @@ static int check_item(struct folder_check *check, const struct ktr_item *item)
 	int status;
 
 	if (item->batch == NULL) {
-		report_bad_range(verifier, offset,
+		verifier_report_bad_range(verifier, offset,
 				 check->member.offset + item->next.offset,
 				 false);
 		return 0;
 	}
 	status = ktr_decoder_load(verifier->decoder, item->batch);
 	if (status == 0 && hides_events(item->batch))
-		report_fault(verifier,
+		verifier_report_fault(verifier,
 			     "the batch at offset %" PRIu64
 			     " misstates its contents, so filters may miss its "
 			     "events",
@@ -330,7 +226,7 @@ static int check_item(struct folder_check *check, const struct ktr_item *item)
 		return check_order(check, item->batch, offset);
 	if (status == -ENOMEM)
 		return status;
-	report_fault(verifier,
+	verifier_report_fault(verifier,
 		     "the %" PRIu64 " events at offset %" PRIu64 " %s",
 		     item->batch->tally.events, offset,
 		     status == -ENOTSUP ? "are from a newer ktr; upgrade"
@@ -367,7 +263,7 @@ static int check_reader(struct folder_check *check,
 
 	if (status == 0 && check->member.bytes != 0 &&
 	    !ktr_segment_sealed(reader)) {
-		report_fault(check->verifier,
+		verifier_report_fault(check->verifier,
 			     "the part of host %s is cut short or damaged",
 			     check->member.origin);
 		return 0;
@@ -378,7 +274,7 @@ static int check_reader(struct folder_check *check,
 	status = check_items(check, reader, error);
 	if (status == 0 && ktr_segment_offset(reader) == offset &&
 	    ktr_segment_torn_bytes(reader) > 0)
-		report_bad_range(check->verifier, offset,
+		verifier_report_bad_range(check->verifier, offset,
 				 offset + ktr_segment_torn_bytes(reader), true);
 	return status;
 }

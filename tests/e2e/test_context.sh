@@ -17,6 +17,10 @@ prints() {
 	[[ $(indexes <"$2") == "$1" ]]
 }
 
+daemon_holds() {
+	ktrctl -s d.sock export >held 2>/dev/null && prints "$1" held
+}
+
 test_context_is_what_grep_gives() {
 	local pattern='event [01] (0|7|9|20|49) ' options
 	ktrctl record -o t.ktr -- emit -t 2 -n 50 2>/dev/null
@@ -55,7 +59,7 @@ test_tail_of_a_daemon_gives_context_in_the_lines_of_export() {
 	local where='arg1==3 || arg1==8'
 	start_ktrd d --source "$KTR_DIR"
 	emit -n 12
-	eventually eval 'ktrctl -s d.sock export >all 2>/dev/null && prints "$(echo {0..11})" all'
+	eventually daemon_holds "$(echo {0..11})"
 	start t ktrctl -s d.sock tail -n 1 --format text --where "$where" -C 1
 	start plain ktrctl -s d.sock tail -n all --format text
 	start json ktrctl -s d.sock tail -n all --format json
@@ -79,9 +83,9 @@ long_test_a_count_in_a_long_history() {
 	KTR_ENTRIES=1200000 emit -n 1100000
 	equal '1099991 1099990 1099989 -- 1050001 1050000 1049999' \
 		"$(ktrctl show -n 2 --where 'arg1==5 || arg1==1050000 || arg1==1099990' -C 1 | indexes)"
-	ktrctl show -n all -C 1 >all 2>said
+	ktrctl show -n all -C 1 >shown 2>said
 	matches 'exceed 256 MiB' "$(<said)"
-	equal 1099999 "$(head -n 1 all | indexes)"
+	equal 1099999 "$(head -n 1 shown | indexes)"
 }
 
 run_tests "$@"
