@@ -46,7 +46,7 @@ void verifier_report_fault(struct verifier *verifier, const char *format, ...)
 }
 
 void verifier_count_batch(struct verifier *verifier,
-			const struct ktr_batch *batch)
+			  const struct ktr_batch *batch)
 {
 	struct verify_result *result = verifier->result;
 
@@ -56,10 +56,11 @@ void verifier_count_batch(struct verifier *verifier,
 }
 
 void verifier_report_bad_range(struct verifier *verifier, uint64_t offset,
-			     uint64_t end, bool torn)
+			       uint64_t end, bool torn)
 {
-	verifier_report_fault(verifier, "%" PRIu64 " bytes at offset %" PRIu64 " are %s",
-		     end - offset, offset, torn ? "a torn end" : "damaged");
+	verifier_report_fault(
+		verifier, "%" PRIu64 " bytes at offset %" PRIu64 " are %s",
+		end - offset, offset, torn ? "a torn end" : "damaged");
 }
 
 static int ring_batch(void *context, struct ktr_batch *batch)
@@ -72,14 +73,14 @@ static int ring_batch(void *context, struct ktr_batch *batch)
 		if (run->first_seq == run->end_seq)
 			continue;
 		if (run->loss == KTR_LOSS_DAMAGED)
-			verifier_report_fault(verifier,
-				     "events %" PRIu64 " to %" PRIu64
-				     " of ring %" PRIu32 " are damaged",
-				     run->first_seq, run->end_seq - 1,
-				     run->ring);
+			verifier_report_fault(
+				verifier,
+				"events %" PRIu64 " to %" PRIu64
+				" of ring %" PRIu32 " are damaged",
+				run->first_seq, run->end_seq - 1, run->ring);
 		else if (run->loss == KTR_LOSS_UNREADABLE)
-			verifier_report_fault(verifier,
-				     "its rings are damaged or cut short");
+			verifier_report_fault(
+				verifier, "its rings are damaged or cut short");
 	}
 	verifier_count_batch(verifier, batch);
 	return 0;
@@ -184,10 +185,11 @@ static int check_order(struct folder_check *check, struct ktr_batch *batch,
 		return status == -ENOMEM ? status : 0;
 	if (admission.gap != NULL)
 		verifier_report_fault(check->verifier,
-			     "%" PRIu64 " events of %s[%" PRIu32
-			     "] are missing before offset %" PRIu64,
-			     admission.gap->tally.lost, batch->stream.comm,
-			     batch->stream.pid, offset);
+				      "%" PRIu64 " events of %s[%" PRIu32
+				      "] are missing before offset %" PRIu64,
+				      admission.gap->tally.lost,
+				      batch->stream.comm, batch->stream.pid,
+				      offset);
 	if (admission.batch != NULL)
 		verifier_count_batch(check->verifier, admission.batch);
 	ktr_batch_unref(admission.gap);
@@ -210,27 +212,28 @@ static int check_item(struct folder_check *check, const struct ktr_item *item)
 	int status;
 
 	if (item->batch == NULL) {
-		verifier_report_bad_range(verifier, offset,
-				 check->member.offset + item->next.offset,
-				 false);
+		verifier_report_bad_range(
+			verifier, offset,
+			check->member.offset + item->next.offset, false);
 		return 0;
 	}
 	status = ktr_decoder_load(verifier->decoder, item->batch);
 	if (status == 0 && hides_events(item->batch))
-		verifier_report_fault(verifier,
-			     "the batch at offset %" PRIu64
-			     " misstates its contents, so filters may miss its "
-			     "events",
-			     offset);
+		verifier_report_fault(
+			verifier,
+			"the batch at offset %" PRIu64
+			" misstates its contents, so filters may miss its "
+			"events",
+			offset);
 	if (status == 0)
 		return check_order(check, item->batch, offset);
 	if (status == -ENOMEM)
 		return status;
-	verifier_report_fault(verifier,
-		     "the %" PRIu64 " events at offset %" PRIu64 " %s",
-		     item->batch->tally.events, offset,
-		     status == -ENOTSUP ? "are from a newer ktr; upgrade"
-					: "cannot be decoded");
+	verifier_report_fault(
+		verifier, "the %" PRIu64 " events at offset %" PRIu64 " %s",
+		item->batch->tally.events, offset,
+		status == -ENOTSUP ? "are from a newer ktr; upgrade"
+				   : "cannot be decoded");
 	return ktr_ledger_note(check->ledger, item->batch);
 }
 
@@ -263,9 +266,10 @@ static int check_reader(struct folder_check *check,
 
 	if (status == 0 && check->member.bytes != 0 &&
 	    !ktr_segment_sealed(reader)) {
-		verifier_report_fault(check->verifier,
-			     "the part of host %s is cut short or damaged",
-			     check->member.origin);
+		verifier_report_fault(
+			check->verifier,
+			"the part of host %s is cut short or damaged",
+			check->member.origin);
 		return 0;
 	}
 	if (status != 0 || ktr_segment_torn_bytes(reader) == 0)
@@ -274,8 +278,9 @@ static int check_reader(struct folder_check *check,
 	status = check_items(check, reader, error);
 	if (status == 0 && ktr_segment_offset(reader) == offset &&
 	    ktr_segment_torn_bytes(reader) > 0)
-		verifier_report_bad_range(check->verifier, offset,
-				 offset + ktr_segment_torn_bytes(reader), true);
+		verifier_report_bad_range(
+			check->verifier, offset,
+			offset + ktr_segment_torn_bytes(reader), true);
 	return status;
 }
 

@@ -34,13 +34,13 @@ static int alq_check_page(struct alq_check *check)
 	if (status == -ENOMEM)
 		return status;
 	if (check->valid_end < walk->start)
-		verifier_report_bad_range(check->verifier, check->valid_end, walk->start,
-				 false);
+		verifier_report_bad_range(check->verifier, check->valid_end,
+					  walk->start, false);
 	if (status != 0 || ktr_batch_has_loss(batch, KTR_LOSS_DAMAGED))
 		verifier_report_fault(check->verifier,
-			     "the page at offset %" PRIu64
-			     " has events that cannot be decoded",
-			     walk->start);
+				      "the page at offset %" PRIu64
+				      " has events that cannot be decoded",
+				      walk->start);
 	if (status == 0) {
 		verifier_count_batch(check->verifier, batch);
 		ktr_batch_unref(batch);
@@ -67,14 +67,15 @@ static int alq_check_step(struct alq_check *check)
 		(void)usleep(TORN_END_WAIT_US);
 		return 1;
 	case KTR_ALQ_FOUND_NEWER:
-		verifier_report_fault(check->verifier,
-			     "an ALQ file of a newer version or another "
-			     "byte order; use the ktr that wrote it");
+		verifier_report_fault(
+			check->verifier,
+			"an ALQ file of a newer version or another "
+			"byte order; use the ktr that wrote it");
 		break;
 	case KTR_ALQ_FOUND_ERROR:
 		verifier_report_fault(check->verifier,
-			     "cannot read at offset %" PRIu64 ": %s",
-			     walk->start, strerror(errno));
+				      "cannot read at offset %" PRIu64 ": %s",
+				      walk->start, strerror(errno));
 		break;
 	case KTR_ALQ_FOUND_END:
 		break;
@@ -97,8 +98,8 @@ int verify_alq(struct verifier *verifier, struct ktr_error *error)
 	while (status > 0)
 		status = alq_check_step(&check);
 	if (status == 0 && check.valid_end < check.walk.offset)
-		verifier_report_bad_range(verifier, check.valid_end, check.walk.offset,
-				 check.waited);
+		verifier_report_bad_range(verifier, check.valid_end,
+					  check.walk.offset, check.waited);
 	ktr_encoder_free(check.encoder);
 	(void)close(fd);
 	return status;

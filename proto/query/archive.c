@@ -19,6 +19,7 @@
 
 #include "proto/filter/filter.h"
 #include "proto/query/merge.h"
+#include "proto/query/origin_index.h"
 
 static void archive_narrow(struct ktr_archive *archive)
 {

@@ -5,7 +5,7 @@
  * gone is no error, and the "expired" file, which accounts for deleted ones, is
  * read last.
  */
-#include "proto/query/origin_reader.h"
+#include "proto/query/origin_index.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -360,21 +360,6 @@ int ktr_origin_reader_index(struct ktr_origin_reader *reader,
 	if (!status && !more && reader->overlap && !reader->is_side)
 		status = ktr_side_overlap_settle(reader->overlap, held);
 	return status ? status : more;
-}
-
-const struct ktr_account *
-ktr_origin_reader_cursor(const struct ktr_origin_reader *reader,
-			 const struct ktr_ledger_set *held,
-			 const uint8_t id[KTR_ID_BYTES])
-{
-	const struct ktr_side_overlap *overlap = reader->overlap;
-	const char *origin = reader->origin.text;
-
-	if (reader->is_side)
-		held = &overlap->ahead;
-	else if (overlap && ktr_ledger_set_account(&overlap->ahead, origin, id))
-		held = &overlap->in_order;
-	return ktr_ledger_set_account(held, origin, id);
 }
 
 /* Keeps those from `always` on, and those from `first` on that meet the times.

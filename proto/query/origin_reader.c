@@ -72,6 +72,21 @@ int ktr_origin_reader_open_segment(const struct ktr_origin_reader *reader,
 	return ktr_member_open(file, path, &reader->member, error);
 }
 
+const struct ktr_account *
+ktr_origin_reader_cursor(const struct ktr_origin_reader *reader,
+			 const struct ktr_ledger_set *held,
+			 const uint8_t id[KTR_ID_BYTES])
+{
+	const struct ktr_side_overlap *overlap = reader->overlap;
+	const char *origin = reader->origin.text;
+
+	if (reader->is_side)
+		held = &overlap->ahead;
+	else if (overlap && ktr_ledger_set_account(&overlap->ahead, origin, id))
+		held = &overlap->in_order;
+	return ktr_ledger_set_account(held, origin, id);
+}
+
 /* What the next hole is blamed on. */
 static enum ktr_loss reader_holes(const struct ktr_origin_reader *reader)
 {

@@ -77,44 +77,11 @@ int ktr_origin_reader_open_segment(const struct ktr_origin_reader *reader,
 				   struct ktr_segment_reader **file,
 				   struct ktr_error *error);
 
-/*
- * Reads the next file's index, and advances `held` over its streams. Returns 1
- * while there are more. Files that cannot be read leave a notice in `out`.
- */
-int ktr_origin_reader_index(struct ktr_origin_reader *reader,
-			    const struct ktr_request *request,
-			    struct ktr_ledger_set *held,
-			    struct ktr_batch_queue *out,
-			    struct ktr_error *error);
-
 /* Where a stream ends in this reader's files, or NULL if they lack it. */
 const struct ktr_account *
 ktr_origin_reader_cursor(const struct ktr_origin_reader *reader,
 			 const struct ktr_ledger_set *held,
 			 const uint8_t id[KTR_ID_BYTES]);
-
-/* Drops the extents that lie outside these times. */
-void ktr_origin_reader_narrow(struct ktr_origin_reader *reader,
-			      int64_t since_ns, int64_t until_ns);
-
-/*
- * Keeps the extents that were counted and, of so many before them, those that
- * reach `start_ns`: a backlog may have been stored after newer events.
- */
-void ktr_origin_reader_keep_newest(struct ktr_origin_reader *reader,
-				   size_t before, int64_t start_ns);
-
-/* Adds up the streams that `held` lacks. */
-void ktr_origin_reader_omitted(const struct ktr_origin_reader *reader,
-			       struct ktr_omission *sum);
-
-/*
- * Once the extents are chosen, gives `held` the omitted streams of one more of
- * their segments, in the order of arrival. Returns 1 while there are more.
- */
-int ktr_origin_reader_restore(struct ktr_origin_reader *reader,
-			      struct ktr_ledger_set *held,
-			      struct ktr_error *error);
 
 /*
  * Appends a batch, as the ledger trims it, after a gap for any hole before it.
