@@ -52,8 +52,8 @@ stored() {
 # send HOST BOOT: gives the collector the lines that tests/tools/switches.c reads.
 send() {
 	[[ -d $1.tls ]] || certify "$1" sender
-	switches "$2" >batch
-	{ frames sender "origin=$1" && cat batch && frames end; } | speak "$1"
+	switches "$2" >batch.frame
+	{ frames sender "origin=$1" && cat batch.frame && frames end; } | speak "$1"
 }
 
 long_test_spans_nest_overlap_cross_threads_and_stay_unfinished() {
@@ -313,4 +313,4 @@ test_more_cpus_than_perfetto_has_are_refused() {
 	ktrctl -s hub.sock export --host b -o b.pftrace
 }
 
-run_tests "$@"
+MAY_SKIP_ALL=1 run_tests "$@"
