@@ -22,8 +22,11 @@ if(ktr_system STREQUAL "linux")
   target_link_libraries(ktr_proto_tracefs PUBLIC PkgConfig::TRACEEVENT PkgConfig::TRACEFS)
   execute_process(
     COMMAND "${CMAKE_C_COMPILER}" -E -dM -include sys/syscall.h -x c /dev/null
-    OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+    OUTPUT_VARIABLE macros)
   string(REGEX MATCHALL " SYS_[a-z0-9_]+ " calls "${macros}")
+  if(NOT calls)
+    message(FATAL_ERROR "<sys/syscall.h> lists no calls; install libc's headers")
+  endif()
   list(SORT calls)
   list(TRANSFORM calls REPLACE " SYS_(.*) " "[SYS_\\1] = NAME(\"\\1\"),\n")
   list(JOIN calls "" calls)

@@ -5,6 +5,9 @@
  * the rest of that one goes to the question.
  */
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "client/cmd/commands.h"
 #include "client/print/spans_print.h"
@@ -148,6 +151,17 @@ static bool can_read_twice(const struct invocation *call)
 	return true;
 }
 
+/*
+ * Every thread allocates for the queue of edges. With a heap for each, every
+ * heap could in time grow to the size of the whole queue.
+ */
+static void share_one_heap(void)
+{
+#ifdef __GLIBC__
+	(void)mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
 static enum command_status spans_run(const struct invocation *call)
 {
 	struct spans_run run = { .call = call,
@@ -162,6 +176,7 @@ static enum command_status spans_run(const struct invocation *call)
 		return command_misuse(
 			call, "unexpected '%s' (a source is named with -s)",
 			call->operands[0]);
+	share_one_heap();
 	status = ask(call, &plan);
 	run.may_stop_early = false;
 	return run.needs_more ? ask(call, &plan) : status;

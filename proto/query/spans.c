@@ -8,6 +8,7 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include <xxhash.h>
 
@@ -19,6 +20,9 @@
 #include "proto/query/spans_table.h"
 #include "proto/util/value.h"
 
+#define LISTED_MAX 10000
+#define OPEN_SPANS_MAX 65536
+#define QUEUE_BYTES ((size_t)16 * 1024 * 1024)
 #define CACHED_NAMES 256
 
 struct spans {
@@ -39,6 +43,7 @@ struct spans {
 /* What a worker knows of one of its batch's sites. */
 struct worker_site {
 	bool has_edges;
+	bool may_start, may_stop; /* by `from` and `to` */
 	bool is_kept;
 	uint16_t number; /* among the question's sites, once it is kept */
 	struct ktr_field_place key;
@@ -73,7 +78,7 @@ static int set_term(struct spans *spans, const char *key, const char *value,
 		    struct ktr_error *error)
 {
 	if (strcmp(key, "slowest") == 0)
-		return ktr_count_parse(value, KTR_SPANS_LISTED_MAX,
+		return ktr_count_parse(value, LISTED_MAX,
 				       &spans->table.list_max, error);
 	if (strcmp(key, "from") == 0)
 		return set_text(&spans->from, value, error);
@@ -159,14 +164,14 @@ static int spans_start(struct spans *spans, const struct ktr_term *terms,
 	if (check_messages(spans, error) != 0)
 		return -EINVAL;
 	if (spans->table.lists_unfinished && spans->table.list_max == 0)
-		spans->table.list_max = KTR_SPANS_LISTED_MAX;
+		spans->table.list_max = LISTED_MAX;
 	spans->since_ns = ktr_filter_since(spans->times);
 	spans->until_ns = ktr_filter_until(spans->times);
-	spans->pairs = ktr_span_pairs_new(&(struct ktr_span_options){
-		.open_max = KTR_SPANS_OPEN_MAX,
-		.queue_bytes = KTR_SPANS_QUEUE_BYTES,
-		.report = ktr_spans_table_add,
-		.context = &spans->table });
+	spans->pairs = ktr_span_pairs_new(
+		&(struct ktr_span_options){ .open_max = OPEN_SPANS_MAX,
+					    .queue_bytes = QUEUE_BYTES,
+					    .report = ktr_spans_table_add,
+					    .context = &spans->table });
 	return spans->pairs != NULL ? 0 : ktr_fail_memory(error);
 }
 
@@ -303,8 +308,10 @@ static int add_message(struct worker *worker, const struct ktr_scanned *scanned,
 
 	ktr_show_message(&text, scanned->batch->stream.writer, event);
 	ktr_text_string(&text);
-	starts = ktr_pattern_found(worker->from, text.data, text.length);
-	stops = ktr_pattern_found(worker->to, text.data, text.length);
+	starts = site->may_start &&
+		 ktr_pattern_found(worker->from, text.data, text.length);
+	stops = site->may_stop &&
+		ktr_pattern_found(worker->to, text.data, text.length);
 	if (!starts && !stops)
 		return 0;
 	if (!find_key(worker, scanned, site, event, &key)) {
@@ -329,6 +336,33 @@ static int add_message(struct worker *worker, const struct ktr_scanned *scanned,
 	return status;
 }
 
+/*
+ * False if the pattern starts with ^ and plain text with which the site's
+ * messages cannot start. Searching a message costs ten times more than the
+ * rest.
+ */
+static bool may_match(const char *pattern, const struct ktr_site_info *site)
+{
+	const char *plain = pattern + 1;
+	size_t bytes;
+
+	if (*pattern != '^' || strchr(pattern, '|') != NULL)
+		return true;
+	bytes = strcspn(plain, "\\.[()*+?{^$");
+	/* The last character may be optional. */
+	if (bytes > 0 && plain[bytes] != '\0')
+		bytes--;
+	for (size_t i = 0; i < bytes && i < site->format_bytes; i++) {
+		const unsigned char own = (unsigned char)site->format[i];
+
+		if (own == '%' || own < ' ' || own > '~')
+			break;
+		if (strncasecmp(plain + i, site->format + i, 1) != 0)
+			return false;
+	}
+	return true;
+}
+
 /* False if none of the sites has edges. */
 static bool learn_sites(struct worker *worker, enum ktr_writer writer,
 			const struct ktr_columns *columns)
@@ -339,16 +373,20 @@ static bool learn_sites(struct worker *worker, enum ktr_writer writer,
 	ktr_span_finder_reset(&worker->finder);
 	for (uint32_t i = 0; i < columns->site_count; i++) {
 		const struct ktr_site_info *site = &columns->sites[i];
+		struct worker_site *known = &worker->sites[i];
 
-		worker->sites[i] = (struct worker_site){
-			.has_edges = spans->from != NULL ||
-				     ktr_span_site_has_edges(&worker->finder,
-							     writer, site)
-		};
-		if (spans->has_key)
-			worker->sites[i].key =
-				ktr_field_find(&spans->key, writer, site);
-		any |= worker->sites[i].has_edges;
+		*known = (struct worker_site){ 0 };
+		if (spans->from != NULL) {
+			known->may_start = may_match(spans->from, site);
+			known->may_stop = may_match(spans->to, site);
+			known->has_edges = known->may_start || known->may_stop;
+		} else {
+			known->has_edges = ktr_span_site_has_edges(
+				&worker->finder, writer, site);
+		}
+		if (spans->has_key && known->has_edges)
+			known->key = ktr_field_find(&spans->key, writer, site);
+		any |= known->has_edges;
 	}
 	return any;
 }

@@ -19,11 +19,6 @@
 #include "proto/query/question.h"
 #include "spans.pb-c.h"
 
-#define KTR_SPANS_NAMES_MAX 1000
-#define KTR_SPANS_LISTED_MAX 10000
-#define KTR_SPANS_OPEN_MAX 65536
-#define KTR_SPANS_QUEUE_BYTES ((size_t)16 * 1024 * 1024)
-
 extern const struct ktr_question_ops ktr_spans_question;
 
 #endif

@@ -9,9 +9,10 @@
 
 #include <pthread.h>
 
+#include "proto/query/question.h"
 #include "proto/query/span_pairs.h"
-#include "proto/query/spans.h"
 #include "proto/util/map.h"
+#include "spans.pb-c.h"
 
 #define SPANS_SITES_MAX 8192
 

@@ -10,7 +10,7 @@
 
 #include "proto/query/histogram.h"
 
-_Static_assert(SPANS_ROW_SLOTS >= 2 * KTR_SPANS_NAMES_MAX, "probes stay short");
+_Static_assert(SPANS_ROW_SLOTS >= 2 * SPANS_NAMES_MAX, "probes stay short");
 
 struct spans_row {
 	Ktr__Pb__SpanRow message;
@@ -69,7 +69,7 @@ static inline struct spans_row *row_get(struct spans_table *table,
 	     slot = (slot + 1) % SPANS_ROW_SLOTS)
 		if (row_is_for(row, span))
 			return row;
-	if (table->row_count == KTR_SPANS_NAMES_MAX) {
+	if (table->row_count == SPANS_NAMES_MAX) {
 		if (table->rest == NULL)
 			table->rest = row_new(nothing, nothing);
 		return table->rest;
@@ -279,7 +279,7 @@ static int row_answer(const struct spans_table *table,
 static int rows_answer(const struct spans_table *table,
 		       struct ktr_answer *answer, struct ktr_error *error)
 {
-	struct spans_row *rows[KTR_SPANS_NAMES_MAX + 1];
+	struct spans_row *rows[SPANS_NAMES_MAX + 1];
 	size_t count = 0;
 	int status = 0;
 

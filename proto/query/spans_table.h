@@ -8,6 +8,7 @@
 
 #include "proto/query/spans_detail.h"
 
+#define SPANS_NAMES_MAX 1000
 #define SPANS_ROW_SLOTS 2048
 
 struct spans_row;

@@ -142,7 +142,7 @@ test_planted_latencies_agree_with_the_export() {
 
 	equal '400 0' "$(spans '.count, .unfinished' --from ^QUEUED --to ^done --key job --ignore-case)"
 	equal '0 400' "$(spans '.count, .unfinished' --from ^queued --to ^done)"
-	equal '398 2' "$(spans '.count, .unfinished' --from ^done --to ^done)"
+	equal '398 2' "$(spans '.count, .unfinished' --from '^x?done' --to '^donee* job=[0-9]')"
 	equal 'queued job=7 done job=7' \
 		"$(spans '.message, .stop.message' --from ^queued --to ^done --key job --where job==7 --slowest 1)"
 }
@@ -181,7 +181,7 @@ build_guides_server() {
 }
 
 shape() {
-	sed 's/[0-9][0-9.]*/N/g' <<<"$1"
+	tr -s '0-9.' N <<<"$1"
 }
 
 test_the_guide_finds_the_guilty_line_in_three_commands() {
