@@ -11,7 +11,6 @@
 #include <string.h>
 
 #include "proto/query/aggregate.h"
-#include "proto/query/stats_cells.h"
 #include "proto/util/value.h"
 
 /* A row's texts are its event's values, a message, and a few short ones. */

@@ -6,10 +6,9 @@
 #ifndef KTR_QUERY_STATS_H
 #define KTR_QUERY_STATS_H
 
-#include "proto/query/question.h"
+#include "proto/query/stats_cells.h"
 #include "stats.pb-c.h"
 
-#define KTR_STATS_BY_MAX 8
 #define KTR_STATS_RANKS 5 /* in StatsNumbers */
 
 extern const struct ktr_question_ops ktr_stats_question;

@@ -9,7 +9,9 @@
 #define KTR_QUERY_STATS_CELLS_H
 
 #include "proto/filter/field.h"
-#include "proto/query/stats.h"
+#include "proto/query/question.h"
+
+#define KTR_STATS_BY_MAX 8
 
 struct ktr_stats_plan {
 	struct ktr_field by[KTR_STATS_BY_MAX];
