@@ -145,11 +145,13 @@ struct process *tasks_process(struct tasks *tasks,
 	if (process == NULL || ktr_writer_kind(stream->writer)->is_kernel)
 		return process;
 	if (process->has_program &&
-	    memcmp(process->stream, stream->id, KTR_ID_BYTES) != 0)
+	    memcmp(process->stream, stream->id, KTR_ID_BYTES) != 0) {
+		process->shares_pid = true;
 		process = get_process(
 			tasks, machine,
 			ktr_map_key_add(key, stream->id, KTR_ID_BYTES), pid,
 			false);
+	}
 	if (process != NULL && !process->has_program) {
 		process->has_program = true;
 		memcpy(process->stream, stream->id, KTR_ID_BYTES);
@@ -350,12 +352,12 @@ static void name_thread(struct tasks *tasks, const struct thread *thread)
 		memcpy(process->name, thread->name, TASK_NAME_BYTES);
 }
 
-/* So does a process's, and also its host if there are several machines. */
+/* A process's name has its host and pid wherever the pid alone is not clear. */
 static void name_process(struct tasks *tasks, const struct process *process)
 {
 	const char *name = *process->name != '\0' ? process->name : "-";
 	const bool plain =
-		tasks->machines.count == 1 &&
+		tasks->machines.count == 1 && !process->shares_pid &&
 		(process->pid == 0 || (uint32_t)process->id == process->pid);
 	char label[LABEL_BYTES];
 

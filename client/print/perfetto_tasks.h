@@ -30,6 +30,7 @@ struct process {
 	uint64_t uuid;
 	uint32_t pid;
 	int32_t id;		      /* in the file */
+	bool shares_pid;	      /* with a later program */
 	bool has_program;	      /* a program's stream uses it */
 	uint8_t stream[KTR_ID_BYTES]; /* the id of that stream */
 	char name[TASK_NAME_BYTES];

@@ -155,7 +155,7 @@ test_programs_that_share_a_pid_have_their_own_tracks() {
 	KTR_MASK=all unshare -Urpf ./front -n 1
 	KTR_MASK=all unshare -Urpf ./back -n 1
 	equal 'front[1] back[1]' \
-		"$(ktrctl export --format perfetto | grep -aoE '(front|back)\[1]' | xargs)"
+		"$(ktrctl export --format perfetto | grep -aoE '(front|back)\[1]' | sort -r | xargs)"
 }
 
 test_dump_repeats_its_header_when_a_second_host_comes() {
