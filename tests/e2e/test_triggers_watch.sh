@@ -130,7 +130,7 @@ long_test_the_last_events_of_a_long_idle_process_are_read_back_after_a_restart()
 
 long_test_without_a_store_memory_keeps_the_last_events() {
 	configure d '[trigger death]' 'end = unclean' 'before = 0' 'after = 0'
-	start d ktrd --config d.conf --socket d.sock --source "$KTR_DIR" --mask all
+	start d ktrd --config d.conf --store none --socket d.sock --source "$KTR_DIR" --mask all
 	eventually daemon_is_ready d
 	start_told app
 	tell app 'say early 1' 'pause ms 1' 'say last 2' 'pause ms 4000'

@@ -31,9 +31,11 @@ static struct triggers triggers;
 static struct window_cutter *cutter;
 static struct window_cutter_step step;
 static struct ktr_encoder *encoder;
-static struct ktr_stream streams[4];
-static uint64_t seqs[4];
-static int64_t last_ns[4];
+static struct {
+	struct ktr_stream stream;
+	uint64_t seq;
+	int64_t last_ns;
+} writers[4];
 static int64_t offset_ns; /* of the host's wall clock */
 
 static void add_trigger(struct triggers *set, const char *name,
@@ -62,9 +64,9 @@ static void begin(void)
 	step = (struct window_cutter_step){ .now_ms = 100000 };
 	encoder = ktr_encoder_new();
 	for (uint8_t i = 0; i < 4; i++) {
-		streams[i] = script_stream(i + 1);
-		streams[i].boot_id[0] = 1;
-		seqs[i] = 0;
+		writers[i].stream = script_stream(i + 1);
+		writers[i].stream.boot_id[0] = 1;
+		writers[i].seq = 0;
 	}
 	offset_ns = script_time(0);
 }
@@ -101,10 +103,10 @@ static void record_at(size_t stream, enum edge edge, uint64_t key,
 	const int64_t at_ns = at_ms * KTR_NS_PER_MS;
 	const struct ktr_anchor anchor = { (uint64_t)at_ns, at_ns + offset_ns,
 					   1ULL << 32 };
-	const uint64_t seq = seqs[stream]++;
+	const uint64_t seq = writers[stream].seq++;
 	struct ktr_batch *batch;
 
-	last_ns[stream] = anchor.time_ns;
+	writers[stream].last_ns = anchor.time_ns;
 	ktr_encoder_add_run(encoder, &(struct ktr_run){ .first_seq = seq,
 							.end_seq = seq + 1 });
 	ktr_encoder_add_event(
@@ -116,7 +118,8 @@ static void record_at(size_t stream, enum edge edge, uint64_t key,
 				     .stamp = anchor.stamp,
 				     .time_ns = anchor.time_ns,
 				     .args = { { 1, "r" }, { key, NULL } } });
-	ck_assert_int_eq(ktr_encoder_finish(encoder, &batch, &streams[stream],
+	ck_assert_int_eq(ktr_encoder_finish(encoder, &batch,
+					    &writers[stream].stream,
 					    KTR_END_NONE, 0),
 			 0);
 	give(batch);
@@ -131,13 +134,13 @@ static void record(size_t stream, enum edge edge, uint64_t key)
 static void give_runs(size_t stream, uint64_t lost, enum ktr_end end,
 		      bool detached)
 {
-	const int64_t time_ns = last_ns[stream];
-	const struct ktr_run run = { .first_seq = seqs[stream],
-				     .end_seq = seqs[stream] + lost,
+	const int64_t time_ns = writers[stream].last_ns;
+	const struct ktr_run run = { .first_seq = writers[stream].seq,
+				     .end_seq = writers[stream].seq + lost,
 				     .loss_ns = lost > 0 ? time_ns : 0,
 				     .loss = lost > 0 ? KTR_LOSS_OVERWRITTEN
 						      : KTR_LOSS_NONE };
-	const struct ktr_batch draft = { .stream = streams[stream],
+	const struct ktr_batch draft = { .stream = writers[stream].stream,
 					 .runs = &run,
 					 .run_count = 1,
 					 .end = end,
@@ -146,14 +149,14 @@ static void give_runs(size_t stream, uint64_t lost, enum ktr_end end,
 					 .last_ns = time_ns };
 	struct ktr_batch *batch;
 
-	seqs[stream] += lost;
+	writers[stream].seq += lost;
 	ck_assert_int_eq(ktr_batch_from_draft(&batch, &draft), 0);
 	give(batch);
 }
 
 static void end_with(size_t stream, enum ktr_end_cause cause)
 {
-	streams[stream].end_cause = (uint8_t)cause;
+	writers[stream].stream.end_cause = (uint8_t)cause;
 	give_runs(stream, 0, KTR_END_DIED, false);
 }
 
@@ -360,9 +363,9 @@ START_TEST(a_dead_boot_is_one_match_and_its_recovered_events_are_kept)
 {
 	const int64_t at_ms = step.now_ms;
 
-	streams[0].writer = KTR_WRITER_LINUX;
-	streams[1].writer = KTR_WRITER_TRACEFS;
-	streams[3].boot_id[0] = 2;
+	writers[0].stream.writer = KTR_WRITER_LINUX;
+	writers[1].stream.writer = KTR_WRITER_TRACEFS;
+	writers[3].stream.boot_id[0] = 2;
 	for (size_t i = 0; i < 3; i++)
 		record(i, PLAIN, 0);
 	pass(1, CAUGHT_UP);
@@ -380,7 +383,7 @@ END_TEST
 
 START_TEST(a_new_boot_shows_that_the_last_one_broke_off)
 {
-	streams[1].boot_id[0] = 2;
+	writers[1].stream.boot_id[0] = 2;
 	record(0, PLAIN, 0);
 	if (_i == 1)
 		give_runs(0, 0, KTR_END_NONE, true);
