@@ -198,7 +198,6 @@ static enum command_status top_run(const struct invocation *call)
 		status = reading_open(&top.reading, call, &plan);
 	if (status != COMMAND_OK)
 		return status;
-	ktr_aggregate_init(&top.table.aggregate);
 	status = output_open(&top.tables, NULL);
 	if (status == COMMAND_OK) {
 		if (live) {

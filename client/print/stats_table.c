@@ -84,10 +84,23 @@ static const Ktr__Pb__StatsNumbers *numbers_of(const Ktr__Pb__StatsRow *row)
 	return row->numbers != NULL ? row->numbers : &none;
 }
 
-static const Ktr__Pb__StatsValue *rank_of(const Ktr__Pb__StatsRow *row,
-					  size_t nth)
+static void add_rank(struct ktr_text *out, const Ktr__Pb__StatsRow *row,
+		     size_t nth, bool json)
 {
-	return nth < numbers_of(row)->n_ranks ? row->numbers->ranks[nth] : NULL;
+	const Ktr__Pb__StatsNumbers *numbers = numbers_of(row);
+	Ktr__Pb__StatsValue value = KTR__PB__STATS_VALUE__INIT;
+
+	/* The kinds beyond those of numbers would make a pointer of the bits.
+	 */
+	if (nth >= numbers->n_ranks || nth >= numbers->n_rank_kinds ||
+	    numbers->rank_kinds[nth] > KTR__PB__STATS_VALUE__KIND_REAL) {
+		stats_value_add(out, NULL, json);
+		return;
+	}
+	value.kind_case =
+		(Ktr__Pb__StatsValue__KindCase)numbers->rank_kinds[nth];
+	value.natural = numbers->ranks[nth];
+	stats_value_add(out, &value, json);
 }
 
 /* Starts the next cell, whose text the caller then appends. */
@@ -203,8 +216,10 @@ static void put_row(struct table *table, const Ktr__Pb__StatsRow *row)
 	put_count(table, row->count);
 	if (table->has_numbers) {
 		put_value(table, numbers_of(row)->sum, true);
-		for (size_t i = 0; i < KTR_STATS_RANKS; i++)
-			put_value(table, rank_of(row, i), true);
+		for (size_t i = 0; i < KTR_STATS_RANKS; i++) {
+			add_rank(cell_begin(table), row, i, false);
+			cell_end(table, true);
+		}
 	} else if (table->answer->hist) {
 		ktr_text_repeat(cell_begin(table), '#',
 				(size_t)ceil((double)row->count /
@@ -317,8 +332,7 @@ static void put_object(struct table *table, const Ktr__Pb__StatsRow *row)
 		return;
 	stats_value_add(put_member(table, "", "sum"), numbers->sum, true);
 	for (size_t i = 0; i < KTR_STATS_RANKS; i++)
-		stats_value_add(put_member(table, "", rank_names[i]),
-				rank_of(row, i), true);
+		add_rank(put_member(table, "", rank_names[i]), row, i, true);
 	if (numbers->nans > 0)
 		ktr_text_add_unsigned(put_member(table, "", "nan"),
 				      numbers->nans);

@@ -121,8 +121,8 @@ static void print_heading(const struct top_table *table, struct output *output,
 			 (double)table->recent / shape->seconds);
 	snprintf(line, sizeof(line),
 		 "%s%" PRIu64 " events from %zu sites, %" PRIu64 "%s lost",
-		 rate, table->events, table->aggregate.groups.count,
-		 table->lost, table->lost_more ? " or more" : "");
+		 rate, table->events, table->aggregate.count, table->lost,
+		 table->lost_more ? " or more" : "");
 	print_line(output, line, shape,
 		   table->lost > 0 || table->lost_more ? COLOUR_ALARM : NULL);
 	snprintf(line, sizeof(line), "%9s %11s %6s  %-*s%-*s%s", "PER SEC",
@@ -166,9 +166,8 @@ void top_table_print(struct top_table *table, struct output *output,
 	struct ktr_aggregate *aggregate = &table->aggregate;
 	size_t count = 0;
 
-	for (struct ktr_group *group = NULL;
-	     (group = ktr_map_next(&aggregate->groups, group)) != NULL;)
-		order[count++] = group;
+	for (; count < aggregate->count; count++)
+		order[count] = &aggregate->groups[count];
 	qsort((void *)order, count, sizeof(struct ktr_group *), busiest_first);
 	if (aggregate->other.events > 0)
 		order[count++] = &aggregate->other;

@@ -9,7 +9,7 @@
 
 #define TOP_CACHED_SITES 256
 
-/* Zero it, and then initialize its aggregate. */
+/* A zeroed table is empty. Its owner frees the aggregate. */
 struct top_table {
 	struct ktr_aggregate aggregate;
 	uint64_t events, recent;

@@ -14,6 +14,7 @@
 #define KTR_GROUPS_BYTES_MAX ((size_t)22 * 1024 * 1024)
 
 struct ktr_group {
+	struct ktr_map_key key; /* a hash */
 	uint64_t events;
 	uint64_t recent; /* those of them that count towards top's rate */
 	struct ktr_summary numbers;
@@ -21,14 +22,17 @@ struct ktr_group {
 	size_t label_bytes;
 };
 
+/* A zeroed aggregate is empty. */
 struct ktr_aggregate {
-	struct ktr_map groups; /* of struct ktr_group */
+	struct ktr_group *groups; /* oldest first; they never move */
+	size_t count;
 	struct ktr_group other;
-	size_t bytes; /* that the map's groups hold */
-	bool full;    /* no group will be added */
+	size_t bytes;	 /* that `groups` hold */
+	bool full;	 /* no group will be added */
+	uint32_t *slots; /* a hash table of indexes plus one */
+	uint64_t multiplier;
 };
 
-void ktr_aggregate_init(struct ktr_aggregate *aggregate);
 void ktr_aggregate_free(struct ktr_aggregate *aggregate);
 
 /* The group that takes this key's events, or NULL if it has yet to be added. */

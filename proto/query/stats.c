@@ -133,7 +133,6 @@ static int stats_open(void **question, const struct ktr_term *terms,
 	if (stats == NULL)
 		return ktr_fail_memory(error);
 	stats->plan = plan;
-	ktr_aggregate_init(&stats->aggregate);
 	return 0;
 }
 
@@ -334,7 +333,8 @@ static int add_row(const struct ktr_stats_plan *plan, Ktr__Pb__StatsRow row,
 								100 };
 	const struct ktr_summary *summary = &group->numbers;
 	Ktr__Pb__StatsValue sum = sum_message(&summary->sum);
-	Ktr__Pb__StatsValue values[KTR_STATS_RANKS], *ranks[KTR_STATS_RANKS];
+	uint64_t ranks[KTR_STATS_RANKS];
+	uint32_t kinds[KTR_STATS_RANKS];
 	Ktr__Pb__StatsNumbers numbers = KTR__PB__STATS_NUMBERS__INIT;
 	Ktr__Pb__Histogram histogram = KTR__PB__HISTOGRAM__INIT;
 	Ktr__Pb__StatsAnswer message = KTR__PB__STATS_ANSWER__INIT;
@@ -346,13 +346,16 @@ static int add_row(const struct ktr_stats_plan *plan, Ktr__Pb__StatsRow row,
 	numbers.nans = summary->nans;
 	if (summary->histogram.count > 0) {
 		for (size_t i = 0; i < KTR_STATS_RANKS; i++) {
-			values[i] = value_message(
+			const Ktr__Pb__StatsValue value = value_message(
 				ktr_summary_percentile(summary, percents[i]));
-			ranks[i] = &values[i];
+
+			ranks[i] = value.natural;
+			kinds[i] = value.kind_case;
 		}
 		numbers.sum = &sum;
 		numbers.ranks = ranks;
-		numbers.n_ranks = KTR_STATS_RANKS;
+		numbers.rank_kinds = kinds;
+		numbers.n_ranks = numbers.n_rank_kinds = KTR_STATS_RANKS;
 		if (plan->hist) {
 			code = ktr_histogram_message(&summary->histogram,
 						     &histogram);
@@ -390,12 +393,11 @@ static int stats_answer(void *question, bool partial, struct ktr_answer *answer,
 	struct stats *stats = question;
 	const struct ktr_aggregate *aggregate = &stats->aggregate;
 	Ktr__Pb__StatsRow other = KTR__PB__STATS_ROW__INIT;
-	struct ktr_group *group = NULL;
 	int code = add_heading(stats, answer, error);
 
 	(void)partial;
-	while (code == 0 &&
-	       (group = ktr_map_next(&aggregate->groups, group)) != NULL) {
+	for (size_t i = 0; code == 0 && i < aggregate->count; i++) {
+		const struct ktr_group *group = &aggregate->groups[i];
 		Ktr__Pb__StatsRow *row = ktr__pb__stats_row__unpack(
 			NULL, group->label_bytes, (uint8_t *)group->label);
 
@@ -406,9 +408,9 @@ static int stats_answer(void *question, bool partial, struct ktr_answer *answer,
 	}
 	other.other = aggregate->other.events > 0;
 	/* Without keys there is always one row, even if its count is 0. */
-	if (code == 0 && (other.other || (aggregate->groups.count == 0 &&
-					  stats->plan.by_count == 0 &&
-					  stats->plan.every_ns == 0)))
+	if (code == 0 && (other.other ||
+			  (aggregate->count == 0 && stats->plan.by_count == 0 &&
+			   stats->plan.every_ns == 0)))
 		code = add_row(&stats->plan, other, &aggregate->other, answer,
 			       error);
 	return code;

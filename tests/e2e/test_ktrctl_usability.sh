@@ -18,7 +18,7 @@ test_every_command_has_examples() {
 
 test_a_mistyped_name_gets_a_suggestion() {
 	refused 2 "did you mean 'show'" ktrctl shwo
-	refused 2 "did you mean 'status'" ktrctl help STATU
+	refused 2 "did you mean 'stats'" ktrctl help STAT
 	refused 2 "did you mean '--since'" ktrctl show --snice=-5m
 	refused 2 "did you mean 'sched'" ktrctl show --class KTR_SHED
 	refused 2 "did you mean 'perfetto'" ktrctl export --format perfeto

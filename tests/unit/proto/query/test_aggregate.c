@@ -128,19 +128,18 @@ static int add_number(struct ktr_aggregate *aggregate, uint64_t id,
 START_TEST(the_newest_groups_make_room_and_no_event_is_dropped)
 {
 	const uint64_t groups = 1100, bits = 20, each = (1U << bits) - 1;
-	struct ktr_aggregate aggregate;
+	struct ktr_aggregate aggregate = { 0 };
 	uint64_t merged;
 	int failed = 0;
 
-	ktr_aggregate_init(&aggregate);
 	for (uint64_t bit = 0; bit < bits; bit++) {
 		for (uint64_t id = 0; id < groups; id++)
 			failed |= add_number(&aggregate, id, 1U << bit);
 		ck_assert_uint_le(aggregate.bytes, KTR_GROUPS_BYTES_MAX);
-		ck_assert(bit > 0 || aggregate.groups.count == groups);
+		ck_assert(bit > 0 || aggregate.count == groups);
 	}
 	ck_assert_int_eq(failed, 0);
-	merged = groups - aggregate.groups.count;
+	merged = groups - aggregate.count;
 	ck_assert_uint_gt(merged, 0);
 	for (uint64_t id = 0; id < groups; id++) {
 		const struct ktr_group *group = ktr_aggregate_find(
