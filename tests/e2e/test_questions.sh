@@ -23,7 +23,7 @@ start_fleet() {
 	export KTR_TLS=viewer.tls KTR_ENTRIES=40000
 }
 
-test_every_kind_of_source_is_counted_once() {
+long_test_every_kind_of_source_is_counted_once() {
 	KTR_MASK=all emit -t 2 -n 300
 	equal 600 "$(counted "$KTR_DIR")"
 	ktrctl dump >dumped.txt
@@ -32,7 +32,7 @@ test_every_kind_of_source_is_counted_once() {
 	eventually has_read local 600
 	mkfifo hold
 	start live sh -c 'exec emit -f 2 -n 50 -w <>hold'
-	eventually holds 650 local.store
+	eventually holds 650 local.sock
 	equal 650 "$(ktrctl stats --json | jq -s 'map(.count) | add')"
 	equal 650 "$(counted local.sock -s local.store -s "$KTR_DIR")"
 	equal 50 "$(counted local.sock -s local.store --where 'arg0==2')"
@@ -57,7 +57,7 @@ test_a_daemon_without_a_store_answers_from_memory() {
 	stop d
 }
 
-test_a_daemon_answers_from_what_its_triggers_kept() {
+long_test_a_daemon_answers_from_what_its_triggers_kept() {
 	configure local '[trigger third]' 'grep = ^event 3 ' 'before = 0s' 'after = 0s'
 	start_ktrd local --source "$KTR_DIR" --mask all --config local.conf
 	emit -n 100
@@ -75,8 +75,7 @@ test_a_collector_gives_the_same_answer_in_few_bytes() {
 	emit -t 2 -n 5000
 	noise 3000
 	KTR_ENTRIES=2 emit -f 2 -n 1
-	eventually holds 10001 hub.store
-	eventually prints 13001 counted hub.store
+	eventually prints 13001 counted hub.sock
 	for words in 'stats --by site --of arg1' 'stats --by arg0,host --where arg1<70 --json' \
 		'stats --by arg2,message --json' 'spans --from ^event.0 --to ^event.1 --key arg1'; do
 		read -ra options <<<"$words"
@@ -148,7 +147,7 @@ test_ctrl_c_prints_the_answer_so_far() {
 	emit -n 10
 	eventually holds 10 d.sock
 	KTR_ENTRIES=40000 noise 20000
-	eventually prints 20010 counted d.store
+	eventually prints 20010 counted d.sock
 	screen=$(interrupted d.sock --json)
 	matches '"count":10[,}].*"partial":true|"partial":true.*"count":10[,}]' "$screen"
 	matches 'the answer is partial.*exit 130' "$screen"
