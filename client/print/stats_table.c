@@ -395,12 +395,14 @@ enum command_status stats_print(const struct ask_result *result, bool json,
 
 	if (!answer_is_valid(answer))
 		return command_fail("the daemon's answer is malformed");
-	rows = (const Ktr__Pb__StatsRow **)calloc(count + 1, sizeof(*rows));
+	rows = (const Ktr__Pb__StatsRow **)calloc(
+		count + 1, sizeof(const Ktr__Pb__StatsRow *));
 	if (rows == NULL)
 		return command_fail("out of memory");
 	for (size_t i = 0; i < count; i++)
 		rows[i] = answer->rows[i];
-	qsort((void *)rows, count, sizeof(*rows), compare_rows);
+	qsort((void *)rows, count, sizeof(const Ktr__Pb__StatsRow *),
+	      compare_rows);
 	if (json) {
 		print_objects(&table, rows, result);
 	} else {
