@@ -3,7 +3,7 @@
 #ifndef KTR_CLIENT_VIEW_ASK_DAEMON_H
 #define KTR_CLIENT_VIEW_ASK_DAEMON_H
 
-#include "client/view/ask.h"
+#include "client/view/ask_plan.h"
 #include "client/view/view.h"
 
 /*

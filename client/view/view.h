@@ -54,7 +54,8 @@ struct ktr_view_options {
 	bool as_ring;
 	bool every_stream; /* hold even the ended ones that are not read */
 	bool in_order; /* without what senders have sent ahead of a backlog */
-	bool for_scan; /* it is read with ktr_view_batches */
+	bool for_scan; /* it is read with ktr_view_batches, and lists no streams
+			*/
 	bool windows; /* only what triggers have kept, in a store or a daemon */
 	uint64_t
 		enable; /* classes that a daemon records while it is followed */

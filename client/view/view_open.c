@@ -13,10 +13,29 @@
 
 #include "client/view/shared_streams.h"
 
+/* A scan orders nothing, so it needs no copy of a sole backend's streams. */
+static bool view_borrows_streams(const struct ktr_view *view)
+{
+	return view->options.for_scan && view->backends.count == 1;
+}
+
+static int view_note_held(struct ktr_view *view,
+			  const struct ktr_ledger_set *held)
+{
+	if (!view_borrows_streams(view))
+		return ktr_ledger_set_note_all(&view->held, held);
+	for (size_t i = 0; i < held->count; i++)
+		if (!ktr_ledger_set_get(&view->held, held->list[i].origin))
+			return -ENOMEM;
+	return 0;
+}
+
 static void view_describe(struct ktr_view *view)
 {
 	struct ktr_view_status *status = &view->status;
-	const struct ktr_held_size size = ktr_held_size(&view->held);
+	const struct ktr_held_size size = ktr_held_size(
+		view_borrows_streams(view) ? &view->backends.list[0]->held
+					   : &view->held);
 
 	status->name = view->backends.name;
 	status->origins = view->held.count;
@@ -52,8 +71,7 @@ static int view_start_backends(struct ktr_view *view, struct ktr_error *error)
 			view->options.hooks.notice(view->options.hooks.context,
 						   backend->warning);
 		if (!status)
-			status = ktr_ledger_set_note_all(&view->held,
-							 &backend->held);
+			status = view_note_held(view, &backend->held);
 		if (!status && !set->named && i > 0 &&
 		    backend->kind == KTR_VIEW_DAEMON)
 			status = ktr_overlap_rings(

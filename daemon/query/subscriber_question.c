@@ -19,6 +19,7 @@
 #include <sys/param.h>
 
 #include "proto/net/timing.h"
+#include "proto/query/question_list.h"
 #include "proto/query/scan.h"
 
 #define PROGRESS_EVERY_MS 250

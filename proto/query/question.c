@@ -1,26 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The list of the questions that ktrd answers, and the buffer for an answer. */
+/* Checks a question's terms, and holds its answer. */
 #include "proto/query/question.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#include "proto/query/spans.h"
-#include "proto/query/stats.h"
-
-static const struct ktr_question_ops *const questions[] = {
-	&ktr_spans_question,
-	&ktr_stats_question,
-	NULL,
-};
-
-const struct ktr_question_ops *ktr_question_find(const char *name)
-{
-	for (size_t i = 0; questions[i]; i++)
-		if (strcmp(questions[i]->name, name) == 0)
-			return questions[i];
-	return NULL;
-}
 
 int ktr_terms_check(const struct ktr_term *terms, size_t count,
 		    struct ktr_error *error)

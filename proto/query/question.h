@@ -123,7 +123,4 @@ struct ktr_question_ops {
 	void (*close)(void *question);
 };
 
-/* The question with this name, or NULL. */
-const struct ktr_question_ops *ktr_question_find(const char *name);
-
 #endif

@@ -26,6 +26,7 @@ test_a_core_has_the_events_and_the_signal_without_the_ring_file() {
 	rm -r "$KTR_DIR"
 	ktrctl -s core export --strict --format json | cmp expected -
 	equal 'events 20000 lost 0' "$(ktrctl -s core export | audit)"
+	equal 20000 "$(ktrctl -s core stats --json | jq .count)"
 	matches 'event [0-3] 4999 ' "$(ktrctl -s core show | head -n 1)"
 	equal 'signal 11' "$(ktrctl -s core list --json | jq -r '"\(.cause) \(.signal)"')"
 	matches 'SIGSEGV.*event [0-3] 4999 ' "$(ktrctl -s core why)"

@@ -75,6 +75,7 @@ test_messages_of_version_1_read_the_same_however_many_there_are() {
 	without_tls fill_stream
 	equal '1726521037 100211' "$(as_listed "$NATS")"
 	holds 1260 "$NATS" --since @1
+	equal 1260 "$(ktrctl -s "$NATS" stats --grep '^event [0-9]' --json | jq '.count // empty')"
 	start_sender last
 	emit_at last -n 1 -f 9
 	eventually delivered last 1

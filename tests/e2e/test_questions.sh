@@ -27,6 +27,8 @@ long_test_every_kind_of_source_is_counted_once() {
 	KTR_MASK=all emit -t 2 -n 300
 	equal 600 "$(counted "$KTR_DIR")"
 	ktrctl dump >dumped.txt
+	equal "$(exported "$SOURCE_DIR/tests/e2e/samples/version-1.alq" | matching -vc -- '--- lost')" \
+		"$(counted "$SOURCE_DIR/tests/e2e/samples/version-1.alq")"
 	equal 600 "$(counted dumped.txt 2>said)"
 	start_ktrd local --source "$KTR_DIR" --mask all
 	eventually has_read local 600
@@ -73,9 +75,9 @@ test_a_collector_gives_the_same_answer_in_few_bytes() {
 	local -a options
 	start_fleet
 	emit -t 2 -n 5000
-	noise 3000
+	noise 6000
 	KTR_ENTRIES=2 emit -f 2 -n 1
-	eventually prints 13001 counted hub.sock
+	eventually prints 16001 counted hub.sock
 	for words in 'stats --by site --of arg1' 'stats --by arg0,host --where arg1<70 --json' \
 		'stats --by arg2,message --json' 'spans --from ^event.0 --to ^event.1 --key arg1'; do
 		read -ra options <<<"$words"
@@ -89,7 +91,7 @@ test_a_collector_gives_the_same_answer_in_few_bytes() {
 	eventually logged proxy listening
 	echo 'always down 8000' >orders
 	refused 1 . ktrctl -s "tls://$(address_of proxy)" export
-	equal 13001 "$(counted "tls://$(address_of proxy)" --by site)"
+	equal 16001 "$(counted "tls://$(address_of proxy)" --by site)"
 	equal 10001 "$(counted "tls://$(address_of proxy)" --where 'arg1>=0' --of arg1)"
 	stop lab
 	stop hub

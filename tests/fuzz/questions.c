@@ -7,6 +7,7 @@
 #include "client/print/spans_print.h"
 #include "client/print/stats_table.h"
 #include "proto/filter/filter.h"
+#include "proto/query/question_list.h"
 #include "proto/query/scan.h"
 #include "proto/query/spans.h"
 #include "proto/query/stats.h"
