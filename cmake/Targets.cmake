@@ -11,6 +11,10 @@ target_compile_options(ktr_flags INTERFACE
   -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla
   "$<$<COMPILE_LANGUAGE:C>:-std=gnu11;-Wstrict-prototypes;-Wmissing-prototypes>"
   "$<$<BOOL:${KTR_WERROR}>:-Werror>")
+# In a loop over two arrays of one structure, gcc 12 can address one from a base
+# of zero. It then takes that for a null pointer, and drops the loop's stores.
+target_compile_options(ktr_flags INTERFACE
+  "$<$<C_COMPILER_ID:GNU>:-fno-delete-null-pointer-checks>")
 if(KTR_SANITIZE)
   add_compile_options(-fsanitize=${KTR_SANITIZE} -fno-sanitize-recover=all
     -fno-omit-frame-pointer)

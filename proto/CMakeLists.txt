@@ -46,7 +46,3 @@ endif()
 # The column loops are written to be vectorised, which gcc 12 leaves to -O3.
 set_source_files_properties(format/column.c DIRECTORY "${PROJECT_SOURCE_DIR}"
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:RelWithDebInfo>:-O3>")
-
-# In a loop over two arrays of one structure, gcc 12 can address one from a base
-# of zero. It then takes that for a null pointer, and drops the loop's stores.
-target_compile_options(ktr_proto_query PRIVATE -fno-delete-null-pointer-checks)
