@@ -48,7 +48,7 @@ make_initramfs() {
 		cross_build "$1" "$build" "${@:2}"
 	fi
 	rm -rf "$root"
-	mkdir -p "$root"/{build,dev,modules,proc,run,sys,tmp,src/tests/{e2e,vm}}
+	mkdir -p "$root"/{build,dev,modules,proc,run,sys,tmp,var/tmp,src/tests/{e2e,vm}}
 	for program in "${GUEST_TOOLS[@]}"; do
 		add_program "$root" "$SYSROOT${program#*:}" "/bin/${program##*/}"
 	done
