@@ -156,7 +156,7 @@ static void print_row_json(const struct printer *printer,
 	add_format(printer, ",\"unfinished\":%" PRIu64 ",\"in_gaps\":%" PRIu64,
 		   row->unfinished, row->touched);
 	if (printer->histograms) {
-		add(printer, ",\"histogram\":");
+		add(printer, ",\"hist\":");
 		histogram_print_json(printer->output, row->histogram);
 	}
 	end_line(printer);
@@ -369,6 +369,10 @@ static void print_remarks(const struct printer *printer,
 	remark(printer, "spans given up as unfinished", totals->dropped,
 	       " (too many were open at once; narrow with --host, --pid or "
 	       "--class)");
+	remark(printer, "starts and stops too late to be put in order",
+	       totals->late,
+	       " (spans near them that change thread or CPU may be mismatched; "
+	       "narrow with --since and --until, or --class)");
 	if (invocation_value(printer->call, "unfinished") != NULL &&
 	    totals->listable > answer->n_spans)
 		remark(printer, "unfinished spans not listed",

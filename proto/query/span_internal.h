@@ -145,6 +145,7 @@ struct ktr_span_pairs {
 	size_t open_text_bytes; /* that did not fit in their spans */
 	struct span_opens opens;
 	struct span_opens spares;
+	uint64_t late_edges;
 	struct span_habit habits[SPAN_HABITS];
 };
 

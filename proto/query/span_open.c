@@ -113,6 +113,18 @@ static inline bool is_touched(const struct span_open *open,
 	       habit->across_threads > 0 || habit->in_thread == 0;
 }
 
+/* A program's spans that stay in their threads need no order among rings. */
+static inline bool needs_order(const struct span_stream *stream,
+			       const struct span_habit *habit)
+{
+	return stream->is_kernel || habit->across_threads > 0;
+}
+
+uint64_t ktr_span_pairs_late(const struct ktr_span_pairs *pairs)
+{
+	return pairs->late_edges;
+}
+
 static void describe_unstopped(struct ktr_span_pairs *pairs,
 			       struct span_open *open,
 			       enum ktr_span_outcome outcome)
@@ -277,6 +289,8 @@ static inline void take_start(struct ktr_span_pairs *pairs,
 	open->ring_gaps = ring->gaps;
 	open->stream_gaps = stream->gaps;
 	open->doubtful = late || record->stamp < stream->gap_end_stamp;
+	if (late && needs_order(stream, habit_of(pairs, open)))
+		pairs->late_edges++;
 	LIST_INSERT_HEAD(bucket_of(pairs, identity), open, bucket_link);
 	TAILQ_INSERT_TAIL(&pairs->opens, open, link);
 	TAILQ_INSERT_TAIL(&stream->opens, open, stream_link);
@@ -347,6 +361,7 @@ static inline void take_stop(struct ktr_span_pairs *pairs,
 					 .outcome = KTR_SPAN_NO_START,
 					 .stop = &stop };
 
+		pairs->late_edges += late;
 		pairs->options.report(pairs->options.context, &span);
 		return;
 	}
@@ -356,6 +371,8 @@ static inline void take_stop(struct ktr_span_pairs *pairs,
 	else
 		habit->across_threads++;
 	open->doubtful |= late;
+	if (late && needs_order(stream, habit))
+		pairs->late_edges++;
 	open->span.outcome = KTR_SPAN_FINISHED;
 	open->span.touched = is_touched(open, habit);
 	open->span.duration_ns = duration(open, record->stamp, record->time_ns,

@@ -82,6 +82,11 @@ void ktr_span_pairs_free(struct ktr_span_pairs *pairs);
 /* Visits the open spans, in the order in which they were opened. */
 void ktr_span_pairs_each_open(struct ktr_span_pairs *pairs, ktr_span_fn *visit,
 			      void *context);
+/*
+ * Counts the edges that came after later ones had been paired, where the order
+ * matters. Spans that were reported before them may be mismatched.
+ */
+uint64_t ktr_span_pairs_late(const struct ktr_span_pairs *pairs);
 /* Pairs what a stream has in the queue, and drops its open spans. */
 void ktr_span_pairs_forget(struct ktr_span_pairs *pairs, const char *origin,
 			   const uint8_t id[KTR_ID_BYTES]);

@@ -465,6 +465,7 @@ static int spans_answer(void *question, bool partial, struct ktr_answer *answer,
 	ktr_span_pairs_settle(spans->pairs, INT64_MAX);
 	ktr_span_pairs_each_open(spans->pairs, ktr_spans_table_add,
 				 &spans->table);
+	spans->table.totals.late = ktr_span_pairs_late(spans->pairs);
 	ktr_span_pairs_free(spans->pairs);
 	spans->pairs = NULL;
 	return ktr_spans_table_answer(&spans->table, &spans->sites, answer,

@@ -93,7 +93,7 @@ durations() {
 # agrees NAME: its row has the count and the maximum exactly, and percentiles within 1%.
 agrees() {
 	awk -v name="$1" '$1 == name { print $2 }' expected | sort -n |
-		awk -v row="$(spans '.count, .p50_ns, .p99_ns, .max_ns, ([.histogram[].count] | add)' --name "$1" --hist)" '
+		awk -v row="$(spans '.count, .p50_ns, .p99_ns, .max_ns, ([.hist[].count] | add)' --name "$1" --hist)" '
 			function near(got, percent) {
 				want = all[int((NR * percent + 99) / 100)]
 				return got >= 0.99 * want && got <= 1.01 * want

@@ -56,7 +56,7 @@ static struct {
 	uint32_t counts[RINGS], sent[RINGS];
 	struct truth spans[STEPS];
 	uint32_t span_count, wrong, touched, orphans;
-	uint64_t stamp, clock_steps_at;
+	uint64_t stamp, clock_steps_at, late;
 	bool kernel;
 } world;
 
@@ -94,6 +94,7 @@ static void finish(void)
 {
 	ktr_span_pairs_settle(pairs, INT64_MAX);
 	ktr_span_pairs_each_open(pairs, on_span, NULL);
+	world.late = ktr_span_pairs_late(pairs);
 	ktr_span_pairs_free(pairs);
 }
 
@@ -298,7 +299,35 @@ START_TEST(whole_rings_in_any_order_pair_exactly_across_a_clock_step)
 	finish();
 	check_truth();
 	ck_assert_uint_gt(world.span_count, STEPS / 3);
-	ck_assert_uint_eq(world.touched + world.orphans, 0);
+	ck_assert_uint_eq(world.touched + world.orphans + world.late, 0);
+}
+END_TEST
+
+START_TEST(a_mismatch_beyond_the_queue_is_counted)
+{
+	begin(STEPS, 0);
+	act(1, 1, "job", 1, act(0, 0, "job", 1, 0));
+	act(0, 0, "job", 1, act(1, 1, "job", 1, 0));
+	send_ring(0);
+	send_ring(1);
+	finish();
+	/* The first start took the second stop, before ring 1 was seen. */
+	ck_assert_uint_eq(world.wrong, 1);
+	ck_assert_uint_eq(world.late, 1);
+}
+END_TEST
+
+START_TEST(late_edges_count_only_where_order_matters)
+{
+	begin(STEPS, 0);
+	world.kernel = _i == 1;
+	act(1, 1, "read", 1, act(1, 1, "read", 1, 0));
+	act(0, 0, "read", 0, act(0, 0, "read", 0, 0));
+	send_ring(0);
+	send_ring(1);
+	finish();
+	check_truth();
+	ck_assert_uint_eq(world.late, world.kernel ? 2 : 0);
 }
 END_TEST
 
@@ -461,6 +490,9 @@ void suite_fill(TCase *tests)
 	tcase_add_test(
 		tests,
 		a_start_that_comes_after_the_queue_has_moved_on_is_no_hang);
+	tcase_add_test(tests, a_mismatch_beyond_the_queue_is_counted);
+	tcase_add_loop_test(tests, late_edges_count_only_where_order_matters, 0,
+			    2);
 	tcase_add_test(tests, settling_pairs_only_what_had_arrived);
 	tcase_add_test(tests, tracepoints_of_system_calls_are_edges);
 }
