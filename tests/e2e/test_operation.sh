@@ -114,7 +114,7 @@ test_the_default_configuration_and_its_examples_read_alike_however_saved() {
 			(.forwards[] | .address, .sends)] | join(" ")' >"$form.read"
 		stop "$form"
 	done
-	equal 'intr,proc,sched 1073741824 slow-io 127.0.0.1:2 all 127.0.0.1:1 windows' "$(<plain.read)"
+	equal 'intr,proc,sched 1073741824 slow-io slow-request death 127.0.0.1:2 all 127.0.0.1:1 windows' "$(<plain.read)"
 	cmp plain.read windows.read
 }
 
