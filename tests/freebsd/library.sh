@@ -54,10 +54,13 @@ test_scopes_and_cxx_strings() {
 	done
 }
 
-test_ktr_log_prints_as_printf_does_and_loses_nothing() {
+test_ktr_log_prints_as_printf_does() {
+	[ -d /usr/share/locale/C.UTF-8 ] || skip "the locale C.UTF-8 is not installed"
 	KTR_MASK=net "$built/logging" like >expected
 	rings export | cut -d ' ' -f 6- | diff expected -
-	rm -rf "$KTR_DIR"
+}
+
+test_ktr_log_loses_nothing_in_a_sandbox() {
 	KTR_MASK=net KTR_ENTRIES=20000 "$built/logging" sandbox
 	same 6012 "$(rings export | grep -c ' net: ')"
 }
