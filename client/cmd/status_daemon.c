@@ -229,7 +229,8 @@ static void add_peer(struct report *report, const Ktr__Pb__PeerStatus *peer)
 	if (peer->expiry_s != 0)
 		add_expiry(report, peer->expiry_s);
 	report_duration(report, "clock_offset", peer->clock_offset_ns);
-	add_tally(report, "events", peer->tally);
+	if (peer->tally != NULL)
+		add_tally(report, "events", peer->tally);
 	report_size(report, "backlog", peer->backlog_bytes);
 	report_object_end(report);
 }
@@ -311,10 +312,18 @@ static void add_status(struct report *report, const char *source,
 	status_begin(report, source, KTR_NAME_IS_DAEMON);
 	report_string(report, "name", status->name);
 	report_string(report, "release", status->release);
-	report_count(report, "pid", status->pid);
-	report_duration(report, "uptime", (int64_t)status->uptime_ns);
-	add_totals(report, before, status);
-	add_advice(report, status);
+	if (status->pid != 0) {
+		report_count(report, "pid", status->pid);
+		report_duration(report, "uptime", (int64_t)status->uptime_ns);
+	}
+	if (status->limited) {
+		report_string(report, "limited",
+			      "you may see only some hosts, so totals, stores, "
+			      "forwards and triggers are left out");
+	} else {
+		add_totals(report, before, status);
+		add_advice(report, status);
+	}
 	add_warnings(report, status);
 	add_parts(report, status);
 	report_object_end(report);

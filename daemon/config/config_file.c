@@ -17,6 +17,7 @@
 #include "daemon/config/option.h"
 #include "daemon/config/option_value.h"
 #include "proto/filter/filter.h"
+#include "proto/format/origin_globs.h"
 #include "proto/net/role.h"
 #include "proto/util/value.h"
 
@@ -290,21 +291,43 @@ static int read_trigger(struct trigger *trigger, const char *key,
 					       trigger_keys, error);
 }
 
-/* Appends to the origins, so that the key may be repeated. */
+/* Appends to a list of globs, so that its key may be repeated. */
+static int append_globs(char **globs, const char *value,
+			struct ktr_error *error)
+{
+	char *longer;
+
+	if (asprintf(&longer, "%s,%s", *globs != NULL ? *globs : "", value) < 0)
+		return ktr_fail_memory(error);
+	free(*globs);
+	*globs = longer;
+	return 0;
+}
+
 static int read_origins(struct config_grant *grant, const char *value,
 			struct ktr_error *error)
 {
-	char *origins;
-
 	if (value[0] == '\0')
 		return ktr_fail(error, -EINVAL,
 				"the value is empty; list host names or globs");
-	if (asprintf(&origins, "%s,%s",
-		     grant->origins != NULL ? grant->origins : "", value) < 0)
-		return ktr_fail_memory(error);
-	free(grant->origins);
-	grant->origins = origins;
-	return 0;
+	return append_globs(&grant->origins, value, error);
+}
+
+/* A peer that no section limits sees every host, so mistakes are refused. */
+static int read_hosts(struct config_grant *grant, const char *value,
+		      struct ktr_error *error)
+{
+	if (grant->name != NULL && strchr(grant->name, ',') != NULL)
+		return ktr_fail(error, -EINVAL,
+				"[peer %.60s] is one name, not a list; give "
+				"each peer a section, or write ? for a comma "
+				"in a name",
+				grant->name);
+	if (strcasecmp(value, "none") == 0)
+		return append_globs(&grant->hosts, "", error);
+	return ktr_origin_globs_check(value, error) != 0
+		       ? -EINVAL
+		       : append_globs(&grant->hosts, value, error);
 }
 
 static int read_grant(struct config_grant *grant, const char *key,
@@ -315,11 +338,13 @@ static int read_grant(struct config_grant *grant, const char *key,
 
 	if (peer && (strcmp(key, "origins") == 0 || strcmp(key, "origin") == 0))
 		return read_origins(grant, value, error);
+	if (strcmp(key, "hosts") == 0 || strcmp(key, "host") == 0)
+		return read_hosts(grant, value, error);
 	if (strcmp(key, "role") != 0 && strcmp(key, "roles") != 0)
 		return misplaced_key(
 			key,
-			(const char *const[]){ "role", peer ? "origins" : NULL,
-					       NULL },
+			(const char *const[]){ "role", "hosts",
+					       peer ? "origins" : NULL, NULL },
 			false, error);
 	status = ktr_roles_parse(&grant->roles, value, error);
 	if (status == 0 && !peer &&

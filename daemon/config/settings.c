@@ -56,6 +56,7 @@ void config_free(struct config *config)
 	for (size_t i = 0; i < config->grant_count; i++) {
 		free(config->grants[i].name);
 		free(config->grants[i].origins);
+		free(config->grants[i].hosts);
 	}
 	free(config->grants);
 	list_free(&config->forwards);

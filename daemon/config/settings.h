@@ -76,6 +76,7 @@ struct config_list {
 struct config_grant {
 	char *name;    /* a glob; NULL for a user */
 	char *origins; /* a relay's: globs joined by commas or blanks */
+	char *hosts; /* a reader's or an admin's, likewise; NULL if not given */
 	uid_t uid;
 	unsigned int roles;
 	int line;

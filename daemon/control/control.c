@@ -30,8 +30,16 @@ static int require_admin(const struct control *control,
 			 const struct ktr_peer *caller, const char *action,
 			 struct ktr_error *error)
 {
-	return rights_require(control->config, caller, KTR_ROLE_ADMIN, action,
-			      error);
+	return rights_require_host(control->config, caller, KTR_ROLE_ADMIN,
+				   control->name, action, error);
+}
+
+static int require_reader(const struct control *control,
+			  const struct ktr_peer *caller, const char *action,
+			  struct ktr_error *error)
+{
+	return rights_require_host(control->config, caller, RIGHTS_TO_READ,
+				   control->name, action, error);
 }
 
 static int no_source(const struct control *control, const char *path,
@@ -118,6 +126,9 @@ static int tune_apply(const struct control *control,
 				tune->name);
 	if (tune->set)
 		status = tune_check(control, caller, tune, tunable, error);
+	else
+		status =
+			require_reader(control, caller, "read tunables", error);
 	for (size_t i = 0;
 	     status == 0 && (source = inputs_source(control->inputs, i)); i++) {
 		if (tune->source[0] != '\0' &&

@@ -7,43 +7,20 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "proto/format/origin.h"
-
-#define GLOB_SEPARATORS ", \t"
-#define GLOB_BYTES 256
-
-static bool glob_matches(const char *glob, const char *name)
-{
-	return fnmatch(glob, name, FNM_CASEFOLD) == 0;
-}
+#include "proto/format/origin_globs.h"
 
 static bool grant_applies(const struct config_grant *grant,
 			  const struct ktr_peer *peer)
 {
 	if (peer->local)
 		return grant->name == NULL && grant->uid == peer->uid;
-	return grant->name != NULL && glob_matches(grant->name, peer->name);
-}
-
-/* True if one of the globs in the grant's origins matches `origin`. */
-static bool grant_lists(const struct config_grant *grant, const char *origin)
-{
-	const char *rest = grant->origins != NULL ? grant->origins : "";
-
-	while (*(rest += strspn(rest, GLOB_SEPARATORS)) != '\0') {
-		const size_t length = strcspn(rest, GLOB_SEPARATORS);
-		char glob[GLOB_BYTES];
-
-		(void)snprintf(glob, sizeof(glob), "%.*s", (int)length, rest);
-		if (length < sizeof(glob) && glob_matches(glob, origin))
-			return true;
-		rest += length;
-	}
-	return false;
+	return grant->name != NULL &&
+	       fnmatch(grant->name, peer->name, FNM_CASEFOLD) == 0;
 }
 
 bool rights_is_owner(const struct ktr_peer *peer, uid_t starter)
@@ -90,6 +67,89 @@ int rights_require(const struct config *config, const struct ktr_peer *peer,
 			ktr_roles_print(held, held_text), peer->name);
 }
 
+/* Walks the peer's sections that have `hosts`, from NULL and up to NULL. */
+static const struct config_grant *
+next_limit(const struct config *config, const struct ktr_peer *peer,
+	   const struct config_grant *previous)
+{
+	for (size_t i = previous != NULL
+				? (size_t)(previous - config->grants) + 1
+				: 0;
+	     i < config->grant_count; i++)
+		if (config->grants[i].hosts != NULL &&
+		    grant_applies(&config->grants[i], peer))
+			return &config->grants[i];
+	return NULL;
+}
+
+bool rights_cover_host(const struct config *config, const struct ktr_peer *peer,
+		       unsigned int roles, const char *host)
+{
+	const struct config_grant *grant = next_limit(config, peer, NULL);
+	bool listed = grant == NULL;
+
+	for (; !listed && grant != NULL;
+	     grant = next_limit(config, peer, grant)) {
+		const bool only_to_see =
+			(grant->roles & RIGHTS_TO_READ) == KTR_ROLE_READER;
+
+		listed = (!only_to_see || roles & KTR_ROLE_READER) &&
+			 ktr_origin_globs_match(grant->hosts, host);
+	}
+	return listed && rights_roles(config, peer) & roles;
+}
+
+int rights_require_host(const struct config *config,
+			const struct ktr_peer *peer, unsigned int roles,
+			const char *host, const char *action,
+			struct ktr_error *why)
+{
+	const int status = rights_require(config, peer, roles, action, why);
+	const char *verb = roles & KTR_ROLE_READER ? "see" : "steer";
+
+	if (status != 0 || rights_cover_host(config, peer, roles, host))
+		return status;
+	if (peer->local)
+		return ktr_fail(why, -EACCES,
+				"user %lu may not %s on %.64s; the hosts that "
+				"it may %s are listed in its [user] sections "
+				"of the daemon's configuration",
+				(unsigned long)peer->uid, action, host, verb);
+	return ktr_fail(why, -EACCES,
+			"%s may not %s on %.64s; the hosts that it may %s are "
+			"listed in its [peer] sections of the daemon's "
+			"configuration",
+			peer->name, action, host, verb);
+}
+
+bool rights_see_all(const struct config *config, const struct ktr_peer *peer)
+{
+	const struct config_grant *grant = next_limit(config, peer, NULL);
+	bool all = grant == NULL;
+
+	for (; !all && grant != NULL; grant = next_limit(config, peer, grant))
+		all = ktr_origin_globs_include(grant->hosts, "*");
+	return all;
+}
+
+char *rights_seen_hosts(const struct config *config,
+			const struct ktr_peer *peer)
+{
+	const struct config_grant *grant = NULL;
+	size_t bytes = 1;
+	char *globs, *end;
+
+	if (rights_see_all(config, peer))
+		return strdup("*");
+	while ((grant = next_limit(config, peer, grant)) != NULL)
+		bytes += strlen(grant->hosts) + 1;
+	globs = end = calloc(1, bytes);
+	while (globs != NULL &&
+	       (grant = next_limit(config, peer, grant)) != NULL)
+		end = stpcpy(stpcpy(end, ","), grant->hosts);
+	return globs;
+}
+
 int rights_check_purpose(const struct config *config,
 			 const struct ktr_peer *peer, struct ktr_error *why)
 {
@@ -132,8 +192,9 @@ int rights_check_origin(const struct config *config,
 				"out, or make it a relay",
 				peer->name, origin);
 	for (size_t i = 0; i < config->grant_count; i++)
-		if (grant_applies(&config->grants[i], peer) &&
-		    grant_lists(&config->grants[i], origin))
+		if (config->grants[i].origins != NULL &&
+		    grant_applies(&config->grants[i], peer) &&
+		    ktr_origin_globs_match(config->grants[i].origins, origin))
 			return 0;
 	return ktr_fail(why, -EACCES,
 			"%s may not relay %s; add that to the origins of "

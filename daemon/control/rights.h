@@ -2,7 +2,8 @@
 /*
  * These functions decide what a peer may do. A network peer has the roles in
  * its certificate, and a local peer those of its user; [peer] and [user]
- * sections of the configuration add to both.
+ * sections of the configuration add to both. Once any of a peer's sections has
+ * `hosts`, it may read and steer only the hosts that those sections list.
  */
 #ifndef KTR_DAEMON_CONTROL_RIGHTS_H
 #define KTR_DAEMON_CONTROL_RIGHTS_H
@@ -37,6 +38,32 @@ int rights_check_purpose(const struct config *config,
 int rights_check_origin(const struct config *config,
 			const struct ktr_peer *peer, const char *origin,
 			struct ktr_error *why);
+
+/*
+ * True if the peer may see the host, for `roles` RIGHTS_TO_READ, or steer it,
+ * for KTR_ROLE_ADMIN.
+ */
+bool rights_cover_host(const struct config *config, const struct ktr_peer *peer,
+		       unsigned int roles, const char *host);
+/*
+ * The same test, which fails as rights_require does. Call it before looking the
+ * host up, so that the refusal does not tell whether the host exists.
+ */
+int rights_require_host(const struct config *config,
+			const struct ktr_peer *peer, unsigned int roles,
+			const char *host, const char *action,
+			struct ktr_error *why);
+/*
+ * False if some host may be hidden from the peer. It must then be sent no sum
+ * over hosts, and no free text that may name one.
+ */
+bool rights_see_all(const struct config *config, const struct ktr_peer *peer);
+/*
+ * Returns the globs of the hosts that a reader may see, for free(3), or NULL
+ * without memory.
+ */
+char *rights_seen_hosts(const struct config *config,
+			const struct ktr_peer *peer);
 
 /* True if a [user] section lets anyone else use the local socket. */
 bool rights_have_user_sections(const struct config *config);

@@ -164,7 +164,7 @@ static void query_on_batch(void *context, const char *origin,
 {
 	struct query *query = context;
 
-	if (ktr_filter_origin(query->answer.filter, origin))
+	if (ktr_request_wants(&query->answer.request, origin))
 		query_added(query, ktr_batch_queue_add(&query->backlog, origin,
 						       ktr_batch_ref(batch)));
 }
@@ -189,7 +189,7 @@ static void query_on_ahead(void *context, const char *origin,
 	int status = 0;
 
 	if (ktr_batch_has_loss(batch, KTR_LOSS_PENDING) ||
-	    !ktr_filter_origin(query->answer.filter, origin))
+	    !ktr_request_wants(&query->answer.request, origin))
 		return;
 	if (batch->end)
 		status = ktr_batch_cut(&open, batch, whole_ring, NULL);
@@ -252,11 +252,12 @@ query_queue_gaps(struct query *query, struct ktr_ledger_set *ledgers,
 	int status = 0;
 
 	for (size_t i = 0; !status && (origin = hub_origin(hub, i)); i++)
-		status = ktr_ledger_set_note_ledger(
-			ledgers, origin,
-			ktr_filter_origin(query->answer.filter, origin)
-				? cursors(hub, origin)
-				: NULL);
+		if (!ktr_request_hides(&query->answer.request, origin))
+			status = ktr_ledger_set_note_ledger(
+				ledgers, origin,
+				ktr_filter_origin(query->answer.filter, origin)
+					? cursors(hub, origin)
+					: NULL);
 	return status ? status
 		      : ktr_ledger_set_as_lost(ledgers, loss,
 					       &query->answer.in);
@@ -291,7 +292,7 @@ static int query_load_recent(struct query *query)
 	for (const struct ktr_queued_batch *queued =
 		     query->subscriber->subscribers->recent.first;
 	     queued && !status; queued = queued->next) {
-		if (!ktr_filter_origin(answer->filter, queued->text))
+		if (!ktr_request_wants(&answer->request, queued->text))
 			continue;
 		status = ktr_ledger_set_note(&answer->held, queued->text,
 					     queued->batch);
@@ -314,7 +315,7 @@ static int query_load_unfiltered(struct query *query)
 		query->subscriber->subscribers->context->hub, &all);
 
 	while ((queued = ktr_batch_queue_pop(&all)))
-		if (ktr_filter_origin(query->answer.filter, queued->text))
+		if (ktr_request_wants(&query->answer.request, queued->text))
 			ktr_batch_queue_push(&query->backlog, queued);
 		else
 			ktr_queued_batch_free(queued);
@@ -337,7 +338,10 @@ static int query_list_needed(struct query *query)
 		status = ktr_ledger_set_note(needed, queued->text,
 					     queued->batch);
 	for (size_t i = 0; (origin = hub_origin(hub, i)); i++) {
-		const struct ktr_ledger *ledger = hub_ledger(hub, origin);
+		const struct ktr_ledger *ledger =
+			ktr_request_wants(&query->answer.request, origin)
+				? hub_ledger(hub, origin)
+				: NULL;
 		const struct ktr_account *account = NULL;
 
 		while (!status && ledger &&

@@ -54,10 +54,18 @@ void subscriber_free(struct subscriber *subscriber);
 
 /*
  * Takes each KTR_FRAME_CURSOR and KTR_FRAME_QUERY, and answers or refuses it on
- * the connection. A query may follow one that has ended.
+ * the connection. A query may follow one that has ended. Its answer tells only
+ * of the hosts that match the globs in `hosts`.
  */
 void subscriber_frame(struct subscriber *subscriber,
-		      const struct ktr_frame *frame);
+		      const struct ktr_frame *frame, const char *hosts);
+
+/*
+ * After a reload: ends a query that may tell of other hosts than these, and
+ * closes its connection. A reader that follows then resumes with its new
+ * rights.
+ */
+void subscriber_limit(struct subscriber *subscriber, const char *hosts);
 
 /* Takes a KTR_FRAME_INTERRUPT. `subscriber` may be NULL. */
 void subscriber_interrupt(struct subscriber *subscriber);

@@ -155,5 +155,6 @@ void answer_clear(struct answer *answer)
 	ktr_ledger_set_clear(&answer->needed);
 	ktr_ledger_set_clear(&answer->sent);
 	ktr_filter_free(answer->filter);
+	free(answer->hosts);
 	answer_release_memory(answer);
 }

@@ -29,6 +29,7 @@ enum answer_phase {
 struct answer {
 	enum answer_phase phase;
 	struct ktr_filter *filter;
+	char *hosts; /* that the reader may see; NULL for all */
 	struct ktr_request request;
 	const char *store; /* the store's path, or NULL */
 	struct ktr_archive *archive;

@@ -11,6 +11,7 @@
 
 #include "proto/filter/filter.h"
 #include "proto/format/origin.h"
+#include "proto/format/origin_globs.h"
 #include "proto/query/question.h"
 
 /* The main hub's readers and the triggers' each have their own questions. */
@@ -57,6 +58,28 @@ static int query_parse(struct query *query, const Ktr__Pb__Query *message,
 		answer->request.count = message->count;
 	query->answer.follow = message->follow;
 	return 0;
+}
+
+static int query_limit(struct query *query, const char *hosts)
+{
+	struct answer *answer = &query->answer;
+
+	if (ktr_origin_globs_include(hosts, "*"))
+		return 0;
+	answer->request.hosts = answer->hosts = strdup(hosts);
+	return answer->hosts ? 0 : -ENOMEM;
+}
+
+void subscriber_limit(struct subscriber *subscriber, const char *hosts)
+{
+	const struct query *query = subscriber->query;
+
+	if (query &&
+	    !ktr_origin_globs_include(
+		    hosts, query->answer.hosts ? query->answer.hosts : "*"))
+		subscriber_fail(subscriber, -ECANCELED,
+				"the hosts that you may see have changed, so "
+				"the query must be made again");
 }
 
 bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b)
@@ -112,13 +135,16 @@ static int query_reserve_patterns(struct query *query, size_t wanted,
 }
 
 static void subscriber_on_query(struct subscriber *subscriber,
-				const Ktr__Pb__Query *message)
+				const Ktr__Pb__Query *message,
+				const char *hosts)
 {
 	struct query *query = query_new(subscriber);
 	struct ktr_error error = { "" };
 	int status = query ? query_parse(query, message, &error) : -ENOMEM;
 
 	subscriber->query = query;
+	if (!status)
+		status = query_limit(query, hosts);
 	if (!status)
 		status = query_reserve_patterns(
 			query, count_patterns(query, message->question),
@@ -155,7 +181,7 @@ static void subscriber_on_cursor(struct subscriber *subscriber,
 }
 
 void subscriber_frame(struct subscriber *subscriber,
-		      const struct ktr_frame *frame)
+		      const struct ktr_frame *frame, const char *hosts)
 {
 	void *message = subscriber->query ? NULL : ktr_message_read(frame);
 
@@ -169,7 +195,7 @@ void subscriber_frame(struct subscriber *subscriber,
 		return;
 	}
 	if (frame->type == KTR_FRAME_QUERY)
-		subscriber_on_query(subscriber, message);
+		subscriber_on_query(subscriber, message, hosts);
 	else
 		subscriber_on_cursor(subscriber, message);
 	ktr_message_free(message);

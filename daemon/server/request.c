@@ -7,6 +7,9 @@
 #include "daemon/server/request.h"
 
 #include <errno.h>
+#include <stdlib.h>
+
+#include "daemon/control/rights.h"
 
 static void request_fail(struct session *session, int status,
 			 const struct ktr_error *error)
@@ -75,6 +78,7 @@ void request_query(struct session *session, const struct ktr_frame *frame)
 	const struct server_env *env = session->shared->env;
 	struct subscribers *subscribers = env->subscribers;
 	struct ktr_error error;
+	char *hosts = NULL;
 	int status = 0;
 
 	if (frame->type == KTR_FRAME_QUERY) {
@@ -101,12 +105,26 @@ void request_query(struct session *session, const struct ktr_frame *frame)
 	if (status == 0 && session->subscriber == NULL)
 		session->subscriber =
 			subscriber_new(subscribers, session->connection);
-	if (status == 0 && session->subscriber == NULL)
+	if (status == 0 &&
+	    (session->subscriber == NULL ||
+	     (hosts = rights_seen_hosts(env->config, session->peer)) == NULL))
 		status = ktr_fail_memory(&error);
 	if (status != 0) {
 		request_fail(session, status, &error);
 		return;
 	}
 	subscriber_turn_to(session->subscriber, subscribers);
-	subscriber_frame(session->subscriber, frame);
+	subscriber_frame(session->subscriber, frame, hosts);
+	free(hosts);
+}
+
+void request_recheck(struct session *session)
+{
+	char *hosts;
+
+	if (session->subscriber == NULL)
+		return;
+	hosts = rights_seen_hosts(session->shared->env->config, session->peer);
+	subscriber_limit(session->subscriber, hosts != NULL ? hosts : "");
+	free(hosts);
 }

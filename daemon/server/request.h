@@ -18,4 +18,7 @@ void request_status(struct session *session, const void *message);
 /* Handles a Query, or one of the Cursors that come before it. */
 void request_query(struct session *session, const struct ktr_frame *frame);
 
+/* After a reload: ends a query that sees more hosts than its reader may. */
+void request_recheck(struct session *session);
+
 #endif

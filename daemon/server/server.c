@@ -414,12 +414,27 @@ void server_recheck(struct server *server)
 			ktr_connection_recheck(session->connection, env->tls);
 		if (session->state == SESSION_SENDING)
 			receiver_recheck(session);
+		if (session->state == SESSION_ASKING)
+			request_recheck(session);
 		if ((rights_roles(env->config, session->peer) &
 		     KTR_ROLE_ADMIN) == 0)
 			control_restore(session->shared->env->control,
 					&session->temp_enabled);
 	}
 	control_reloaded(env->control);
+}
+
+/*
+ * One who may see only some hosts is told of the senders of those names, and of
+ * no readers.
+ */
+static bool session_shows_to(const struct session *session,
+			     const struct ktr_peer *limited)
+{
+	return limited == NULL ||
+	       (is_sender(session->peer) &&
+		rights_cover_host(session->shared->env->config, limited,
+				  RIGHTS_TO_READ, session->peer->name));
 }
 
 void server_status(struct server *server, const struct ktr_peer *asker,
@@ -430,24 +445,30 @@ void server_status(struct server *server, const struct ktr_peer *asker,
 	ktr__pb__tally__init(&server->received_message);
 	ktr_message_set_tally(&server->received_message,
 			      &server->shared.received);
-	status->received = &server->received_message;
+	if (!status->limited)
+		status->received = &server->received_message;
 	status->peers = server->peer_messages;
 	TAILQ_FOREACH(session, &server->open, link) {
-		if (session->peer == asker || session->state == SESSION_CLOSING)
+		if (session->peer == asker ||
+		    session->state == SESSION_CLOSING ||
+		    !session_shows_to(session, status->limited ? asker : NULL))
 			continue;
 		status->peer_count++;
 		if (status->n_peers < STATUS_PEERS_MAX)
 			status->peers[status->n_peers++] =
-				session_report(session);
+				session_report(session, status->limited);
 	}
 }
 
-void server_warn(struct server *server, struct warnings *warnings)
+void server_warn(struct server *server, const struct ktr_peer *limited,
+		 struct warnings *warnings)
 {
 	struct session *session;
 	struct ktr_error text;
 
 	RB_FOREACH(session, sender_tree, &server->senders) {
+		if (!session_shows_to(session, limited))
+			continue;
 		if (describe_clone(session, &text))
 			warnings_add(warnings, "%s", text.text);
 		if (describe_expiry(session->peer, &text))

@@ -32,13 +32,18 @@ void server_recheck(struct server *server);
 
 /*
  * Fills in the peers, apart from `asker`, which may be NULL, and the count of
- * what was received. They stay valid until the loop runs again.
+ * what was received. They stay valid until the loop runs again. A status that
+ * is `limited` gets only the senders whose hosts the asker may see.
  */
 void server_status(struct server *server, const struct ktr_peer *asker,
 		   Ktr__Pb__Status *status);
 
-/* Adds the senders that share a name, and the peers that will expire soon. */
-void server_warn(struct server *server, struct warnings *warnings);
+/*
+ * Adds the senders that share a name or will expire soon: those that `limited`
+ * may see, or all if it is NULL.
+ */
+void server_warn(struct server *server, const struct ktr_peer *limited,
+		 struct warnings *warnings);
 
 /* Begins a shutdown: stops reading from senders, but still acknowledges. */
 void server_hold(struct server *server);

@@ -64,18 +64,18 @@ void session_refuse(struct session *session, Ktr__Pb__Error__Code code,
 	session_end(session, code, why);
 }
 
-Ktr__Pb__PeerStatus *session_report(struct session *session)
+Ktr__Pb__PeerStatus *session_report(struct session *session, bool limited)
 {
 	Ktr__Pb__PeerStatus *message = &session->message;
 	const struct ktr_peer *peer = session->peer;
 	const struct ktr_tally *tally = &session->received;
+	const unsigned int roles =
+		rights_roles(session->shared->env->config, peer);
 
 	ktr__pb__peer_status__init(message);
 	message->name = (char *)(peer->local ? peer->claimed.name : peer->name);
 	message->address = (char *)peer->address;
-	message->roles = (char *)ktr_roles_print(
-		rights_roles(session->shared->env->config, peer),
-		session->roles);
+	message->roles = (char *)ktr_roles_print(roles, session->roles);
 	message->purpose = peer->purpose;
 	message->since_ns = peer->since_ns;
 	message->expiry_s = (uint64_t)peer->expiry_s;
@@ -87,6 +87,7 @@ Ktr__Pb__PeerStatus *session_report(struct session *session)
 	}
 	ktr__pb__tally__init(&session->tally_message);
 	ktr_message_set_tally(&session->tally_message, tally);
-	message->tally = &session->tally_message;
+	if (!limited || !(roles & KTR_ROLE_RELAY))
+		message->tally = &session->tally_message;
 	return message;
 }

@@ -77,7 +77,10 @@ void session_refuse(struct session *session, Ktr__Pb__Error__Code code,
 /* Logs something that the peer was denied, and leaves the connection open. */
 void session_log_refusal(struct session *session, const char *why);
 
-/* Returns the peer's status, which is valid until the loop runs again. */
-Ktr__Pb__PeerStatus *session_report(struct session *session);
+/*
+ * Returns the peer's status, which is valid until the loop runs again. If it is
+ * `limited`, a relay has no tally, since that is a sum over hosts.
+ */
+Ktr__Pb__PeerStatus *session_report(struct session *session, bool limited);
 
 #endif

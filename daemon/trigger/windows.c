@@ -552,8 +552,13 @@ void windows_report(struct windows *windows, Ktr__Pb__Status *status)
 		message->last_ns = counts->last_ns;
 		status->triggers[i] = message;
 	}
-	/* The last freeze matters only while a local source records nothing. */
-	for (size_t i = 0; i < status->n_sources; i++)
+}
+
+/* The last freeze matters only while a local source records nothing. */
+void windows_report_freeze(const struct windows *windows,
+			   Ktr__Pb__Status *status)
+{
+	for (size_t i = 0; windows != NULL && i < status->n_sources; i++)
 		if (!status->sources[i]->remote &&
 		    status->sources[i]->mask == 0)
 			status->frozen =

@@ -35,10 +35,12 @@ const struct context *windows_context(const struct windows *windows);
 struct subscribers *windows_subscribers(const struct windows *windows);
 
 /*
- * Fills the triggers' part of a status whose sources are already filled in. It
- * stays valid until the loop runs again. `windows` may be NULL.
+ * These fill the triggers' parts of a status, which stay valid until the loop
+ * runs again. The second needs the status's sources. `windows` may be NULL.
  */
 void windows_report(struct windows *windows, Ktr__Pb__Status *status);
+void windows_report_freeze(const struct windows *windows,
+			   Ktr__Pb__Status *status);
 
 /*
  * Call this once the main hub admits no more. It stores the open windows, and

@@ -8,12 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-			      "abcdefghijklmnopqrstuvwxyz0123456789._-";
-
 bool ktr_origin_valid(const char *name)
 {
-	const size_t length = strspn(name, allowed);
+	const size_t length = strspn(name, KTR_ORIGIN_CHARACTERS);
 
 	return length >= 1 && length <= KTR_ORIGIN_MAX &&
 	       name[length] == '\0' && name[0] != '.' && name[0] != '-';
@@ -21,7 +18,7 @@ bool ktr_origin_valid(const char *name)
 
 void ktr_origin_mend(char name[KTR_ORIGIN_MAX + 1])
 {
-	for (char *c = name; *(c += strspn(c, allowed)) != '\0';)
+	for (char *c = name; *(c += strspn(c, KTR_ORIGIN_CHARACTERS)) != '\0';)
 		*c = '_';
 	if (!ktr_origin_valid(name))
 		memcpy(name, "localhost", sizeof("localhost"));

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 
 #define KTR_ORIGIN_MAX 64
+#define KTR_ORIGIN_CHARACTERS \
+	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 #define KTR_ORIGIN_RULE                                                       \
 	"1 to 64 letters, digits, '.', '_' or '-', not starting with '.' or " \
 	"'-'"

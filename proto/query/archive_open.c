@@ -33,7 +33,8 @@ static int archive_add_side(struct ktr_archive *archive, const char *folder,
 			: -ENOMEM;
 }
 
-/* Lists the origin in `held` even if the filter leaves it out. */
+/* Lists the origin in `held` even if the filter leaves it out, unless it is
+ * hidden. */
 static int archive_add(struct ktr_archive *archive, const char *path,
 		       const char *origin, bool single_file,
 		       struct ktr_error *error)
@@ -41,6 +42,8 @@ static int archive_add(struct ktr_archive *archive, const char *path,
 	struct ktr_side_overlap *overlap = NULL;
 	int status;
 
+	if (ktr_request_hides(archive->request, origin))
+		return 0;
 	if (!ktr_ledger_set_get(archive->held, origin))
 		return -ENOMEM;
 	if (!ktr_filter_origin(archive->request->filter, origin))
@@ -56,7 +59,10 @@ static int archive_add(struct ktr_archive *archive, const char *path,
 		single_file, error);
 }
 
-/* Adds every origin, and the file that accounts for those that were removed. */
+/*
+ * Adds every origin, and the file that accounts for those that were removed.
+ * Its count is a sum, of which hidden hosts may be part.
+ */
 static int archive_add_store(struct ktr_archive *archive, const char *path,
 			     struct ktr_error *error)
 {
@@ -78,7 +84,8 @@ static int archive_add_store(struct ktr_archive *archive, const char *path,
 					     false, error);
 	}
 	free(origins);
-	if (!status && !ktr_layout_join(removed, path, KTR_LAYOUT_FORGOTTEN) &&
+	if (!status && !archive->request->hosts &&
+	    !ktr_layout_join(removed, path, KTR_LAYOUT_FORGOTTEN) &&
 	    access(removed, F_OK) == 0)
 		status = archive_add(archive, removed,
 				     KTR_LAYOUT_FORGOTTEN_ORIGIN, true, error);

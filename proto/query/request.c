@@ -9,9 +9,22 @@
 #include <string.h>
 
 #include "proto/filter/filter.h"
+#include "proto/format/origin_globs.h"
 #include "proto/format/rewrite.h"
 
 _Static_assert(KTR_FILTER_PAIRS_MAX <= KTR_TERM_LIST_MAX, "terms");
+
+bool ktr_request_hides(const struct ktr_request *request, const char *origin)
+{
+	return request->hosts &&
+	       !ktr_origin_globs_match(request->hosts, origin);
+}
+
+bool ktr_request_wants(const struct ktr_request *request, const char *origin)
+{
+	return !ktr_request_hides(request, origin) &&
+	       ktr_filter_origin(request->filter, origin);
+}
 
 void ktr_term_list_add(struct ktr_term_list *terms, const char *key,
 		       const char *value)

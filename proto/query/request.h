@@ -18,6 +18,8 @@ struct ktr_filter;
 
 struct ktr_request {
 	const struct ktr_filter *filter;
+	/* NULL, or globs. It is as if the source had no other hosts. */
+	const char *hosts;
 	uint64_t count; /* at least the newest so many, or KTR_VIEW_* */
 	/* NULL, or what the reader has, pruned up to resume_ns. */
 	const struct ktr_ledger_set *resume;
@@ -34,6 +36,14 @@ struct ktr_request {
 	bool for_scan;
 	bool without_alq; /* ALQ's events count as filtered */
 };
+
+/*
+ * True if the request's `hosts` hide the origin. A host that only the filter
+ * leaves out is still named in the answer, but a hidden one is not.
+ */
+bool ktr_request_hides(const struct ktr_request *request, const char *origin);
+/* True if the origin is not hidden, and passes the filter. */
+bool ktr_request_wants(const struct ktr_request *request, const char *origin);
 
 /* A request's pairs as messages, which borrow the strings. */
 #define KTR_TERM_LIST_MAX 48

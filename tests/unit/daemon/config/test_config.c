@@ -6,11 +6,13 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "daemon/config/config.h"
 #include "daemon/control/rights.h"
+#include "proto/format/origin_globs.h"
 #include "proto/util/paths.h"
 #include "proto/util/value.h"
 #include "tests/unit/support/suite.h"
@@ -196,6 +198,18 @@ static const char *const wrong_files[][2] = {
 	{ "[store]\nmask = all\n", "k.conf:2: mask: this section takes" },
 	{ "[store]\ngrep = (\n", "k.conf:2: grep: " },
 	{ "[peer a]\nrole = boss\n", "k.conf:2: role: " },
+	{ "[peer a]\nhosts =\n", "k.conf:2: hosts: the value is empty" },
+	{ "[peer a]\nhosts = , ,\n", "k.conf:2: hosts: the value is empty" },
+	{ "[peer a]\nhosts = # web1\n", "k.conf:2: hosts: the value is empty" },
+	{ "[peer a]\nhots = web1\n", "k.conf:2: hots: unknown key" },
+	{ "[peer a]\nhosts = web *\n", "k.conf:2: hosts: a lone *" },
+	{ "[peer a]\nhosts = w*, !w1\n", "k.conf:2: hosts: '!w1' matches no" },
+	{ "[peer a]\nhosts = w*,-w1\n", "k.conf:2: hosts: '-w1' matches no" },
+	{ "[peer a]\nhosts = w[1,2]\n", "k.conf:2: hosts: 'w[1' matches no" },
+	{ "[peer a]\nhosts = w1; w2\n", "k.conf:2: hosts: 'w1;' matches no" },
+	{ "[peer a]\nhosts = All\n", "k.conf:2: hosts: write *" },
+	{ "[peer a, b]\nhosts = w\n", "k.conf:2: hosts: [peer a, b] is one" },
+	{ "hosts = web1\n", "k.conf:1: hosts: unknown key" },
 	{ "[user root]\nrole = sender\n", "k.conf:2: role: a local user" },
 	{ "[user no such]\n", "k.conf:1: there is no user" },
 	{ "\n[forward localhost]\n", "k.conf:2: forward: traces never cross" },
@@ -264,6 +278,67 @@ START_TEST(sections_grant_roles_and_origins)
 }
 END_TEST
 
+/* The rights of the admin "ann" over these hosts: steer, read or none. */
+static const char *const probed_hosts[] = { "web1", "WEB2", "db1", "none" };
+static const char *const host_rights[][2] = {
+	{ "", "ssss" },
+	{ "[peer bob]\nhosts = web*\n", "ssss" },
+	{ "[peer ann]\norigins = web*\n", "ssss" },
+	{ "[peer ann]\nhosts = *\n", "ssss" },
+	{ "[peer ANN]\nHosts = Web*\n", "ss--" },
+	{ "[peer ann]\nhost = web[!1] db?\n", "-ss-" },
+	{ "[peer ann]\nhosts = web1\nhosts = db1,\n", "s-s-" },
+	{ "[peer ann]\nhosts = web\n", "----" },
+	{ "[peer ann]\nhosts = None\n", "----" },
+	{ "[peer ann]\nhosts = web1\norigins = *\n", "s---" },
+	{ "[peer *]\nrole = admin\n[peer ann]\nhosts = web1\n", "s---" },
+	{ "[peer *]\nhosts = none\n[peer a*]\nhosts = db1\n", "--s-" },
+	{ "[peer ann]\nrole = reader\nhosts = web*\n", "rr--" },
+	{ "[peer ann]\nrole = reader, admin\nhosts = web*\n", "ss--" },
+	{ "[peer *]\nrole = reader\nhosts = *\n[peer ann]\nhosts = db1\n",
+	  "rrsr" },
+};
+
+START_TEST(sections_limit_the_hosts)
+{
+	struct config *config = load_text(host_rights[_i][0]);
+	const char *expected = host_rights[_i][1];
+	struct ktr_peer ann = { .name = "ann", .roles = KTR_ROLE_ADMIN };
+	char *seen = rights_seen_hosts(config, &ann);
+
+	for (int i = 0; i < COUNT(probed_hosts); i++) {
+		const char *host = probed_hosts[i];
+
+		ck_assert(rights_cover_host(config, &ann, RIGHTS_TO_READ,
+					    host) == (expected[i] != '-'));
+		ck_assert(ktr_origin_globs_match(seen, host) ==
+			  (expected[i] != '-'));
+		ck_assert_int_eq(rights_require_host(config, &ann,
+						     KTR_ROLE_ADMIN, host,
+						     "act", &error),
+				 expected[i] == 's' ? 0 : -EACCES);
+	}
+	ck_assert(rights_see_all(config, &ann) == !strchr(expected, '-'));
+	free(seen);
+	config_free(config);
+}
+END_TEST
+
+START_TEST(hosts_give_no_role_and_no_origins)
+{
+	struct config *config = load_text("[peer *]\nhosts = web*\n");
+	struct ktr_peer peer = { .name = "gate", .roles = KTR_ROLE_RELAY };
+
+	ck_assert_int_eq(rights_check_origin(config, &peer, "web1", &error),
+			 -EACCES);
+	ck_assert(!rights_cover_host(config, &peer, RIGHTS_TO_READ, "web1"));
+	peer.roles = KTR_ROLE_READER;
+	ck_assert(rights_cover_host(config, &peer, RIGHTS_TO_READ, "web1"));
+	ck_assert(!rights_cover_host(config, &peer, KTR_ROLE_ADMIN, "web1"));
+	config_free(config);
+}
+END_TEST
+
 START_TEST(local_rights_follow_the_user)
 {
 	struct config *config = load_text("[peer *]\nrole = admin\n");
@@ -294,5 +369,8 @@ void suite_fill(TCase *tests)
 	tcase_add_test(tests, a_file_that_is_not_text_is_refused);
 	tcase_add_test(tests, a_wrong_flag_is_a_usage_error);
 	tcase_add_test(tests, sections_grant_roles_and_origins);
+	tcase_add_loop_test(tests, sections_limit_the_hosts, 0,
+			    COUNT(host_rights));
+	tcase_add_test(tests, hosts_give_no_role_and_no_origins);
 	tcase_add_test(tests, local_rights_follow_the_user);
 }
