@@ -138,6 +138,20 @@ void *ktr_message_unpack(const ProtobufCMessageDescriptor *descriptor,
 						: BUDGET_MAX_BYTES);
 }
 
+void *ktr_message_copy(const ProtobufCMessage *message)
+{
+	const size_t bytes = protobuf_c_message_get_packed_size(message);
+	uint8_t *packed = malloc(bytes + 1);
+	void *copy = NULL;
+
+	if (packed != NULL)
+		copy = protobuf_c_message_unpack(
+			message->descriptor, NULL,
+			protobuf_c_message_pack(message, packed), packed);
+	free(packed);
+	return copy;
+}
+
 void ktr_message_free(void *message)
 {
 	if (message != NULL)

@@ -71,6 +71,8 @@ void *ktr_message_unpack(const ProtobufCMessageDescriptor *descriptor,
 void *ktr_message_unpack_within(const ProtobufCMessageDescriptor *descriptor,
 				const uint8_t *data, size_t bytes,
 				size_t budget_bytes);
+/* A copy that is freed like an unpacked message, or NULL without memory. */
+void *ktr_message_copy(const ProtobufCMessage *message);
 void ktr_message_free(void *message);
 
 #endif

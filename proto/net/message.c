@@ -34,6 +34,9 @@ static const ProtobufCMessageDescriptor
 		[KTR_FRAME_PART] = &ktr__pb__part__descriptor,
 		[KTR_FRAME_ANSWER] = &ktr__pb__answer__descriptor,
 		[KTR_FRAME_INTERRUPT] = &ktr__pb__interrupt__descriptor,
+		[KTR_FRAME_SWITCH] = &ktr__pb__switch__descriptor,
+		[KTR_FRAME_SITES] = &ktr__pb__sites__descriptor,
+		[KTR_FRAME_SITE_LIST] = &ktr__pb__site_list__descriptor,
 	};
 
 uint16_t ktr_message_type(const ProtobufCMessage *message)
