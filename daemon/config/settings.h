@@ -42,6 +42,7 @@ enum option_id {
 	OPTION_TLS,
 	OPTION_LISTEN,
 	OPTION_FORWARD,
+	OPTION_REMOTE_CONTROL,
 	OPTION_MAX_CONNECTIONS,
 	OPTION_METRICS,
 	OPTION_WINDOWS_SIZE,
@@ -90,6 +91,7 @@ struct config {
 	bool daemon;
 	bool help;
 	bool version;
+	bool remote_control; /* it takes commands from its collectors */
 	char *pidfile;
 	char *dump;
 	char *user;

@@ -57,6 +57,8 @@ struct ktr_peer {
 	int64_t expiry_s; /* of its chain, in Unix time; 0 if local */
 	int64_t since_ns;
 	int64_t clock_offset_ns; /* the peer's clock minus ours */
+	/* Only for the caller of a command: the collector that it came from. */
+	const char *via;
 };
 
 struct ktr_connection_handlers {

@@ -31,6 +31,9 @@ static const ProtobufCMessageDescriptor
 			&ktr__pb__status_request__descriptor,
 		[KTR_FRAME_STATUS] = &ktr__pb__status__descriptor,
 		[KTR_FRAME_PROGRESS] = &ktr__pb__progress__descriptor,
+		[KTR_FRAME_COMMAND] = &ktr__pb__command__descriptor,
+		[KTR_FRAME_COMMAND_RESULT] =
+			&ktr__pb__command_result__descriptor,
 		[KTR_FRAME_PART] = &ktr__pb__part__descriptor,
 		[KTR_FRAME_ANSWER] = &ktr__pb__answer__descriptor,
 		[KTR_FRAME_INTERRUPT] = &ktr__pb__interrupt__descriptor,
