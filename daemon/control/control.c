@@ -34,12 +34,22 @@ static int require_admin(const struct control *control,
 				   control->name, action, error);
 }
 
+/* To one who may not see this host, the daemon is a collector with no source.
+ */
 static int require_reader(const struct control *control,
 			  const struct ktr_peer *caller, const char *action,
 			  struct ktr_error *error)
 {
-	return rights_require_host(control->config, caller, RIGHTS_TO_READ,
-				   control->name, action, error);
+	if (rights_cover_host(control->config, caller, RIGHTS_TO_READ,
+			      control->name))
+		return 0;
+	if (rights_require(control->config, caller, RIGHTS_TO_READ, action,
+			   error) != 0)
+		return -EACCES;
+	return ktr_fail(error, -EINVAL,
+			"%s has no source that you may see; name one of your "
+			"hosts with --host",
+			control->name);
 }
 
 static int no_source(const struct control *control, const char *path,
