@@ -79,9 +79,12 @@ enum command_status invocation_mask(const struct invocation *call,
 {
 	const char *text = invocation_value(call, name);
 	struct ktr_error error;
+	struct ktr_mask parsed;
 
-	if (text == NULL || ktr_mask_parse(NULL, text, strlen(text), mask,
-					   KTR_WHY(&error)) == 0)
+	if (text == NULL)
 		return COMMAND_OK;
-	return command_misuse(call, "--%s: %s", name, error.text);
+	if (ktr_mask_parse(text, strlen(text), &parsed, KTR_WHY(&error)) != 0)
+		return command_misuse(call, "--%s: %s", name, error.text);
+	*mask = parsed.bits;
+	return COMMAND_OK;
 }

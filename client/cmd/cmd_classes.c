@@ -58,7 +58,7 @@ static void print_heading(void)
 static void start_row(unsigned int bit, const char *compiled,
 		      const char *enabled)
 {
-	const char *name = ktr_class_name(NULL, bit);
+	const char *name = ktr_class_name(bit);
 
 	printf("%-8s %#18" PRIx64 "  %-8s  %-7s  ", name != NULL ? name : "-",
 	       UINT64_C(1) << bit, compiled, enabled);
@@ -91,7 +91,7 @@ static void print_live(const char *source, uint64_t compile, uint64_t mask,
 		const uint64_t value = UINT64_C(1) << bit;
 		const char *provided = provider_of(value & compile);
 
-		if (ktr_class_name(NULL, bit) == NULL)
+		if (ktr_class_name(bit) == NULL)
 			continue;
 		start_row(bit, compile & value ? "yes" : "no",
 			  mask & value ? "yes" : "no");
@@ -102,7 +102,7 @@ static void print_live(const char *source, uint64_t compile, uint64_t mask,
 		else if (kernel)
 			puts(provided != NULL ? provided : "-");
 		else
-			print_program_calls(ktr_class_name(NULL, bit));
+			print_program_calls(ktr_class_name(bit));
 	}
 }
 
@@ -155,7 +155,7 @@ static void print_counts(const uint64_t counts[CLASS_BITS],
 		const char *provided =
 			provider_of(with_providers & UINT64_C(1) << bit);
 
-		if (ktr_class_name(NULL, bit) == NULL && counts[bit] == 0)
+		if (ktr_class_name(bit) == NULL && counts[bit] == 0)
 			continue;
 		start_row(bit, "-", "-");
 		printf("%" PRIu64 " event%s%s%s\n", counts[bit],
@@ -194,7 +194,7 @@ static void print_event(void *context, const char *event)
 	const int bit = __builtin_ctzll(ktr_event_class_of(event));
 
 	(void)context;
-	printf("%-8s %s\n", ktr_class_name(NULL, (unsigned int)bit), event);
+	printf("%-8s %s\n", ktr_class_name((unsigned int)bit), event);
 }
 
 /* Lists the tracepoints of this machine that the operands match, or all. */

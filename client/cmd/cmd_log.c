@@ -10,15 +10,14 @@
 #include "kernel/core/mask.h"
 
 static enum command_status parse_class(const struct invocation *call,
-				       uint64_t *classes)
+				       struct ktr_mask *classes)
 {
 	const char *word = call->operands[0];
 	struct ktr_error error;
 
-	if (ktr_mask_parse(NULL, word, strlen(word), classes,
-			   KTR_WHY(&error)) != 0)
+	if (ktr_mask_parse(word, strlen(word), classes, KTR_WHY(&error)) != 0)
 		return command_misuse(call, "%s", error.text);
-	if (*classes == 0)
+	if (ktr_mask_gate(classes) == 0)
 		return command_misuse(call, "a marker needs a class, such as "
 					    "gen");
 	return COMMAND_OK;
@@ -30,7 +29,7 @@ static enum command_status log_run(const struct invocation *call)
 	struct ktr_text text = ktr_text_over(buffer, sizeof(buffer));
 	struct control control;
 	struct ktr_error error;
-	uint64_t classes;
+	struct ktr_mask classes;
 	bool recorded;
 	int result;
 
@@ -48,13 +47,13 @@ static enum command_status log_run(const struct invocation *call)
 	if (control_open(&control, call->source, call->tls, CONTROL_WRITE,
 			 &error) != 0)
 		return command_fail("%s", error.text);
-	result = control_log(&control, classes, ktr_text_string(&text),
+	result = control_log(&control, classes.bits, ktr_text_string(&text),
 			     &recorded, &error);
 	control_close(&control);
 	if (result != 0)
 		return command_fail("%s", error.text);
 	if (!recorded)
-		explain_unrecorded(call, classes);
+		explain_unrecorded(call, classes.bits);
 	return COMMAND_OK;
 }
 

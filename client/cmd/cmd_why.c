@@ -137,7 +137,7 @@ static void print_track(const struct why_track *track, size_t events,
 				     TIME_OF_DAY_AT,
 			     TIME_OF_DAY_BYTES);
 		ktr_text_add_char(out, ' ');
-		ktr_mask_print(NULL, event->classes, out);
+		ktr_bits_print(event->classes, out);
 		ktr_text_add_string(out, ": ");
 		ktr_text_add_string(out, event->message.text);
 		ktr_text_add_char(out, '\n');

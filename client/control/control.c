@@ -300,9 +300,9 @@ int control_tune(struct control *control, enum ktr_tunable tunable,
 int control_set_mask(struct ktr_source *source, uint64_t mask,
 		     struct ktr_error *error)
 {
-	return ktr_source_set(source, KTR_TUNE_MASK,
-			      &(const union ktr_value){ .number = mask }, 0,
-			      error);
+	return ktr_source_set(
+		source, KTR_TUNE_MASK,
+		&(const union ktr_value){ .mask = { .bits = mask } }, 0, error);
 }
 
 static int log_daemon(struct control *control, uint64_t classes,

@@ -58,7 +58,7 @@ static void make_site(struct ktr_text *out, const struct ktr_view_item *item)
 	const struct ktr_site_info *site = item->event->site;
 
 	ktr_text_add_string(out, ",\"class\":\"");
-	ktr_mask_print(NULL, site->classes, out);
+	ktr_classes_print(site->classes, site->own_classes, out);
 	ktr_text_add_string(out, "\",\"file\":");
 	json_add_string(out, site->file, site->file_bytes);
 	add_number(out, ",\"line\":", site->line);

@@ -96,7 +96,8 @@ static void make_thread(struct ktr_text *out, const struct ktr_view_item *item)
 static void make_site(struct ktr_text *out, const struct ktr_view_item *item)
 {
 	ktr_text_add_char(out, ' ');
-	ktr_mask_print(NULL, item->event->site->classes, out);
+	ktr_classes_print(item->event->site->classes,
+			  item->event->site->own_classes, out);
 	ktr_text_add_string(out, ": ");
 }
 

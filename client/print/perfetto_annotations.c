@@ -157,7 +157,7 @@ void annotations_describe(struct annotations *annotations,
 	struct ktr_text texts =
 		ktr_text_over(annotations->text, sizeof(annotations->text));
 
-	ktr_mask_print(NULL, site->classes, &classes);
+	ktr_classes_print(site->classes, site->own_classes, &classes);
 	event->categories = annotations->categories;
 	if (site->classes != 0)
 		event->categories[event->n_categories++] =

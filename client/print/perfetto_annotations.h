@@ -19,7 +19,7 @@ struct annotations {
 	Ktr__Perfetto__Annotation *list[ANNOTATIONS_MAX];
 	size_t count;
 	char *categories[2];
-	char classes[KTR_MASK_TEXT_BYTES];
+	char classes[KTR_CLASSES_TEXT_BYTES];
 	/* The site, and the fields' names and texts with their marks. */
 	char text[KTR_NAMES_MAX + (KTR_NAME_MAX + 16) * ANNOTATIONS_MAX +
 		  KTR_ESCAPE_GROWTH * (KTR_FILE_MAX + KTR_EVENT_TEXT_MAX)];

@@ -52,6 +52,10 @@ static void make_site(struct site_prefix *prefix,
 	site.file = memcpy(prefix->file, site.file, site.file_bytes);
 	if (site.names_bytes > 0)
 		site.names = memcpy(prefix->note, site.names, site.names_bytes);
+	if (site.own_classes.bytes > 0)
+		site.own_classes.at =
+			memcpy(prefix->own_classes, site.own_classes.at,
+			       site.own_classes.bytes);
 	compiled_format_init(&prefix->compiled_format,
 			     ktr_writer_kind(item->stream->writer)->dialect,
 			     &site);

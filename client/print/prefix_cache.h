@@ -25,7 +25,7 @@
 #define PREFIX_ORIGIN_BYTES 65
 #define PREFIX_THREAD_BYTES 768
 #define PREFIX_SITE_BYTES \
-	(KTR_MASK_TEXT_BYTES + JSON_GROWTH * KTR_FILE_MAX + 64)
+	(KTR_CLASSES_TEXT_BYTES + JSON_GROWTH * KTR_FILE_MAX + 64)
 #define PREFIX_SECOND_BYTES (KTR_TIME_TEXT_LENGTH - sizeof("123456789Z") + 1)
 
 /* Appends the text to cache for an item. It is called only on a miss. */
@@ -51,6 +51,7 @@ struct site_prefix {
 	uint32_t named;		      /* a bit for each value that has a name */
 	struct ktr_value_names names; /* in `note`, or the format's copy */
 	char note[KTR_NAMES_MAX + FAST_TEXT_SLACK];
+	char own_classes[KTR_CLASS_LIST_MAX];
 };
 
 struct site_address {

@@ -166,7 +166,7 @@ void report_mask(struct report *report, const char *name, uint64_t mask)
 	char buffer[KTR_MASK_TEXT_BYTES];
 	struct ktr_text text = ktr_text_over(buffer, sizeof(buffer));
 
-	ktr_mask_print(NULL, mask, &text);
+	ktr_bits_print(mask, &text);
 	report_text(report, name, text.data, text.length);
 }
 

@@ -32,7 +32,7 @@ static void add_site_columns(struct ktr_text *out,
 	const char *slash = memrchr(site->file, '/', site->file_bytes);
 	const char *name = slash != NULL ? slash + 1 : site->file;
 
-	ktr_mask_print(NULL, site->classes, out);
+	ktr_classes_print(site->classes, site->own_classes, out);
 	end_cell(out, CLASS_COLUMNS);
 	ktr_escape(out, name, site->file_bytes - (size_t)(name - site->file));
 	if (!ktr_site_is_tracepoint(site)) {

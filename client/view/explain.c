@@ -29,7 +29,7 @@ static struct phrase classes_of(uint64_t mask)
 	struct phrase phrase;
 	struct ktr_text out = ktr_text_over(phrase.text, sizeof(phrase.text));
 
-	ktr_mask_print(NULL, mask, &out);
+	ktr_bits_print(mask, &out);
 	ktr_text_string(&out);
 	return phrase;
 }
@@ -117,18 +117,20 @@ static bool explain_classes(const struct invocation *call,
 {
 	const char *text = invocation_value(call, "class");
 	struct ktr_error ignored;
-	uint64_t wanted, mask;
+	struct ktr_mask wanted;
+	uint64_t mask;
 
 	if (text == NULL || view_status->kinds == KTR_VIEW_FILES ||
-	    ktr_mask_parse(NULL, text, strlen(text), &wanted,
-			   KTR_WHY(&ignored)) != 0 ||
-	    (wanted & ~KTR_LOG) == 0 || !find_mask(call, &mask) || mask == 0 ||
-	    (mask & wanted) != 0)
+	    ktr_mask_parse(text, strlen(text), &wanted, KTR_WHY(&ignored)) !=
+		    0 ||
+	    (wanted.bits & ~KTR_LOG) == 0 || !find_mask(call, &mask) ||
+	    mask == 0 || (mask & wanted.bits) != 0)
 		return false;
 	command_warn("no event in %s matches: the class mask is %s; run '%s "
 		     "sysctl mask=%s'",
 		     view_status->name, classes_of(mask).text,
-		     ktrctl_for(call).text, classes_of(mask | wanted).text);
+		     ktrctl_for(call).text,
+		     classes_of(mask | wanted.bits).text);
 	return true;
 }
 

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/format/event_access.h"
+
 static size_t arg_bytes(const struct ktr_event *event, uint32_t index)
 {
 	return ktr_kind_is_text(event->site->kinds[index])
@@ -18,8 +20,7 @@ static size_t arg_bytes(const struct ktr_event *event, uint32_t index)
 static size_t event_text_bytes(const struct ktr_event *event)
 {
 	const struct ktr_site_info *site = event->site;
-	size_t bytes = (size_t)site->file_bytes + site->format_bytes +
-		       site->names_bytes;
+	size_t bytes = ktr_site_text_bytes(site);
 
 	for (uint32_t i = 0; i < site->nargs; i++)
 		bytes += arg_bytes(event, i);
@@ -41,10 +42,7 @@ static void copy_event(struct item_copy *copy, const struct ktr_event *event,
 {
 	const struct ktr_site_info *site = event->site;
 
-	copy->site = *site;
-	copy->site.file = put_text(&to, site->file, site->file_bytes);
-	copy->site.format = put_text(&to, site->format, site->format_bytes);
-	copy->site.names = put_text(&to, site->names, site->names_bytes);
+	to = ktr_site_copy(&copy->site, site, to);
 	copy->thread = *event->thread;
 	copy->anchor = *event->anchor;
 	memcpy(&copy->event, event, offsetof(struct ktr_event, args));

@@ -47,8 +47,7 @@ int option_parse_name(void *field, const char *value, struct ktr_error *error)
 
 int option_parse_mask(void *field, const char *value, struct ktr_error *error)
 {
-	return ktr_mask_parse(NULL, value, strlen(value), field,
-			      KTR_WHY(error));
+	return ktr_mask_parse(value, strlen(value), field, KTR_WHY(error));
 }
 
 int option_parse_cpumask(void *field, const char *value,

@@ -99,7 +99,7 @@ struct config {
 	char *store;
 	char *socket;
 	char *tls;
-	uint64_t mask;
+	struct ktr_mask mask;
 	struct ktr_cpumask cpumask;
 	int64_t latency_ns; /* how long an event may wait in its ring */
 	uint64_t rotate_bytes;

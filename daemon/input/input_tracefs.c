@@ -158,7 +158,8 @@ static int tracefs_prepare(struct input *input, const struct config *config,
 	return status != 0
 		       ? status
 		       : ktr_tracefs_prepare(tracefs_of(input),
-					     selects ? config->mask : 0, error);
+					     selects ? config->mask.bits : 0,
+					     error);
 }
 
 static void tracefs_abandon(struct input *input)

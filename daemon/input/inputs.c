@@ -332,7 +332,7 @@ void inputs_warn(const struct inputs *inputs, struct warnings *warnings)
 	if (classes == 0 || list_has_device(&inputs->current) ||
 	    list_find(&inputs->current, KTR_TRACEFS_NAME) != NULL)
 		return;
-	ktr_mask_print(NULL, classes, &names);
+	ktr_bits_print(classes, &names);
 	if (chosen)
 		warnings_add(warnings,
 			     "the mask has %s, but no source reads the kernel; "

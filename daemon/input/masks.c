@@ -39,7 +39,7 @@ bool masks_classes_change(const struct config *config,
 {
 	return config_has(config, OPTION_MASK) &&
 	       (before == NULL || !config_has(before, OPTION_MASK) ||
-		before->mask != config->mask);
+		!ktr_mask_equal(&before->mask, &config->mask));
 }
 
 static bool cpus_change(const struct config *config,
@@ -77,11 +77,12 @@ int masks_apply(struct ktr_source *source, const struct config *config,
 	if (cpus_change(config, before))
 		status =
 			set_mask(source, config, OPTION_CPUMASK, &value, error);
-	value = (union ktr_value){ .number = config->mask };
+	value = (union ktr_value){ .mask = config->mask };
 	if (status == 0 && masks_classes_change(config, before)) {
 		status = set_mask(source, config, OPTION_MASK, &value, error);
 		if (status == 0)
-			warn_of_missing_classes(source, config->mask);
+			warn_of_missing_classes(source,
+						ktr_mask_gate(&config->mask));
 	}
 	return status;
 }

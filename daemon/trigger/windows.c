@@ -150,7 +150,7 @@ static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
 		if (ktr_source_get(handle, KTR_TUNE_MASK, &value, &error) !=
 			    0 ||
 		    ktr_source_set(handle, KTR_TUNE_MASK,
-				   &(const union ktr_value){ 0 }, 0,
+				   &(const union ktr_value){ .mask = { 0 } }, 0,
 				   &error) != 0)
 			log_error("trigger %s cannot freeze: %s",
 				  windows->freezer, error.text);
@@ -158,7 +158,7 @@ static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
 	}
 	windows->frozen_ns = ktr_time_now();
 	windows->frozen_ms = ktr_os_now_ms();
-	ktr_mask_print(NULL, classes != 0 ? classes : KTR_ALL, &mask);
+	ktr_bits_print(classes != 0 ? classes : KTR_ALL, &mask);
 	ktr_fail(&windows->status.frozen, 0,
 		 "trigger %s froze the rings at %s; 'ktrctl sysctl mask=%s' "
 		 "thaws them",

@@ -137,10 +137,10 @@ static void builder_flush(struct page_builder *builder)
 	builder_start(builder, builder->first_seq + builder->events);
 }
 
-static size_t site_words(uint32_t file_bytes, uint32_t format_bytes)
+/* The words of an id and an entry of so many bytes. */
+static size_t site_words(size_t entry_bytes)
 {
-	return 1 + (sizeof(struct ktr_site_entry) + file_bytes + format_bytes +
-		    7) / 8;
+	return 1 + (entry_bytes + 7) / 8;
 }
 
 /* Returns the word that holds an entry's id, or 0. */
@@ -153,7 +153,8 @@ static size_t builder_find(const struct page_builder *builder, uint32_t id)
 		struct ktr_site_entry entry;
 
 		memcpy(&entry, &page[at + 1], sizeof(entry));
-		at += site_words(entry.file_bytes, entry.format_bytes);
+		at += site_words(sizeof(entry) + entry.file_bytes +
+				 entry.format_bytes);
 	}
 	return at < builder->sites_end ? at : 0;
 }
@@ -162,7 +163,7 @@ static size_t builder_find(const struct page_builder *builder, uint32_t id)
 static bool builder_put(struct page_builder *builder, uint32_t id,
 			const struct ktr_site_info *info)
 {
-	const size_t words = site_words(info->file_bytes, info->format_bytes);
+	const size_t words = site_words(ktr_site_entry_bytes(info));
 	uint64_t *to = &builder->alq->page[builder->sites_end];
 
 	if (builder->sites_end + words > SITES_END)

@@ -9,6 +9,8 @@
 
 #include <ktr/abi.h>
 
+#include "kernel/core/slice.h"
+
 #define KTR_CUT_MARK "..." /* ends a text that was not kept whole */
 #define KTR_CUT_MARK_BYTES (sizeof(KTR_CUT_MARK) - 1)
 
@@ -20,6 +22,7 @@
 #define KTR_TEXT_MAX 16383		/* bytes of one value */
 #define KTR_EVENT_TEXT_MAX KTR_TEXT_MAX /* bytes of all an event's values */
 #define KTR_NAMES_MAX 1024		/* bytes of a site's names */
+#define KTR_CLASS_LIST_MAX 960 /* bytes of the names of its own classes */
 
 struct ktr_site_info {
 	uint64_t classes;
@@ -39,7 +42,21 @@ struct ktr_site_info {
 	const char *names;
 	uint32_t names_bytes;
 #endif
+	/*
+	 * The text of a struct ktr_class_list, or nothing. With it, `classes`
+	 * has KTR_MASK_OWN instead of the bits that the writer gave them.
+	 */
+	struct ktr_slice own_classes;
 };
+
+/* The size of a site's entry in a table, without the padding. */
+static inline uint32_t ktr_site_entry_bytes(const struct ktr_site_info *site)
+{
+	const uint32_t own = (uint32_t)site->own_classes.bytes;
+
+	return (uint32_t)sizeof(struct ktr_site_entry) + site->file_bytes +
+	       (own > 0 ? 1 + own : 0) + site->format_bytes;
+}
 
 /*
  * One argument. For a text, `value` holds enum ktr_string_bits; for a number,

@@ -10,6 +10,8 @@
  */
 #include "kernel/core/record.h"
 
+#include "kernel/core/class_name.h"
+
 #include "kernel/core/format_spec.h"
 
 #define THREAD_WORDS (1 + sizeof(struct ktr_thread) / sizeof(uint64_t))
@@ -165,6 +167,22 @@ void ktr_record_preview(struct ktr_event *event, struct ktr_site_info *site,
 	}
 }
 
+/* Splits the names of own classes off the file. False if they are malformed. */
+static bool site_split_classes(struct ktr_site_info *site)
+{
+	const uint32_t whole = site->file_bytes;
+
+	if (site->type != KTR_ENTRY_SITE || (site->classes & KTR_MASK_OWN) == 0)
+		return true;
+	site->file_bytes = (uint32_t)strnlen(site->file, whole);
+	if (site->file_bytes == whole)
+		return true;
+	site->own_classes =
+		(struct ktr_slice){ site->file + site->file_bytes + 1,
+				    whole - site->file_bytes - 1 };
+	return ktr_class_list_is_valid(site->own_classes);
+}
+
 bool ktr_site_parse(struct ktr_site_info *site, const void *entry, size_t bytes)
 {
 	const char *text = (const char *)entry + sizeof(struct ktr_site_entry);
@@ -174,8 +192,7 @@ bool ktr_site_parse(struct ktr_site_info *site, const void *entry, size_t bytes)
 	if (bytes < sizeof(head))
 		return false;
 	memcpy(&head, entry, sizeof(head));
-	if (head.nargs > KTR_ARGS_MAX || head.file_bytes > KTR_FILE_MAX ||
-	    head.format_bytes > KTR_FORMAT_MAX ||
+	if (head.nargs > KTR_ARGS_MAX || head.format_bytes > KTR_FORMAT_MAX ||
 	    (size_t)head.file_bytes + head.format_bytes > bytes - sizeof(head))
 		return false;
 	*site = (struct ktr_site_info){
@@ -193,7 +210,7 @@ bool ktr_site_parse(struct ktr_site_info *site, const void *entry, size_t bytes)
 			return false;
 		site->kinds[i] = head.kinds[i];
 	}
-	return true;
+	return site_split_classes(site) && site->file_bytes <= KTR_FILE_MAX;
 }
 
 bool ktr_record_parse(struct ktr_arg *args, const struct ktr_site_info *site,

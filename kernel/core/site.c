@@ -11,6 +11,8 @@
  */
 #include "kernel/core/site.h"
 
+#include <ktr/mask.h>
+
 #define PROBES_MAX 64
 
 void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
@@ -28,7 +30,9 @@ void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
 		file_bytes = KTR_FILE_MAX;
 	}
 	*info = (struct ktr_site_info){
-		.classes = key->classes,
+		.classes = key->classes |
+			   (key->own_classes.bytes > 0 ? KTR_MASK_OWN : 0),
+		.own_classes = key->own_classes,
 		.file = file,
 		.format = format,
 		.file_bytes = (uint32_t)file_bytes,
@@ -54,6 +58,9 @@ static uint32_t site_hash(const struct ktr_site_info *info)
 
 	for (i = 0; i < info->format_bytes; i++)
 		hash = (hash ^ (uint8_t)info->format[i]) * 0x100000001b3ULL;
+	for (i = 0; i < info->own_classes.bytes; i++)
+		hash = (hash ^ (uint8_t)info->own_classes.at[i]) *
+		       0x100000001b3ULL;
 	return (uint32_t)(hash * 0x9e3779b97f4a7c15ULL >> 32);
 }
 
@@ -62,7 +69,8 @@ static struct ktr_site_entry site_entry(const struct ktr_site_info *info)
 	struct ktr_site_entry entry = {
 		.classes = info->classes,
 		.line = info->line,
-		.file_bytes = (uint16_t)info->file_bytes,
+		.file_bytes = (uint16_t)(ktr_site_entry_bytes(info) -
+					 sizeof(entry) - info->format_bytes),
 		.format_bytes = (uint16_t)info->format_bytes,
 		.nargs = info->nargs,
 		.type = info->type,
@@ -79,7 +87,12 @@ void ktr_site_write(void *to, const struct ktr_site_info *info)
 
 	memcpy(to, &entry, sizeof(entry));
 	memcpy(text, info->file, info->file_bytes);
-	memcpy(text + info->file_bytes, info->format, info->format_bytes);
+	if (info->own_classes.bytes > 0) {
+		text[info->file_bytes] = '\0';
+		memcpy(text + info->file_bytes + 1, info->own_classes.at,
+		       info->own_classes.bytes);
+	}
+	memcpy(text + entry.file_bytes, info->format, info->format_bytes);
 }
 
 /*
@@ -102,14 +115,17 @@ static bool site_is_at(const struct ktr_site_table *table, uint32_t id,
 	const uint32_t kept = info->format_bytes - mark;
 	const uint8_t *text;
 
-	if (offset + sizeof(*entry) + info->file_bytes + info->format_bytes >
-	    table->capacity)
+	if (offset + ktr_site_entry_bytes(info) > table->capacity)
 		return false;
 	text = table->data + offset + sizeof(*entry);
 	return memcmp(table->data + offset, entry, sizeof(*entry)) == 0 &&
 	       memcmp(text, info->file, info->file_bytes) == 0 &&
-	       memcmp(text + info->file_bytes, info->format, kept) == 0 &&
-	       memcmp(text + info->file_bytes + kept, KTR_CUT_MARK, mark) == 0;
+	       (info->own_classes.bytes == 0 ||
+		(text[info->file_bytes] == '\0' &&
+		 memcmp(text + info->file_bytes + 1, info->own_classes.at,
+			info->own_classes.bytes) == 0)) &&
+	       memcmp(text + entry->file_bytes, info->format, kept) == 0 &&
+	       memcmp(text + entry->file_bytes + kept, KTR_CUT_MARK, mark) == 0;
 }
 
 /* Returns the new entry's id, or 0. */
@@ -117,8 +133,7 @@ static uint32_t site_add(struct ktr_site_table *table,
 			 const struct ktr_site_info *info, uint32_t capacity)
 {
 	const uint32_t first = KTR_SITE_FIRST * sizeof(uint64_t);
-	const uint32_t end = (uint32_t)sizeof(struct ktr_site_entry) +
-			     info->file_bytes + info->format_bytes;
+	const uint32_t end = ktr_site_entry_bytes(info);
 	const uint32_t bytes = (end + 7) & ~7U, mark = cut_mark_bytes(info);
 	uint32_t used, start;
 

@@ -22,6 +22,8 @@ struct ktr_site_key {
 	uint32_t line;
 	uint32_t nargs;
 	uint32_t types; /* 0 if the caller vouches for the format's strings */
+	/* A ktr_class_list's text, whose classes have no bits in `classes`. */
+	struct ktr_slice own_classes;
 };
 
 static inline struct ktr_site_key ktr_site_key_of(const struct ktr_site *site)

@@ -11,7 +11,7 @@
 #include "kernel/core/text.h"
 
 /* A kernel guesses only classes, which are shorter than tracepoints' names. */
-#define KTR_GUESS_WORD_MAX (KTR_IN_KERNEL ? 24 : 80)
+#define KTR_GUESS_WORD_MAX (KTR_IN_KERNEL ? 32 : 80)
 
 struct ktr_guess {
 	const char *typed;

@@ -190,7 +190,7 @@ int ktr_tunable_parse(enum ktr_tunable tunable, const char *text, size_t bytes,
 	if (status != 0)
 		return status;
 	if (tunable == KTR_TUNE_MASK)
-		return ktr_mask_parse(NULL, text, bytes, &value->number, why);
+		return ktr_mask_parse(text, bytes, &value->mask, why);
 	if (tunable == KTR_TUNE_CPUMASK)
 		return ktr_cpumask_parse(text, bytes, &value->cpus, why);
 	if (tunable == KTR_TUNE_ALQ_FILE)
@@ -214,6 +214,8 @@ int ktr_tunable_check(enum ktr_tunable tunable, const union ktr_value *value,
 
 	if (status != 0)
 		return status;
+	if (tunable == KTR_TUNE_MASK)
+		return ktr_mask_check(&value->mask, why);
 	if (tunable == KTR_TUNE_ALQ_FILE)
 		return check_path(path_of(value), why);
 	return check_number(rule_of(tunable), value->number, why);
@@ -226,6 +228,8 @@ void ktr_tunable_print(enum ktr_tunable tunable, const union ktr_value *value,
 		ktr_cpumask_print(&value->cpus, out);
 	else if (tunable == KTR_TUNE_ALQ_FILE)
 		ktr_text_add(out, value->path, path_of(value).bytes);
+	else if (tunable == KTR_TUNE_MASK && value->mask.count > 0)
+		ktr_mask_print(&value->mask, out);
 	else
 		ktr_text_add_unsigned(out, value->number);
 }

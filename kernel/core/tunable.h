@@ -40,7 +40,10 @@ int ktr_tunable_parse(enum ktr_tunable tunable, const char *text, size_t bytes,
 int ktr_tunable_check(enum ktr_tunable tunable, const union ktr_value *value,
 		      struct ktr_text *why);
 
-/* Appends the value in a form that ktr_tunable_parse takes back. */
+/*
+ * Appends the value in a form that ktr_tunable_parse takes back. A mask is a
+ * decimal number, as on FreeBSD, unless it names own classes.
+ */
 void ktr_tunable_print(enum ktr_tunable tunable, const union ktr_value *value,
 		       struct ktr_text *out);
 

@@ -9,7 +9,8 @@ EXPORT_SYMS=	ktr_backtrace
 SRCS=	backtrace.c control.c device.c harvest.c image.c module.c msgbuf.c \
 	locator.c peek.c quiet.c rings.c \
 	stamp.c trace.c wake.c worker.c
-SRCS+=	arg_shape.c clock.c cpumask.c digits.c escape.c spelling.c mask.c \
+SRCS+=	arg_shape.c class_name.c clock.c cpumask.c digits.c escape.c \
+	spelling.c mask.c \
 	record.c ring.c site.c slice.c format_spec.c stock_entry.c \
 	dump_map.c stock_verbose.c text.c tunable.c
 

@@ -145,7 +145,7 @@ struct ktr_field_value ktr_field_read(struct ktr_field_place place,
 	case KTR_FIELD_CPU:
 		return natural_value(event->cpu, false);
 	case KTR_FIELD_CLASS:
-		ktr_mask_print(NULL, site->classes, &out);
+		ktr_classes_print(site->classes, site->own_classes, &out);
 		break;
 	case KTR_FIELD_SITE:
 		ktr_text_add(&out, site->file, site->file_bytes);

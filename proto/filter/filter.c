@@ -19,12 +19,16 @@
 static int parse_class(struct ktr_filter *filter, struct term *term,
 		       struct ktr_error *error)
 {
-	uint64_t classes;
+	struct ktr_mask classes;
 
-	if (ktr_mask_parse(NULL, term->value, strlen(term->value), &classes,
+	if (ktr_mask_parse(term->value, strlen(term->value), &classes,
 			   KTR_WHY(error)) != 0)
 		return -EINVAL;
-	filter->classes |= classes;
+	if (!ktr_mask_add(&filter->classes, &classes))
+		return ktr_fail(error, -E2BIG,
+				"a filter may name %d own classes",
+				KTR_MASK_NAMES_MAX);
+	filter->class_contents = ktr_contents_mask_bits(&filter->classes);
 	return 0;
 }
 

@@ -68,8 +68,9 @@ bool ktr_filter_contents(const struct ktr_filter *filter,
 	if (filter == NULL)
 		return true;
 	if ((filter->keys & 1U << KEY_CLASS) != 0 &&
-	    filter->classes != KTR_ALL && contents->classes != UINT64_MAX &&
-	    (filter->classes & contents->classes) == 0)
+	    filter->classes.bits != KTR_ALL &&
+	    contents->classes != UINT64_MAX &&
+	    (filter->class_contents & contents->classes) == 0)
 		return false;
 	return may_have_any(filter, KEY_SITE, may_have_site, contents) &&
 	       may_have_any(filter, KEY_PID, may_have_pid, contents);

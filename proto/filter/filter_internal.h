@@ -6,6 +6,7 @@
 #define KTR_FILTER_FILTER_INTERNAL_H
 
 #include "kernel/core/cpumask.h"
+#include "kernel/core/mask.h"
 #include "proto/filter/condition.h"
 #include "proto/filter/filter.h"
 #include "proto/filter/pattern.h"
@@ -43,7 +44,8 @@ struct term {
 
 struct ktr_filter {
 	uint32_t keys; /* a bit for each that has a term */
-	uint64_t classes;
+	struct ktr_mask classes;
+	uint64_t class_contents; /* see ktr_contents_mask_bits */
 	struct ktr_cpumask cpus;
 	int64_t since_ns;
 	int64_t until_ns;

@@ -186,17 +186,9 @@ message_passes(const struct ktr_filter *filter, enum ktr_writer writer,
 	       (stack != NULL && frame_passes(filter, stack, &message));
 }
 
-/* The bits of the filter's classes, which are the same in every stream. */
-static uint64_t stream_classes(const struct ktr_filter *filter,
-			       const struct ktr_stream *stream)
-{
-	(void)stream; /* every stream uses the built-in names */
-	return filter->classes;
-}
-
 static bool narrows_classes(const struct ktr_filter *filter)
 {
-	return has(filter, KEY_CLASS) && filter->classes != KTR_ALL;
+	return has(filter, KEY_CLASS) && !ktr_mask_is_all(&filter->classes);
 }
 
 size_t ktr_filter_patterns(const struct ktr_filter *filter)
@@ -293,10 +285,10 @@ learn_site(const struct ktr_filter_pass *pass, const struct ktr_site_info *site,
 {
 	const struct ktr_filter *const filter = pass->filter;
 
-	known->passes =
-		(!narrows_classes(filter) ||
-		 (site->classes & stream_classes(filter, pass->stream)) != 0) &&
-		any(filter, KEY_SITE, site_matches, site);
+	known->passes = (!narrows_classes(filter) ||
+			 ktr_mask_takes(&filter->classes, site->classes,
+					site->own_classes)) &&
+			any(filter, KEY_SITE, site_matches, site);
 	if (known->passes && has(filter, KEY_WHERE))
 		ktr_condition_find(&filter->condition, pass->stream->writer,
 				   site, &known->places);

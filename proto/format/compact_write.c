@@ -10,6 +10,7 @@
  */
 #include "proto/format/column.h"
 #include "proto/format/compact_internal.h"
+#include "proto/format/event_access.h"
 #include "proto/format/payload.h"
 #include "proto/format/scratch.h"
 
@@ -21,11 +22,11 @@
 /* An event's own series, its site's number and its stamp. */
 #define EVENT_BYTES (SERIES_BYTES + 6 + NUMBER_BYTES)
 #define STRING_BYTES 2
-#define SITE_BYTES 26
+#define SITE_BYTES 29
 
 #define SITE_TEXT_MAX                                                  \
 	(SITE_BYTES + KTR_VALUES_MAX + KTR_FILE_MAX + KTR_FORMAT_MAX + \
-	 KTR_NAMES_MAX)
+	 KTR_NAMES_MAX + KTR_CLASS_LIST_MAX)
 #define SITE_CACHE_SLOTS 64
 
 struct writer {
@@ -239,11 +240,16 @@ static size_t site_pack(const struct ktr_site_info *site, uint8_t *text)
 		     site->file_bytes);
 	to = mempcpy(ktr_put_varint(to, site->format_bytes), site->format,
 		     site->format_bytes);
-	if (site->names_bytes > 0) {
-		to = ktr_put_varint(to, 1); /* the number of notes */
-		to = ktr_put_varint(to, KTR_NOTE_NAMES);
-		to = mempcpy(ktr_put_varint(to, site->names_bytes), site->names,
-			     site->names_bytes);
+	if (ktr_site_note_count(site) > 0)
+		to = ktr_put_varint(to, ktr_site_note_count(site));
+	for (unsigned int type = 1; type <= KTR_NOTE_LAST; type++) {
+		const struct ktr_slice note = ktr_site_note(site, type);
+
+		if (note.bytes == 0)
+			continue;
+		to = ktr_put_varint(to, type);
+		to = mempcpy(ktr_put_varint(to, note.bytes), note.at,
+			     note.bytes);
 	}
 	return (size_t)(to - text);
 }

@@ -8,6 +8,9 @@
 #include <string.h>
 #include <xxhash.h>
 
+#define OWN_CLASS_FIRST 34
+#define OWN_CLASS_BITS 29
+
 static uint64_t hash_bits(const void *key, size_t bytes)
 {
 	const uint64_t hash = XXH3_64bits(key, bytes);
@@ -67,10 +70,31 @@ static uint64_t path_bits(const char *path, size_t bytes)
 	       ktr_contents_text_bits(parts.system);
 }
 
+/* An own class takes one of the bits between the built-in ones and the last. */
+static uint64_t own_class_bit(struct ktr_slice name)
+{
+	const uint64_t hash = XXH3_64bits(name.at, name.bytes);
+
+	return UINT64_C(1) << (OWN_CLASS_FIRST + hash % OWN_CLASS_BITS);
+}
+
+uint64_t ktr_contents_mask_bits(const struct ktr_mask *mask)
+{
+	uint64_t bits = mask->bits;
+
+	for (uint32_t i = 0; i < ktr_mask_count(mask); i++)
+		bits |= own_class_bit(ktr_class_slice(mask->names[i]));
+	return bits;
+}
+
 void ktr_contents_add_site(struct ktr_contents *contents,
 			   const struct ktr_site_info *site)
 {
+	struct ktr_slice own = site->own_classes, name;
+
 	contents->classes |= site->classes;
+	while (ktr_class_list_next(&own, &name))
+		contents->classes |= KTR_MASK_OWN | own_class_bit(name);
 	contents->files |= path_bits(site->file, site->file_bytes);
 	contents->lines |= ktr_contents_number_bits(site->line);
 }

@@ -7,10 +7,9 @@
 #ifndef KTR_FORMAT_CONTENTS_H
 #define KTR_FORMAT_CONTENTS_H
 
-#include "kernel/core/event.h"
-#include "kernel/core/slice.h"
+#include "kernel/core/mask.h"
 
-/* All but `classes` are Bloom filters. Zeros hold nothing. */
+/* These are Bloom filters, but for built-in classes. Zeros hold nothing. */
 struct ktr_contents {
 	uint64_t classes;
 	uint64_t files; /* the parts of the sites' paths */
@@ -34,6 +33,8 @@ struct ktr_path_parts ktr_path_parts(const char *path, size_t bytes);
 /* The bits that a part of a path, or a line or a pid, sets in its filter. */
 uint64_t ktr_contents_text_bits(struct ktr_slice text);
 uint64_t ktr_contents_number_bits(uint32_t number);
+/* A site that the mask takes has set one of these bits in `classes`. */
+uint64_t ktr_contents_mask_bits(const struct ktr_mask *mask);
 
 void ktr_contents_add_site(struct ktr_contents *contents,
 			   const struct ktr_site_info *site);

@@ -463,8 +463,7 @@ struct ktr_decoder_counts ktr_decoder_count(const struct ktr_decoder *decoder)
 	for (uint32_t i = 0; i < decoder->site_count; i++) {
 		const struct ktr_site_info *site = &decoder->sites[i];
 
-		counts.site_bytes += site->file_bytes + site->format_bytes +
-				     site->nargs + site->names_bytes;
+		counts.site_bytes += ktr_site_text_bytes(site) + site->nargs;
 	}
 	return counts;
 }

@@ -103,7 +103,7 @@ static inline struct ktr_arg ktr_columns_text(const struct ktr_columns *columns,
 /* How much the loaded batch holds. */
 struct ktr_decoder_counts {
 	size_t sites, strings, values;
-	size_t site_bytes; /* files, formats, kinds and names, site by site */
+	size_t site_bytes; /* files, formats, kinds and notes, site by site */
 };
 
 struct ktr_decoder_counts ktr_decoder_count(const struct ktr_decoder *decoder);

@@ -156,9 +156,13 @@ static struct encoder_site *encoder_site(struct ktr_encoder *encoder,
 					info->file_bytes);
 	site->format = ktr_dictionary_add(&encoder->strings, info->format,
 					  info->format_bytes);
-	if (info->names_bytes > 0)
-		site->names = ktr_dictionary_add(&encoder->strings, info->names,
-						 info->names_bytes);
+	for (unsigned int type = 1; type <= KTR_NOTE_LAST; type++) {
+		const struct ktr_slice note = ktr_site_note(info, type);
+
+		if (note.bytes > 0)
+			site->notes[type - 1] = ktr_dictionary_add(
+				&encoder->strings, note.at, note.bytes);
+	}
 	ktr_contents_add_site(&encoder->contents, info);
 	encoder->cost += COST_PER_SITE + columns * COST_PER_STAGE_COLUMN;
 	return site;

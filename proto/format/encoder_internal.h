@@ -13,6 +13,7 @@
 #include "proto/format/column.h"
 #include "proto/format/dictionary.h"
 #include "proto/format/encoder.h"
+#include "proto/format/event_access.h"
 #include "proto/format/payload.h"
 
 /*
@@ -53,8 +54,8 @@ _Static_assert(COST_MAX / COST_PER_VALUE <= KTR_PAYLOAD_VALUES_MAX,
 
 struct encoder_site {
 	const struct ktr_site_info *info;
-	uint32_t file, format, names; /* in the dictionary */
-	uint16_t column;	      /* its first in the stages */
+	uint32_t file, format, notes[KTR_NOTE_LAST]; /* in the dictionary */
+	uint16_t column; /* its first in the stages */
 	uint16_t slot, ring_site;
 	uint16_t group_count, first_group, last_group;
 };

@@ -34,16 +34,20 @@ static uint8_t *encoder_pack_notes(const struct ktr_encoder *encoder,
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < encoder->site_count; i++)
-		count += encoder->sites[i].info->names_bytes > 0;
+		count += ktr_site_note_count(encoder->sites[i].info);
 	if (count == 0)
 		return to;
 	to = ktr_put_varint(to, count);
 	for (uint32_t i = 0; i < encoder->site_count; i++) {
-		if (encoder->sites[i].info->names_bytes == 0)
-			continue;
-		to = ktr_put_varint(to, i);
-		to = ktr_put_varint(to, KTR_NOTE_NAMES);
-		to = ktr_put_varint(to, encoder->sites[i].names);
+		const struct encoder_site *site = &encoder->sites[i];
+
+		for (unsigned int type = 1; type <= KTR_NOTE_LAST; type++) {
+			if (ktr_site_note(site->info, type).bytes == 0)
+				continue;
+			to = ktr_put_varint(to, i);
+			to = ktr_put_varint(to, type);
+			to = ktr_put_varint(to, site->notes[type - 1]);
+		}
 	}
 	return to;
 }

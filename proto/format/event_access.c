@@ -9,8 +9,8 @@
 
 #include <xxhash.h>
 
+#include "kernel/core/class_name.h"
 #include "kernel/core/format_spec.h"
-#include "proto/format/payload.h"
 
 #define GRAPH_START "KTRGRAPH "
 #define GRAPH_ATTRIBUTES "attributes"
@@ -33,7 +33,8 @@ static struct ktr_slice next_name(struct ktr_slice *names)
 
 static bool same(struct ktr_slice a, struct ktr_slice b)
 {
-	return a.bytes == b.bytes && memcmp(a.at, b.at, a.bytes) == 0;
+	return a.bytes == b.bytes &&
+	       (a.bytes == 0 || memcmp(a.at, b.at, a.bytes) == 0);
 }
 
 unsigned int ktr_value_names_find(const struct ktr_value_names *names,
@@ -147,6 +148,10 @@ void ktr_site_name_values(const struct ktr_site_info *site,
 bool ktr_site_take_note(struct ktr_site_info *site, uint64_t type,
 			const char *text, size_t bytes)
 {
+	if (type == KTR_NOTE_CLASSES) {
+		site->own_classes = (struct ktr_slice){ text, bytes };
+		return ktr_class_list_is_valid(site->own_classes);
+	}
 	if (type != KTR_NOTE_NAMES)
 		return true;
 	if (bytes > KTR_NAMES_MAX)
@@ -157,6 +162,34 @@ bool ktr_site_take_note(struct ktr_site_info *site, uint64_t type,
 	site->names = text;
 	site->names_bytes = (uint32_t)bytes;
 	return true;
+}
+
+size_t ktr_site_text_bytes(const struct ktr_site_info *site)
+{
+	return (size_t)site->file_bytes + site->format_bytes +
+	       site->names_bytes + site->own_classes.bytes;
+}
+
+/* Copies a text to *to, advances that, and returns where the copy is. */
+static const char *copy_text(char **to, const char *text, size_t bytes)
+{
+	const char *start = *to;
+
+	if (bytes > 0)
+		*to = mempcpy(*to, text, bytes);
+	return start;
+}
+
+char *ktr_site_copy(struct ktr_site_info *copy,
+		    const struct ktr_site_info *site, char *texts)
+{
+	*copy = *site;
+	copy->file = copy_text(&texts, site->file, site->file_bytes);
+	copy->format = copy_text(&texts, site->format, site->format_bytes);
+	copy->names = copy_text(&texts, site->names, site->names_bytes);
+	copy->own_classes.at = copy_text(&texts, site->own_classes.at,
+					 site->own_classes.bytes);
+	return texts;
 }
 
 bool ktr_site_is_tracepoint(const struct ktr_site_info *site)
@@ -171,9 +204,9 @@ bool ktr_site_equal(const struct ktr_site_info *a,
 	return a->classes == b->classes && a->line == b->line &&
 	       a->nargs == b->nargs && a->file_bytes == b->file_bytes &&
 	       a->format_bytes == b->format_bytes &&
-	       a->names_bytes == b->names_bytes &&
-	       (a->names_bytes == 0 ||
-		memcmp(a->names, b->names, a->names_bytes) == 0) &&
+	       same(ktr_site_note(a, KTR_NOTE_NAMES),
+		    ktr_site_note(b, KTR_NOTE_NAMES)) &&
+	       same(a->own_classes, b->own_classes) &&
 	       memcmp(a->kinds, b->kinds, a->nargs) == 0 &&
 	       memcmp(a->file, b->file, a->file_bytes) == 0 &&
 	       memcmp(a->format, b->format, a->format_bytes) == 0;
@@ -181,8 +214,12 @@ bool ktr_site_equal(const struct ktr_site_info *a,
 
 uint64_t ktr_site_hash(const struct ktr_site_info *site)
 {
-	const uint64_t place = XXH3_64bits_withSeed(
-		site->file, site->file_bytes, site->line ^ site->classes << 32);
+	uint64_t place = XXH3_64bits_withSeed(
+		site->file, site->file_bytes,
+		site->line ^ site->classes * 0x9e3779b97f4a7c15);
 
+	if (site->own_classes.bytes > 0)
+		place = XXH3_64bits_withSeed(site->own_classes.at,
+					     site->own_classes.bytes, place);
 	return XXH3_64bits_withSeed(site->format, site->format_bytes, place);
 }

@@ -9,6 +9,7 @@
 
 #include "kernel/core/event.h"
 #include "kernel/core/slice.h"
+#include "proto/format/payload.h"
 
 #define KTR_NAME_MAX \
 	64 /* bytes of a name that a format gives or a user types */
@@ -50,6 +51,27 @@ unsigned int ktr_value_names_find(const struct ktr_value_names *names,
  */
 bool ktr_site_take_note(struct ktr_site_info *site, uint64_t type,
 			const char *text, size_t bytes);
+
+/* The text of a site's note, which is empty if it has none of that type. */
+static inline struct ktr_slice ktr_site_note(const struct ktr_site_info *site,
+					     unsigned int type)
+{
+	return type == KTR_NOTE_NAMES
+		       ? (struct ktr_slice){ site->names, site->names_bytes }
+		       : site->own_classes;
+}
+
+static inline unsigned int ktr_site_note_count(const struct ktr_site_info *site)
+{
+	return (site->names_bytes > 0 ? 1U : 0) +
+	       (site->own_classes.bytes > 0 ? 1U : 0);
+}
+
+/* The bytes of all the texts that a site points to. */
+size_t ktr_site_text_bytes(const struct ktr_site_info *site);
+/* Copies a site, with its texts at `texts`. Returns where those end. */
+char *ktr_site_copy(struct ktr_site_info *copy,
+		    const struct ktr_site_info *site, char *texts);
 
 /* A tracepoint's site has SYSTEM:NAME for its file, and no line to show. */
 bool ktr_site_is_tracepoint(const struct ktr_site_info *site);

@@ -17,6 +17,8 @@
 /* What a note says about a site. Readers skip any other type. */
 enum ktr_note_type {
 	KTR_NOTE_NAMES = 1,
+	KTR_NOTE_CLASSES = 2,
+	KTR_NOTE_LAST = KTR_NOTE_CLASSES,
 };
 
 /*

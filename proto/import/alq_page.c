@@ -54,9 +54,7 @@ static void sites_parse(struct page_sites *sites, const uint64_t *at,
 		sites->ids[sites->count] = *at++;
 		if (!ktr_site_parse(info, at, (size_t)(end - at) * sizeof(*at)))
 			break;
-		at += (sizeof(struct ktr_site_entry) + info->file_bytes +
-		       info->format_bytes + 7) /
-		      8;
+		at += (ktr_site_entry_bytes(info) + 7) / 8;
 	}
 }
 

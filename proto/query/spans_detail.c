@@ -43,28 +43,22 @@ static struct kept_site *keep_site(struct spans_sites *sites,
 				   struct ktr_map_key key,
 				   const struct ktr_site_info *site)
 {
-	const size_t bytes = (size_t)site->file_bytes + site->format_bytes +
-			     site->names_bytes + 1;
-	struct ktr_text text = ktr_text_over(NULL, bytes);
+	const size_t bytes = ktr_site_text_bytes(site) + 1;
 	struct kept_site *kept;
+	char *text;
 
 	if (sites->by_content.count + 1 == SPANS_SITES_MAX ||
 	    sites->bytes > SITES_BYTES_MAX)
 		return NULL;
-	text.data = malloc(bytes);
-	kept = text.data != NULL ? ktr_map_get(&sites->by_content, key) : NULL;
+	text = malloc(bytes);
+	kept = text != NULL ? ktr_map_get(&sites->by_content, key) : NULL;
 	if (kept == NULL) {
-		free(text.data);
+		free(text);
 		return NULL;
 	}
-	ktr_text_add(&text, site->file, site->file_bytes);
-	ktr_text_add(&text, site->format, site->format_bytes);
-	ktr_text_add(&text, site->names, site->names_bytes);
-	*kept = (struct kept_site){ *site, text.data,
-				    (uint32_t)sites->by_content.count };
-	kept->site.file = text.data;
-	kept->site.format = kept->site.file + site->file_bytes;
-	kept->site.names = kept->site.format + site->format_bytes;
+	kept->text = text;
+	kept->number = (uint32_t)sites->by_content.count;
+	ktr_site_copy(&kept->site, site, text);
 	sites->sites[kept->number] = &kept->site;
 	sites->bytes += bytes;
 	return kept;

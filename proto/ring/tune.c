@@ -10,6 +10,10 @@
 
 #include "kernel/core/mask.h"
 
+_Static_assert(KTR_TUNE_TEXT_BYTES > KTR_PATH_BYTES &&
+		       KTR_TUNE_TEXT_BYTES > KTR_CPUMASK_TEXT_BYTES,
+	       "every value can be printed");
+
 int ktr_tune_parse(enum ktr_tunable tunable, const char *text,
 		   union ktr_value *value, struct ktr_error *error)
 {

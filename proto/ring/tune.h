@@ -11,7 +11,7 @@
 #include "kernel/core/tunable.h"
 #include "proto/ring/source.h"
 
-#define KTR_TUNE_TEXT_BYTES (KTR_PATH_BYTES + KTR_CPUMASK_TEXT_BYTES)
+#define KTR_TUNE_TEXT_BYTES KTR_MASK_TEXT_BYTES /* the longest kind */
 
 struct ktr_tuned {
 	char value[KTR_TUNE_TEXT_BYTES];

@@ -110,7 +110,7 @@ static int tunable_get(void *context, enum ktr_tunable tunable,
 	const struct ktr_tracefs *tracefs = context;
 
 	if (tunable == KTR_TUNE_MASK)
-		value->number = tracefs->mask;
+		value->mask = (struct ktr_mask){ .bits = tracefs->mask };
 	else if (tunable == KTR_TUNE_COMPILE)
 		value->number = KTR_ALL;
 	else if (tunable == KTR_TUNE_ENTRIES)

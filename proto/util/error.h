@@ -34,7 +34,7 @@ static inline int ktr_fail_memory(struct ktr_error *error)
  * The parsers in kernel/core give their reasons as a ktr_text. This is one that
  * writes straight into *error, which must not be NULL, for use as an argument:
  *
- *	status = ktr_mask_parse(NULL, text, bytes, &mask, KTR_WHY(error));
+ *	status = ktr_mask_parse(text, bytes, &mask, KTR_WHY(error));
  */
 #define KTR_WHY(error) ktr_error_as_text(error, &(struct ktr_text){ 0 })
 struct ktr_text *ktr_error_as_text(struct ktr_error *error,

@@ -52,7 +52,7 @@ build_defaults() {
 	END
 	local -a flags=(-Werror -Imodule/include -I"$SOURCE_DIR" -I"$SOURCE_DIR"/kernel/{include,user})
 	[[ -f slice.o ]] ||
-		cc "${flags[@]}" -c defaults.c "$core"/{slice,spelling,mask,cpumask,text,digits,escape}.c
+		cc "${flags[@]}" -c defaults.c "$core"/{slice,spelling,class_name,mask,cpumask,text,digits,escape}.c
 	cc "${flags[@]}" "$core/tunable.c" ./*.o -o defaults
 }
 

@@ -14,7 +14,8 @@ static void record_and_print(enum ktr_writer writer, const char *format,
 			     const uint8_t *data, uint32_t nargs)
 {
 	static _Alignas(uint64_t) uint8_t text[TEXT_BYTES];
-	const struct ktr_site_key key = { 1, format, format, 1, nargs, 0 };
+	const struct ktr_site_key key = { 1,	 format, format,     1,
+					  nargs, 0,	 { NULL, 0 } };
 	const struct ktr_stream stream = { .writer = writer, .word_bytes = 8 };
 	const struct ktr_thread thread = { 0 };
 	uint64_t args[KTR_ARGS_MAX], words[KTR_RECORD_WORDS_MAX];

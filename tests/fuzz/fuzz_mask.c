@@ -47,7 +47,8 @@ static int parse_filter(const char *key, const char *text)
 						   { KTR_KIND_I32,
 						     KTR_KIND_STRING },
 						   "prev_pid,comm",
-						   13 };
+						   13,
+						   { "cache,db", 8 } };
 	static const struct ktr_thread thread;
 	const struct ktr_event event = { .site = &site,
 					 .thread = &thread,

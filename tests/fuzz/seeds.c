@@ -43,8 +43,8 @@ static void seed(const char *target, const void *data, size_t bytes)
 static void record_stack(struct ktr_ring *ring, struct ktr_site_table *sites,
 			 uint64_t stamp)
 {
-	const struct ktr_site_key key = { 1, "seed.c", "backtrace",
-					  2, 1,	       KTR_TYPE_STACK };
+	const struct ktr_site_key key = { 1, "seed.c",	     "backtrace", 2,
+					  1, KTR_TYPE_STACK, { NULL, 0 } };
 	struct ktr_stack_frame frames[] = {
 		{ 0x1010, ktr_site_intern_region(sites, KTR_ENTRY_FUNCTION,
 						 0x1000, "parse", "module") },
@@ -101,7 +101,8 @@ static void image_make(uint32_t events)
 	for (uint32_t i = 0; i < events; i++) {
 		const struct ktr_site_key key = { 1ULL << i % 3,  "seed.c",
 						  formats[i % 3], 1,
-						  4 + i % 3 % 2,  0 };
+						  4 + i % 3 % 2,  0,
+						  { NULL, 0 } };
 		uint64_t args[KTR_ARGS_MAX] = { i, 3, 5, 7, 9 };
 		struct ktr_record record = { .args = args,
 					     .stamp = 10 + 7 * i,

@@ -289,7 +289,10 @@ enum ktr_entry_type {
 
 #define KTR_FINGERPRINT_MARK '#'
 
-/* The file name and the format follow, without NULs, padded to a word. */
+/*
+ * The file name and the format follow, without NULs, padded to a word. For a
+ * site with own classes, `file_bytes` also covers a NUL and then their names.
+ */
 struct ktr_site_entry {
 	uint64_t classes;
 	uint32_t line;

@@ -8,6 +8,7 @@
 #define KTR_DEVICE_H
 
 #include <ktr/abi.h>
+#include <ktr/mask.h>
 
 #define KTR_DEVICE_PATH "/dev/ktr"
 
@@ -74,6 +75,7 @@ struct ktr_cpumask {
 
 union ktr_value {
 	uint64_t number;
+	struct ktr_mask mask; /* `number` is its bits */
 	struct ktr_cpumask cpus;
 	char path[KTR_PATH_BYTES]; /* ends with a NUL */
 };

@@ -16,7 +16,8 @@
 #define ROOM 96
 #define SECRET '#'
 
-static const struct ktr_site_key key = { 1, "a.c", "%s %d %s %d", 1, 4, 0 };
+static const struct ktr_site_key key = { 1, "a.c", "%s %d %s %d", 1,
+					 4, 0,	   { NULL, 0 } };
 
 /* True if a record holds these arguments, and nothing that followed them. */
 static bool holds(const uint64_t *record, uint32_t words, const char *text)
@@ -121,7 +122,8 @@ static bool is_quick(const char *format, uint32_t nargs,
 	struct ktr_site_plan plan;
 
 	ktr_site_plan(&plan,
-		      &(struct ktr_site_key){ 1, "a.c", format, 1, nargs, 0 },
+		      &(struct ktr_site_key){
+			      1, "a.c", format, 1, nargs, 0, { NULL, 0 } },
 		      dialect);
 	return (plan.handle & KTR_HANDLE_QUICK) != 0;
 }

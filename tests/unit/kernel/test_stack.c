@@ -34,7 +34,8 @@ static const char *printed(const char *format, enum ktr_type type,
 			   struct ktr_stack stack, size_t room_bytes)
 {
 	static char buffer[256];
-	const struct ktr_site_key key = { 1, "a.c", format, 1, 1, type };
+	const struct ktr_site_key key = { 1, "a.c", format,	1,
+					  1, type,  { NULL, 0 } };
 	struct ktr_record record = { .args = &(uint64_t){ (uintptr_t)&stack },
 				     .nargs = 1 };
 	struct ktr_text out = ktr_text_over(buffer, sizeof(buffer));

@@ -150,7 +150,7 @@ static const char *names_of(uint64_t mask)
 	static char names[KTR_MASK_TEXT_BYTES];
 	struct ktr_text text = ktr_text_over(names, sizeof(names));
 
-	ktr_mask_print(NULL, mask, &text);
+	ktr_bits_print(mask, &text);
 	return ktr_text_string(&text);
 }
 
@@ -195,8 +195,8 @@ START_TEST(names_agree_with_the_public_header)
 		classes += value.number != KTR_ALL;
 	}
 	fclose(header);
-	ck_assert_ptr_nonnull(ktr_class_name(NULL, classes - 1));
-	ck_assert_ptr_null(ktr_class_name(NULL, classes));
+	ck_assert_ptr_nonnull(ktr_class_name(classes - 1));
+	ck_assert_ptr_null(ktr_class_name(classes));
 }
 END_TEST
 

@@ -219,7 +219,8 @@ START_TEST(the_cache_follows_sites_and_threads_whose_addresses_are_reused)
 		ktr_text_add_string(&theirs, " host -[");
 		ktr_text_add_unsigned(&theirs, thread.pid);
 		ktr_text_add_string(&theirs, "/7] cpu0 ");
-		ktr_mask_print(NULL, call->site.classes, &theirs);
+		ktr_classes_print(call->site.classes, call->site.own_classes,
+				  &theirs);
 		ktr_text_add_string(&theirs, ": ");
 		ktr_show_message(&theirs, stream.writer, &event);
 		ktr_text_add_char(&theirs, '\n');

@@ -106,7 +106,7 @@ START_TEST(every_spelling_reads_alike)
 {
 	struct config *config = load_text(spellings[_i]);
 
-	ck_assert_uint_eq(config->mask, 0x208);
+	ck_assert_uint_eq(config->mask.bits, 0x208);
 	ck_assert_uint_eq(config->max_bytes, 2 << 20);
 	ck_assert_str_eq(config->name, "lab");
 	ck_assert_uint_eq(ktr_filter_count(config->store_filter), 1);

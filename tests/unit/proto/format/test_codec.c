@@ -44,7 +44,8 @@ static const struct ktr_site_info *sample_site(uint64_t number)
 					(uint8_t)(number % 7),
 					{ 0 },
 					NULL,
-					0 };
+					0,
+					{ NULL, 0 } };
 	for (uint32_t i = 0; i < site->nargs; i++)
 		site->kinds[i] = (uint8_t)((number + i) % KTR_KINDS);
 	return site;

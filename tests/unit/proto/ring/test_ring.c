@@ -26,8 +26,8 @@ static char text[2 * KTR_STRING_MAX];
 static void write_events(uint64_t count, bool longest)
 {
 	static const struct ktr_site_key keys[] = {
-		{ 1, "a.c", "%lu %lu %s", 1, 3, 0 },
-		{ 1, "a.c", "%s %s %s %s %s %s", 2, 6, 0 },
+		{ 1, "a.c", "%lu %lu %s", 1, 3, 0, { NULL, 0 } },
+		{ 1, "a.c", "%s %s %s %s %s %s", 2, 6, 0, { NULL, 0 } },
 	};
 	const uint64_t whole = (uintptr_t)text;
 	uint64_t args[KTR_ARGS_MAX] = {
@@ -262,7 +262,9 @@ END_TEST
 START_TEST(a_site_is_found_again_until_the_table_is_full)
 {
 	static char format[KTR_FORMAT_MAX];
-	struct ktr_site_key key = { 1, "../../a.c", format, 0, 0, 0 };
+	struct ktr_site_key key = {
+		1, "../../a.c", format, 0, 0, 0, { NULL, 0 }
+	};
 	struct ktr_site_plan first, plan;
 
 	begin(1);
