@@ -313,6 +313,7 @@ static int daemon_swap(struct daemon *daemon, struct setup *next,
 	}
 	daemon_set_socket_mode(daemon);
 	server_recheck(daemon->server);
+	hosts_review(daemon->context.hosts);
 	return 0;
 }
 
@@ -465,15 +466,19 @@ static int daemon_start_parts(struct daemon *daemon, struct ktr_error *error)
 	side_store_configure(daemon->context.side,
 			     daemon->setup.config->store_filter);
 	side_store_recover(daemon->context.side);
+	daemon->context.hosts =
+		hosts_new(&daemon->context, daemon_gather_host_cb, daemon);
 	daemon->subscribers = subscribers_new(&daemon->context);
 	daemon->forwards = forwards_new(&daemon->context);
-	if (daemon->subscribers == NULL || daemon->forwards == NULL)
+	if (daemon->context.hosts == NULL || daemon->subscribers == NULL ||
+	    daemon->forwards == NULL)
 		return ktr_fail_memory(error);
 	status = daemon_connect_parts(daemon, &daemon->setup, error);
 	if (status != 0)
 		return status;
 	daemon_update_env(daemon);
 	inputs_commit(daemon->inputs);
+	hosts_review(daemon->context.hosts);
 	return 0;
 }
 
@@ -568,6 +573,7 @@ void daemon_free(struct daemon *daemon)
 	windows_free(daemon->windows);
 	subscribers_free(daemon->subscribers);
 	inputs_free(daemon->inputs);
+	hosts_free(context->hosts);
 	side_store_free(context->side);
 	hub_free(context->hub);
 	if (spool_is_spent)

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Two files share the daemon's parts. daemon.c starts, reloads and stops them,
- * and daemon_status.c asks them how they are.
+ * Three files share the daemon's parts. daemon.c starts, reloads and stops
+ * them, and daemon_status.c and daemon_hosts.c ask them how they are.
  */
 #ifndef KTR_DAEMON_DAEMON_INTERNAL_H
 #define KTR_DAEMON_DAEMON_INTERNAL_H
 
 #include "daemon/control/control.h"
 #include "daemon/forward/forwards.h"
+#include "daemon/hosts/hosts.h"
 #include "daemon/input/inputs.h"
 #include "daemon/listener_list.h"
 #include "daemon/metrics/metrics.h"
@@ -15,6 +16,15 @@
 #include "daemon/server/server.h"
 #include "daemon/tls_watch.h"
 #include "daemon/trigger/windows.h"
+#include "proto/net/host_facts.h"
+
+/* The texts have a byte to spare, so that mending marks those that are cut. */
+struct own_facts {
+	Ktr__Pb__HostFacts message;
+	char mask[KTR_HOST_TEXT_BYTES + 1];
+	char rules[KTR_HOST_TEXT_BYTES + 1];
+	char trouble[KTR_HOST_TEXT_BYTES + 1];
+};
 
 struct daemon {
 	struct context context;
@@ -35,6 +45,7 @@ struct daemon {
 	struct ktr_error socket_error; /* why there is no local listener */
 	Ktr__Pb__Status status;	       /* what daemon_status_cb returns */
 	struct warnings warnings;      /* of that status */
+	struct own_facts facts;
 	struct tls_watch *tls_watch;
 	struct origin_alias alias;
 	struct event *signals[4];
@@ -49,5 +60,8 @@ struct daemon {
  */
 const Ktr__Pb__Status *daemon_status_cb(void *context,
 					const struct ktr_peer *asker);
+
+/* The hosts_gather_fn of the daemon `context`. */
+void daemon_gather_host_cb(void *context, Ktr__Pb__Host *self);
 
 #endif

@@ -14,6 +14,7 @@
 #include "daemon/base/log.h"
 #include "daemon/forward/ahead.h"
 #include "daemon/forward/backlog.h"
+#include "daemon/hosts/reporter.h"
 #include "proto/net/timing.h"
 #include "proto/util/backoff.h"
 
@@ -45,6 +46,7 @@ struct forward {
 	const struct backlog_ops *ops;
 	struct backlog *backlog;
 	struct ahead *ahead;
+	struct host_reporter reporter;
 	enum forward_state state;
 	void *link;
 	struct transport_memory memory;
@@ -67,6 +69,7 @@ static void on_wake(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
+	host_reporter_run(&forward->reporter, forward->backlog->queue.filter);
 	send_queue_run(&forward->backlog->queue);
 	forward->ops->run(forward->backlog);
 	ahead_run(forward->ahead);
@@ -79,6 +82,7 @@ static void drop_link(struct forward *forward)
 	const bool was_open = forward->state == FORWARD_OPEN;
 	struct forward_origin *origin;
 
+	host_reporter_stop(&forward->reporter);
 	if (forward->link != NULL)
 		forward->transport->close(forward->link);
 	forward->link = NULL;
@@ -160,6 +164,11 @@ static void on_opened(void *owner, const char *peer,
 	ahead_connected(forward->ahead);
 	if (forward->ops->connected != NULL)
 		forward->ops->connected(forward->backlog);
+	if (forward->transport->connection != NULL)
+		host_reporter_start(
+			&forward->reporter, forward->task.context->hosts,
+			forward->transport->connection(forward->link),
+			forward->task.wake);
 	forward_task_wake(&forward->task);
 }
 
@@ -320,6 +329,8 @@ static void set_filter(struct forward *forward, struct ktr_filter *filter)
 {
 	struct forward_origin *origin;
 
+	if (!ktr_filter_equal(forward->backlog->queue.filter, filter))
+		host_reporter_restart(&forward->reporter);
 	ahead_set_filter(forward->ahead, filter);
 	send_queue_set_filter(&forward->backlog->queue, filter);
 	STAILQ_FOREACH(origin, &forward->backlog->origins.list, link) {

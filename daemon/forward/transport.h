@@ -94,6 +94,8 @@ struct transport {
 	/* Optional: gives an origin's receipt back, before any batch. */
 	void (*present)(void *link, const char *origin,
 			const struct forward_receipt *receipt);
+	/* Optional: the connection on which hosts are reported. */
+	struct ktr_connection *(*connection)(void *link);
 	/* Optional: asks for what was sent to be acknowledged soon. */
 	void (*hurry)(void *link);
 	/* If true, the owner waits for `writable` or `acknowledged`. */

@@ -386,6 +386,11 @@ static void tls_present(void *context, const char *origin,
 	(void)ktr_connection_send(link->connection, &message.base);
 }
 
+static struct ktr_connection *tls_connection(void *context)
+{
+	return ((struct tls_link *)context)->connection;
+}
+
 static bool tls_full(void *context)
 {
 	const struct tls_link *link = context;
@@ -417,6 +422,7 @@ const struct transport transport_tls = {
 	.send_ahead = tls_send_ahead,
 	.pace = tls_pace,
 	.present = tls_present,
+	.connection = tls_connection,
 	.hurry = tls_hurry,
 	.full = tls_full,
 	.clock_offset_ns = tls_clock_offset_ns,

@@ -21,12 +21,14 @@ struct origin_alias {
 	char sent[KTR_NAME_BYTES];
 };
 
+struct hosts;
 struct side_store;
 
 struct context {
 	struct event_base *base;
 	struct workers *workers;
 	struct hub *hub;
+	struct hosts *hosts;	 /* or NULL */
 	struct side_store *side; /* of that hub, or NULL */
 	const char *name;	 /* the origin of this daemon's own sources */
 	const struct origin_alias *alias; /* or NULL */

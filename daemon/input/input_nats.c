@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "daemon/base/log.h"
+#include "daemon/hosts/hosts.h"
 #include "daemon/hub/hub.h"
 #include "daemon/input/nats_thread.h"
 #include "proto/format/fork.h"
@@ -89,6 +90,7 @@ static int admit_batch(struct nats_input *nats, const char *origin,
 			status = hub_admit(hub, &nats->producer, origin,
 					   sorted.batches[i], ++nats->admitted);
 	ktr_sorted_clear(&sorted);
+	hosts_note_nats(nats->context->hosts, origin, batch);
 	return status;
 }
 

@@ -16,6 +16,7 @@
 
 #include "daemon/control/rights.h"
 #include "daemon/hub/origins.h"
+#include "daemon/server/host_reports.h"
 #include "daemon/server/receiver_internal.h"
 #include "proto/format/origin.h"
 #include "proto/net/timing.h"
@@ -295,6 +296,7 @@ int receiver_start(struct session *session)
 	};
 	receiver_count++;
 	hub_join(context->hub, &receiver->producer);
+	host_reports_open(session);
 	receiver_note_heard(receiver, false);
 	if (claimed->previous_id != 0)
 		send_outcome(session);
@@ -308,6 +310,7 @@ void receiver_free(struct session *session)
 	if (receiver == NULL)
 		return;
 	receiver_count--;
+	hosts_close_link(receiver->context->hosts, &session->host_link);
 	receiver->session = NULL;
 	/* Without a store, a commit waits for a forward, which has no limit. */
 	if (session->shared->held || hub_spool(receiver->context->hub) == NULL)
@@ -533,7 +536,7 @@ void receiver_recheck(struct session *session)
 	const struct receiver *receiver = session->receiver;
 	struct ktr_error why;
 
-	if (receiver->refused_count > 0 ||
+	if (receiver->refused_count > 0 || host_reports_are_stale(session) ||
 	    (receiver->origin != NULL &&
 	     receiver_check_origin(session, receiver->origin->name, &why) != 0))
 		session_refuse(session, KTR__PB__ERROR__CODE__SHUTDOWN,

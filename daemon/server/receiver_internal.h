@@ -56,7 +56,6 @@ struct receiver {
 	bool disk_full;	 /* no later batch may be acknowledged */
 	bool failed;	 /* likewise, and the connection is closing */
 	bool hub_full;
-	bool polled;  /* the sender owes a Watermark */
 	bool hurried; /* the sender asked for it, and the queue is not empty */
 	STAILQ_HEAD(, arrival) queue;
 	size_t queue_cost;
@@ -91,7 +90,9 @@ int receiver_check_origin(const struct session *session, const char *origin,
 /* Pauses, resumes or hurries after the queue has changed. */
 void receiver_review(struct receiver *receiver);
 
-/* In receiver_poll.c. Tells the hub that the sender's own host is there. */
+/* In receiver_poll.c. The host of the sender's own events, or NULL. */
+const char *receiver_own_host(const struct session *session);
+/* Tells the hub that the sender's own host is there. */
 void receiver_note_heard(const struct receiver *receiver, bool caught_up);
 /* The `poll` of the receiver's producer. */
 void receiver_poll_cb(void *context);

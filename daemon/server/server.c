@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "daemon/control/rights.h"
+#include "daemon/server/host_reports.h"
 #include "daemon/server/receiver.h"
 #include "daemon/server/request.h"
 #include "proto/util/value.h"
@@ -57,6 +58,8 @@ static const struct handler {
 	{ KTR_FRAME_PART, SESSION_SENDING, receiver_part, NULL },
 	{ KTR_FRAME_PROGRESS, SESSION_SENDING, receiver_progress, NULL },
 	{ KTR_FRAME_WATERMARK, SESSION_SENDING, receiver_watermark, NULL },
+	{ KTR_FRAME_HOSTS, SESSION_SENDING, host_reports_take, NULL },
+	{ KTR_FRAME_HOSTS_REQUEST, SESSION_ASKING, host_reports_answer, NULL },
 	{ KTR_FRAME_CURSOR, SESSION_ASKING, NULL, request_query },
 	{ KTR_FRAME_QUERY, SESSION_ASKING, NULL, request_query },
 	{ KTR_FRAME_INTERRUPT, SESSION_ASKING, request_interrupt, NULL },

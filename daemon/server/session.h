@@ -8,6 +8,7 @@
 #define KTR_DAEMON_SERVER_SESSION_H
 
 #include "daemon/base/log.h"
+#include "daemon/hosts/hosts.h"
 #include "daemon/server/server_env.h"
 #include "proto/format/recent.h"
 #include "proto/util/containers.h"
@@ -59,6 +60,9 @@ struct session {
 	uint64_t temp_enabled; /* the classes that its query has enabled */
 	bool followed; /* a sender of the same name has connected since */
 	bool cloned;   /* and this one was heard from afterwards */
+	struct host_link host_link; /* a sender's */
+	bool hosts_refused; /* it has reported a host that it may not send for
+			     */
 	struct ktr_tally received;
 	TAILQ_ENTRY(session) link;
 	RB_ENTRY(session) sender_link;

@@ -40,6 +40,8 @@ static const ProtobufCMessageDescriptor
 		[KTR_FRAME_SWITCH] = &ktr__pb__switch__descriptor,
 		[KTR_FRAME_SITES] = &ktr__pb__sites__descriptor,
 		[KTR_FRAME_SITE_LIST] = &ktr__pb__site_list__descriptor,
+		[KTR_FRAME_HOSTS_REQUEST] = &ktr__pb__hosts_request__descriptor,
+		[KTR_FRAME_HOSTS] = &ktr__pb__hosts__descriptor,
 	};
 
 uint16_t ktr_message_type(const ProtobufCMessage *message)

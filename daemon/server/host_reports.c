@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A reader asks for one page at a time, and names the host that it has come to.
+ * So the daemon keeps nothing for it, however many hosts there are.
+ */
+#include "daemon/server/host_reports.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/control/rights.h"
+#include "daemon/server/receiver_internal.h"
+#include "proto/format/origin.h"
+#include "proto/util/value.h"
+
+#define PAGE_ROWS 2048
+#define PAGE_BYTES ((size_t)256 * 1024)
+
+struct page {
+	Ktr__Pb__Host *list[PAGE_ROWS];
+	struct host_row rows[PAGE_ROWS];
+};
+
+/* A relay that may send no events of its own still has its certified name. */
+static const char *link_name(const struct session *session)
+{
+	const char *own = receiver_own_host(session);
+	const char *certified = session->peer->name;
+
+	if (own != NULL)
+		return own;
+	return ktr_origin_valid(certified) &&
+			       strcmp(certified,
+				      session->shared->env->context->name) != 0
+		       ? certified
+		       : "";
+}
+
+void host_reports_open(struct session *session)
+{
+	hosts_open_link(session->shared->env->context->hosts,
+			&session->host_link, session->connection,
+			link_name(session));
+}
+
+static bool may_send_for(void *context, const char *name)
+{
+	struct session *session = context;
+	struct ktr_error why;
+
+	if (receiver_check_origin(session, name, &why) == 0)
+		return true;
+	session->hosts_refused = true;
+	return false;
+}
+
+void host_reports_take(struct session *session, const void *message)
+{
+	hosts_take_report(session->shared->env->context->hosts,
+			  &session->host_link, message, may_send_for, session);
+}
+
+bool host_reports_are_stale(struct session *session)
+{
+	return session->hosts_refused ||
+	       strcmp(link_name(session), session->host_link.name) != 0 ||
+	       !hosts_link_is_allowed(&session->host_link, may_send_for,
+				      session);
+}
+
+static bool may_see(const struct session *session, const char *name)
+{
+	return rights_cover_host(session->shared->env->config, session->peer,
+				 RIGHTS_TO_READ, name);
+}
+
+/* A relay's backlog and trouble tell of hosts that the reader may not see. */
+static void hide_others(const struct session *session, struct host_row *row)
+{
+	if (!may_see(session, row->message.via))
+		row->message.via = "";
+	if (row->message.facts == NULL || !row->facts.relays)
+		return;
+	row->facts.trouble = "";
+	row->facts.backlog_bytes = 0;
+	row->facts.behind = false;
+}
+
+static void send_page(const struct session *session, struct page *page,
+		      const char *after, const struct ktr_filter *filter)
+{
+	const struct server_env *env = session->shared->env;
+	const bool limited = !rights_see_all(env->config, session->peer);
+	struct hosts *hosts = env->context->hosts;
+	Ktr__Pb__Hosts answer = KTR__PB__HOSTS__INIT;
+	size_t bytes = 0;
+
+	if (*after == '\0')
+		hosts_tidy(hosts);
+	answer.hosts = page->list;
+	answer.now_ns = ktr_time_now();
+	for (const struct host_entry *host = hosts_first_after(hosts, after);
+	     host != NULL; host = hosts_next(host)) {
+		struct host_row *row = &page->rows[answer.n_hosts];
+
+		if (!ktr_filter_origin(filter, hosts_name(host)) ||
+		    !may_see(session, hosts_name(host)))
+			continue;
+		answer.more = answer.n_hosts == PAGE_ROWS || bytes > PAGE_BYTES;
+		if (answer.more)
+			break;
+		hosts_fill_row(hosts, host, row);
+		if (limited)
+			hide_others(session, row);
+		bytes += ktr__pb__host__get_packed_size(&row->message);
+		page->list[answer.n_hosts++] = &row->message;
+	}
+	(void)ktr_connection_send(session->connection, &answer.base);
+}
+
+void host_reports_answer(struct session *session, const void *message)
+{
+	const Ktr__Pb__HostsRequest *request = message;
+	struct page *page = malloc(sizeof(*page));
+	struct ktr_filter *filter = NULL;
+	struct ktr_error error;
+	int status = page != NULL ? 0 : ktr_fail_memory(&error);
+
+	for (size_t i = 0; status == 0 && i < request->n_globs; i++)
+		status = ktr_filter_add(&filter, "host", request->globs[i],
+					&error);
+	if (status == 0 && page != NULL)
+		send_page(session, page, request->after, filter);
+	else
+		(void)ktr_connection_send_error(
+			session->connection,
+			page != NULL ? KTR__PB__ERROR__CODE__INVALID
+				     : KTR__PB__ERROR__CODE__FAILED,
+			error.text);
+	ktr_filter_free(filter);
+	free(page);
+}
