@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What subscriber.c, which runs a query, shares with subscriber_request.c and
- * subscriber_question.c.
+ * What subscriber.c, which runs a query, shares with subscriber_request.c,
+ * subscriber_hubs.c and subscriber_question.c.
  */
 #ifndef KTR_DAEMON_QUERY_SUBSCRIBER_INTERNAL_H
 #define KTR_DAEMON_QUERY_SUBSCRIBER_INTERNAL_H
@@ -55,11 +55,15 @@ struct subscriber {
 struct query *query_new(struct subscriber *subscriber);
 /* Starts to answer. After a success, the query may have ended already. */
 int query_start(struct query *query);
+/* Undoes query_start, and drops the live batches that wait. */
+void query_leave_hubs(struct query *query, struct hub *hub);
 /* Gives the query to a worker for one step. */
 void query_submit(struct query *query);
 
 bool is_same_reader(const struct ktr_peer *a, const struct ktr_peer *b);
 
+/* Advances the query until it must wait for a worker, the hub or the reader. */
+void subscriber_run(struct subscriber *subscriber);
 void subscriber_end_query(struct subscriber *subscriber);
 /* Sends the reader the reason, and ends its query. */
 void subscriber_fail(struct subscriber *subscriber, int status,
