@@ -10,7 +10,8 @@
 
 #include "proto/format/origin.h"
 
-#define SEPARATORS ", \t"
+/* The last two bytes are those of a no-break space. */
+#define SEPARATORS ", \t\xc2\xa0"
 #define GLOB_BYTES 256
 
 struct glob {

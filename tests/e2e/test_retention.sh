@@ -98,6 +98,11 @@ test_removed_hosts_are_still_counted() {
 	accounts_for 30000 all.store
 	accounts_for 30000 lab.sock
 	sound all.store
+	# The count is a sum over hosts, so no glob gives it to a limited reader.
+	stop lab
+	configure lab "[user $(id -un)]" 'hosts = f*'
+	start_host lab --store all.store --max-size 64K --config lab.conf
+	equal '' "$(exported lab.sock)"
 }
 
 long_test_a_forward_without_a_store_counts_any_number_of_streams() {

@@ -288,6 +288,7 @@ static const char *const host_rights[][2] = {
 	{ "[peer ANN]\nHosts = Web*\n", "ss--" },
 	{ "[peer ann]\nhost = web[!1] db?\n", "-ss-" },
 	{ "[peer ann]\nhosts = web1\nhosts = db1,\n", "s-s-" },
+	{ "[peer ann]\nhosts = db1,\xc2\xa0web1\n", "s-s-" },
 	{ "[peer ann]\nhosts = web\n", "----" },
 	{ "[peer ann]\nhosts = None\n", "----" },
 	{ "[peer ann]\nhosts = web1\norigins = *\n", "s---" },
