@@ -14,6 +14,7 @@
 #include "client/cli/exec_state.h"
 #include "client/cli/help.h"
 #include "client/cmd/commands.h"
+#include "client/view/known_classes.h"
 #include "kernel/core/spelling.h"
 #include "proto/nats/plugin.h"
 #include "proto/ring/alq.h"
@@ -73,7 +74,7 @@ static enum command_status run_unlisted(const struct invocation *call)
 	}
 }
 
-static enum command_status run(const struct invocation *call)
+static enum command_status run(struct invocation *call)
 {
 	if (call->command == NULL && call->operand_count > 0)
 		return run_unlisted(call);
@@ -87,6 +88,7 @@ static enum command_status run(const struct invocation *call)
 	}
 	if (call->command == NULL)
 		return command_misuse(call, "no command given");
+	known_classes_spell_options(call);
 	return call->command->run(call);
 }
 

@@ -7,12 +7,13 @@
 #include "client/cmd/commands.h"
 #include "client/control/control.h"
 #include "client/view/explain.h"
+#include "client/view/known_classes.h"
 #include "kernel/core/mask.h"
 
 static enum command_status parse_class(const struct invocation *call,
 				       struct ktr_mask *classes)
 {
-	const char *word = call->operands[0];
+	const char *word = known_classes_spell(call, call->operands[0]);
 	struct ktr_error error;
 
 	if (ktr_mask_parse(word, strlen(word), classes, KTR_WHY(&error)) != 0)
@@ -53,7 +54,7 @@ static enum command_status log_run(const struct invocation *call)
 	if (result != 0)
 		return command_fail("%s", error.text);
 	if (!recorded)
-		explain_unrecorded(call, classes.bits);
+		explain_unrecorded(call, &classes);
 	return COMMAND_OK;
 }
 

@@ -15,7 +15,6 @@
 #include "client/cmd/why.h"
 #include "client/print/report.h"
 #include "kernel/core/escape.h"
-#include "kernel/core/mask.h"
 #include "proto/filter/filter.h"
 #include "proto/util/value.h"
 
@@ -137,7 +136,7 @@ static void print_track(const struct why_track *track, size_t events,
 				     TIME_OF_DAY_AT,
 			     TIME_OF_DAY_BYTES);
 		ktr_text_add_char(out, ' ');
-		ktr_bits_print(event->classes, out);
+		ktr_text_add_string(out, event->classes.text);
 		ktr_text_add_string(out, ": ");
 		ktr_text_add_string(out, event->message.text);
 		ktr_text_add_char(out, '\n');
@@ -220,7 +219,7 @@ static void report_track(struct report *report, const struct why_track *track)
 			report_count(report, "pid", track->thread.pid);
 			report_count(report, "tid", track->thread.tid);
 		}
-		report_mask(report, "class", track->events[i].classes);
+		report_string(report, "class", track->events[i].classes.text);
 		report_string(report, "message", track->events[i].message.text);
 		report_object_end(report);
 	}

@@ -44,8 +44,7 @@ struct why_track {
 	size_t count;
 	struct why_event {
 		int64_t time_ns;
-		uint64_t classes;
-		struct why_line message;
+		struct why_line classes, message;
 	} events[WHY_EVENTS_KEPT]; /* newest first */
 };
 

@@ -51,6 +51,15 @@ static struct why_line message_of(const struct ktr_view_item *item)
 	return why_line_of(text.data, text.length);
 }
 
+static struct why_line classes_of(const struct ktr_site_info *site)
+{
+	char buffer[KTR_CLASSES_TEXT_BYTES];
+	struct ktr_text text = ktr_text_over(buffer, sizeof(buffer));
+
+	ktr_classes_print(site->classes, site->own_classes, &text);
+	return why_line_of(text.data, text.length);
+}
+
 /* A kernel's streams share their CPUs' tracks. NULL if there are too many. */
 static struct why_track *track_of(struct gathering *gathering,
 				  const struct ktr_view_item *item)
@@ -168,7 +177,7 @@ static int take_item(void *context, const struct ktr_view_item *item)
 	if (track != NULL && track->count < WHY_EVENTS_KEPT)
 		track->events[track->count++] =
 			(struct why_event){ item->event->time_ns,
-					    item->event->site->classes,
+					    classes_of(item->event->site),
 					    message_of(item) };
 	return 0;
 }

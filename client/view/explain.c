@@ -14,6 +14,7 @@
 
 #include "client/control/control.h"
 #include "kernel/core/mask.h"
+#include "proto/ring/tune.h"
 #include "proto/store/layout.h"
 #include "proto/util/paths.h"
 #include "proto/util/value.h"
@@ -24,14 +25,25 @@ struct phrase {
 	char text[512];
 };
 
-static struct phrase classes_of(uint64_t mask)
+struct mask_phrase {
+	char text[KTR_MASK_TEXT_BYTES];
+};
+
+static struct mask_phrase classes_of(const struct ktr_mask *mask)
 {
-	struct phrase phrase;
+	struct mask_phrase phrase;
 	struct ktr_text out = ktr_text_over(phrase.text, sizeof(phrase.text));
 
-	ktr_bits_print(mask, &out);
+	ktr_mask_print(mask, &out);
 	ktr_text_string(&out);
 	return phrase;
+}
+
+/* The mask that would also record `more`. */
+static struct mask_phrase classes_with(struct ktr_mask mask,
+				       const struct ktr_mask *more)
+{
+	return classes_of(ktr_mask_add(&mask, more) ? &mask : more);
 }
 
 /* The start of a command line for the same source. */
@@ -48,18 +60,22 @@ static struct phrase ktrctl_for(const struct invocation *call)
 }
 
 /* The classes that any of the live sources records. False if none answers. */
-static bool find_mask(const struct invocation *call, uint64_t *mask)
+static bool find_mask(const struct invocation *call, struct ktr_mask *mask)
 {
 	struct settings settings = { 0 };
 	struct control control;
 	int result;
 
-	*mask = 0;
+	*mask = (struct ktr_mask){ 0 };
 	if (control_open(&control, call->source, call->tls, CONTROL_READ, NULL))
 		return false;
 	result = control_tune(&control, KTR_TUNE_MASK, NULL, &settings, NULL);
-	for (size_t i = 0; i < settings.count; i++)
-		*mask |= strtoull(settings.items[i].value, NULL, 0);
+	for (size_t i = 0; i < settings.count; i++) {
+		const struct ktr_mask one =
+			ktr_mask_of_text(settings.items[i].value);
+
+		(void)ktr_mask_add(mask, &one);
+	}
 	settings_free(&settings);
 	control_close(&control);
 	return result == 0;
@@ -87,11 +103,11 @@ static struct phrase stored_hint(const struct invocation *call,
 
 static void explain_live(const struct invocation *call,
 			 const struct ktr_view_status *view_status,
-			 uint64_t mask)
+			 const struct ktr_mask *mask)
 {
 	const bool programs = (view_status->kinds & ~KTR_VIEW_DEVICE) != 0;
 
-	if (mask == KTR_ALL)
+	if (ktr_mask_is_all(mask))
 		command_warn("no events in %s, though every class is enabled; "
 			     "%scheck '%s sysctl cpumask'%s",
 			     view_status->name,
@@ -117,20 +133,19 @@ static bool explain_classes(const struct invocation *call,
 {
 	const char *text = invocation_value(call, "class");
 	struct ktr_error ignored;
-	struct ktr_mask wanted;
-	uint64_t mask;
+	struct ktr_mask wanted, mask;
 
 	if (text == NULL || view_status->kinds == KTR_VIEW_FILES ||
 	    ktr_mask_parse(text, strlen(text), &wanted, KTR_WHY(&ignored)) !=
 		    0 ||
-	    (wanted.bits & ~KTR_LOG) == 0 || !find_mask(call, &mask) ||
-	    mask == 0 || (mask & wanted.bits) != 0)
+	    (ktr_mask_gate(&wanted) & ~KTR_LOG) == 0 ||
+	    !find_mask(call, &mask) || ktr_mask_gate(&mask) == 0 ||
+	    ktr_mask_overlaps(&mask, &wanted))
 		return false;
 	command_warn("no event in %s matches: the class mask is %s; run '%s "
 		     "sysctl mask=%s'",
-		     view_status->name, classes_of(mask).text,
-		     ktrctl_for(call).text,
-		     classes_of(mask | wanted.bits).text);
+		     view_status->name, classes_of(&mask).text,
+		     ktrctl_for(call).text, classes_with(mask, &wanted).text);
 	return true;
 }
 
@@ -166,7 +181,7 @@ void explain_empty(const struct invocation *call, const struct ktr_view *view,
 	const char *lines = invocation_value(call, "lines");
 	const bool only_new = lines != NULL && strcmp(lines, "0") == 0;
 	struct stat file;
-	uint64_t mask;
+	struct ktr_mask mask;
 
 	if (filtered &&
 	    (explain_hosts(view, filter) || explain_classes(call, view_status)))
@@ -198,7 +213,7 @@ void explain_empty(const struct invocation *call, const struct ktr_view *view,
 			     view_status->name, view_status->recorded,
 			     ktrctl_for(call).text);
 	else if (view_status->kinds != KTR_VIEW_FILES && find_mask(call, &mask))
-		explain_live(call, view_status, mask);
+		explain_live(call, view_status, &mask);
 	else if (call->source != NULL && stat(call->source, &file) == 0 &&
 		 S_ISREG(file.st_mode))
 		command_warn("no events in %s: nothing was recorded into it; "
@@ -212,17 +227,18 @@ void explain_empty(const struct invocation *call, const struct ktr_view *view,
 			     view_status->name);
 }
 
-void explain_unrecorded(const struct invocation *call, uint64_t classes)
+void explain_unrecorded(const struct invocation *call,
+			const struct ktr_mask *classes)
 {
-	uint64_t mask;
+	struct ktr_mask mask;
 
-	if (find_mask(call, &mask) && (mask & classes) != 0)
+	if (find_mask(call, &mask) && ktr_mask_overlaps(&mask, classes))
 		command_warn("not recorded: the CPU mask leaves this CPU out; "
 			     "run '%s sysctl cpumask=all'",
 			     ktrctl_for(call).text);
 	else
 		command_warn("not recorded: the class mask is %s; run '%s "
 			     "sysctl mask=%s'",
-			     classes_of(mask).text, ktrctl_for(call).text,
-			     classes_of(mask | classes).text);
+			     classes_of(&mask).text, ktrctl_for(call).text,
+			     classes_with(mask, classes).text);
 }

@@ -9,12 +9,14 @@
 
 #include "client/cli/command.h"
 #include "client/view/view.h"
+#include "kernel/core/mask.h"
 #include "proto/filter/filter.h"
 
 void explain_empty(const struct invocation *call, const struct ktr_view *view,
 		   const struct ktr_filter *filter);
 
 /* Says which mask kept a marker from being recorded. */
-void explain_unrecorded(const struct invocation *call, uint64_t classes);
+void explain_unrecorded(const struct invocation *call,
+			const struct ktr_mask *classes);
 
 #endif

@@ -17,6 +17,7 @@
 #include "client/cli/progress.h"
 #include "client/view/boots.h"
 #include "client/view/explain.h"
+#include "client/view/known_classes.h"
 #include "client/view/known_fields.h"
 #include "client/view/stamp_time.h"
 #include "kernel/core/slice.h"
@@ -52,6 +53,17 @@ static int replace_stamp(struct reading *reading, const char *key,
 	return 0;
 }
 
+/* Looks in the source for the classes and the fields that the command names. */
+static enum command_status check_names(const struct reading *reading)
+{
+	const struct invocation *call = reading->call;
+
+	for (size_t i = 0; i < call->option_count; i++)
+		if (strcmp(call->options[i].option->name, "class") == 0)
+			known_classes_note(call, call->options[i].value);
+	return known_fields_check(call, &reading->options);
+}
+
 static enum command_status make_filter(struct reading *reading)
 {
 	const struct invocation *call = reading->call;
@@ -84,9 +96,7 @@ static enum command_status make_filter(struct reading *reading)
 			 &reading->error) != 0)
 		return command_fail("%s", reading->error.text);
 	reading->options.filter = reading->filter;
-	return reading->options.follow
-		       ? COMMAND_OK
-		       : known_fields_check(call, &reading->options);
+	return reading->options.follow ? COMMAND_OK : check_names(reading);
 }
 
 enum command_status reading_parse_count(const struct invocation *call,
@@ -220,7 +230,7 @@ enum command_status reading_open(struct reading *reading,
 		status = command_fail("%s", reading->error.text);
 	/* A follower checks once it is open, so that it misses no event. */
 	if (status == COMMAND_OK && plan->follow)
-		status = known_fields_check(call, &reading->options);
+		status = check_names(reading);
 	/* Open the output last, so that a mistake leaves an old file alone. */
 	if (status == COMMAND_OK)
 		status = output_open(&reading->output, plan->output_path);

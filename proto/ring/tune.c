@@ -28,6 +28,15 @@ int ktr_tune_parse(enum ktr_tunable tunable, const char *text,
 			ktr_tunable_name(tunable), ktr_text_string(&why));
 }
 
+struct ktr_mask ktr_mask_of_text(const char *text)
+{
+	struct ktr_mask mask = { 0 };
+	struct ktr_error ignored;
+
+	(void)ktr_mask_parse(text, strlen(text), &mask, KTR_WHY(&ignored));
+	return mask;
+}
+
 static int tune_read(struct ktr_source *source, enum ktr_tunable tunable,
 		     char text[KTR_TUNE_TEXT_BYTES], struct ktr_error *error)
 {

@@ -32,4 +32,8 @@ int ktr_source_tune(struct ktr_source *source, enum ktr_tunable tunable,
 int ktr_tune_parse(enum ktr_tunable tunable, const char *text,
 		   union ktr_value *value, struct ktr_error *error);
 
+/* Reads a mask that a source or a daemon has printed. Any other text is none.
+ */
+struct ktr_mask ktr_mask_of_text(const char *text);
+
 #endif

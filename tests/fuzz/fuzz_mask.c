@@ -33,6 +33,26 @@ static void parse_tunable(enum ktr_tunable tunable, const char *text,
 		     0);
 }
 
+/* A control file or an ioctl may hold any bytes where a mask should be. */
+static void use_raw_mask(const uint8_t *data, size_t bytes)
+{
+	char printed[KTR_MASK_TEXT_BYTES];
+	struct ktr_text text = ktr_text_over(printed, sizeof(printed));
+	struct ktr_mask raw = { 0 }, again;
+	struct ktr_error error;
+
+	if (bytes > 0)
+		memcpy(&raw, data, bytes < sizeof(raw) ? bytes : sizeof(raw));
+	(void)ktr_mask_has_name(&raw, raw.names[0]);
+	ktr_mask_print(&raw, &text);
+	fuzz_require(ktr_mask_parse(text.data, text.length, &again,
+				    KTR_WHY(&error)) == 0);
+	fuzz_require(ktr_mask_equal(&raw, &again) ||
+		     ktr_mask_check(&raw, KTR_WHY(&error)) != 0);
+	if (ktr_mask_remove(&again, &raw))
+		fuzz_require(ktr_mask_check(&again, KTR_WHY(&error)) == 0);
+}
+
 /* Returns 1 if the event passes, 0 if not, and -1 if the pair is refused. */
 static int parse_filter(const char *key, const char *text)
 {
@@ -105,6 +125,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 	for (int tunable = 0; tunable < KTR_TUNABLES; tunable++)
 		parse_tunable((enum ktr_tunable)tunable, (const char *)data,
 			      bytes);
+	use_raw_mask(data, bytes);
 	(void)ktr_size_parse(text, &size, &error);
 	(void)ktr_duration_parse(text, &ns, &error);
 	(void)ktr_address_parse(&address, text,

@@ -124,6 +124,33 @@ static void require_message(const struct ktr_text *line,
 			    message.length) == 0);
 }
 
+/*
+ * Own classes are printed without escaping. A mask of one of them takes the
+ * site, and the index agrees.
+ */
+static void require_classes(const struct ktr_site_info *site)
+{
+	struct ktr_slice rest = site->own_classes, name;
+	struct ktr_contents contents = { 0 };
+
+	if (rest.bytes > 0)
+		ktr_contents_add_site(&contents, site);
+	while (ktr_class_list_next(&rest, &name)) {
+		struct ktr_mask mask = { .count = 1 };
+
+		fuzz_require(name.bytes > 0 &&
+			     name.bytes < KTR_CLASS_NAME_BYTES);
+		memcpy(mask.names[0], name.at, name.bytes);
+		fuzz_require(strspn(mask.names[0],
+				    "abcdefghijklmnopqrstuvwxyz"
+				    "0123456789_-") == name.bytes);
+		fuzz_require(ktr_mask_takes(&mask, site->classes,
+					    site->own_classes));
+		fuzz_require((ktr_contents_mask_bits(&mask) &
+			      contents.classes) != 0);
+	}
+}
+
 void fuzz_print(const struct ktr_view_item *given)
 {
 	static char line[OUTPUT_LINE_BYTES];
@@ -134,6 +161,8 @@ void fuzz_print(const struct ktr_view_item *given)
 
 	/* The prefix caches outlive the input, and its addresses. */
 	item.sites_epoch = ++epoch;
+	if (item.event != NULL)
+		require_classes(item.event->site);
 	lines_add_show(&text, &item, KTR_SHOW_SOURCE, true);
 	remove_stack(&text, item.event);
 	require_one_line(&text);

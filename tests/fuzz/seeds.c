@@ -99,10 +99,13 @@ static void image_make(uint32_t events)
 	ktr_ring_set_anchor(&ring,
 			    &(struct ktr_anchor){ 0, 1000000, 1ULL << 32 });
 	for (uint32_t i = 0; i < events; i++) {
-		const struct ktr_site_key key = { 1ULL << i % 3,  "seed.c",
-						  formats[i % 3], 1,
-						  4 + i % 3 % 2,  0,
-						  { NULL, 0 } };
+		const struct ktr_site_key key = { 1ULL << i % 3,
+						  "seed.c",
+						  formats[i % 3],
+						  1,
+						  4 + i % 3 % 2,
+						  0,
+						  { "cache,db-2", i % 3 * 5 } };
 		uint64_t args[KTR_ARGS_MAX] = { i, 3, 5, 7, 9 };
 		struct ktr_record record = { .args = args,
 					     .stamp = 10 + 7 * i,
@@ -264,6 +267,7 @@ static void seed_tracepoint(uint32_t events, struct ktr_segment_writer *segment)
 		.format_bytes = sizeof(format) - 1,
 		.names = names,
 		.names_bytes = sizeof(names) - 1,
+		.own_classes = { "cache,db-2", 10 },
 		.nargs = KTR_VALUES_MAX,
 		.kinds = { [2] = KTR_KIND_BYTES, [6] = KTR_KIND_STRING },
 	};
@@ -339,6 +343,7 @@ static void seed_texts(void)
 		"lock,intr",
 		"(KTR_LOCK|KTR_INTR)",
 		"all,-sched",
+		"all,-cache,-own:io,db-2",
 		"0x1208",
 		"3,0,f",
 		"cpus:0-3,8",

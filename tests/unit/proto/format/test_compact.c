@@ -37,16 +37,18 @@ static const struct ktr_site_info *site_number(uint32_t number)
 	static struct ktr_site_info sites[SITES];
 	struct ktr_site_info *site = &sites[number];
 
-	*site = (struct ktr_site_info){ .classes = 1ULL << number,
-					.file = "file.c",
-					.format = "a format",
-					.file_bytes = 6,
-					.format_bytes = number % 9,
-					.line = number,
-					.nargs = number < 30 ? number % 7
-							     : number - 7,
-					.names = "one,,three,four",
-					.names_bytes = number % 3 * 7 };
+	*site = (struct ktr_site_info){
+		.classes = 1ULL << number,
+		.file = "file.c",
+		.format = "a format",
+		.file_bytes = 6,
+		.format_bytes = number % 9,
+		.line = number,
+		.nargs = number < 30 ? number % 7 : number - 7,
+		.names = "one,,three,four",
+		.names_bytes = number % 3 * 7,
+		.own_classes = { "cache,db-2", number / 3 % 3 * 5 }
+	};
 	for (uint32_t i = 0; i < site->nargs; i++)
 		site->kinds[i] = (uint8_t)((number + i) % KTR_KINDS);
 	return site;

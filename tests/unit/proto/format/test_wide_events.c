@@ -94,7 +94,8 @@ START_TEST(a_full_batch_keeps_every_value_and_name_through_a_filter)
 			.nargs = (KTR_VALUES_MAX + i * 29) %
 				 (KTR_VALUES_MAX + 1),
 			.names = "one,,three",
-			.names_bytes = i % 3 * 5
+			.names_bytes = i % 3 * 5,
+			.own_classes = { "cache,db-2", i / 3 % 3 * 5 }
 		};
 	while (!ktr_encoder_full(encoder)) {
 		for (size_t arg = 0; arg < KTR_VALUES_MAX; arg++)
@@ -238,6 +239,8 @@ START_TEST(an_unknown_note_is_skipped_and_a_malformed_one_refused)
 	ck_assert_int_eq(load_with_notes("\2\0\77\0\0\1\2", 7), 0);
 	ktr_decoder_event(ktr_scratch_get()->decoder, 0, &got);
 	ck_assert(got.site->names_bytes == 1 && got.site->names[0] == 'n');
+	ck_assert_int_eq(load_with_notes("\1\0\2\2", 4), 0);
+	ck_assert_int_eq(load_with_notes("\1\0\2\0", 4), -EBADMSG);
 	ck_assert_int_eq(load_with_notes("\1\0\1\0", 4), -EBADMSG);
 	ck_assert_int_eq(load_with_notes("\1\1\1\2", 4), -EBADMSG);
 	ck_assert_int_eq(load_with_notes("\1\0\1\77", 4), -EBADMSG);

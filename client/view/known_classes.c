@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A class is known if a running program has a site of it, or else if a view of
+ * the source finds an event of it. The index makes that search quick.
+ */
+#include "client/view/known_classes.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "client/view/view.h"
+#include "kernel/core/mask.h"
+#include "kernel/user/now.h"
+#include "proto/filter/filter.h"
+#include "proto/util/value.h"
+
+/* A note is worth less waiting than a refusal. */
+#define SPELLING_SECONDS 10
+#define NOTE_SECONDS 1
+#define SPELT_MAX ((size_t)2 * KTR_FILTER_PAIRS_MAX)
+
+enum answer {
+	ABSENT,
+	PRESENT,
+	UNSURE, /* the source cannot be read, or not in time */
+};
+
+struct search {
+	const struct invocation *call;
+	int64_t deadline_ns;
+	struct ktr_view *view;
+	bool late;
+};
+
+static struct search search_for(const struct invocation *call, int64_t seconds)
+{
+	return (struct search){ .call = call,
+				.deadline_ns = ktr_os_time_ns(CLOCK_MONOTONIC) +
+					       seconds * KTR_NS_PER_SECOND };
+}
+
+static void on_advanced(void *context, int64_t time_ns)
+{
+	struct search *search = context;
+
+	(void)time_ns;
+	if (search->view != NULL &&
+	    ktr_os_time_ns(CLOCK_MONOTONIC) > search->deadline_ns) {
+		search->late = true;
+		ktr_view_stop(search->view);
+	}
+}
+
+static enum answer search_events(struct search *search, const char *mask)
+{
+	const struct invocation *call = search->call;
+	const struct ktr_view_item *item = NULL;
+	struct ktr_filter *filter = NULL;
+	struct ktr_error error;
+	int status = ktr_filter_add(&filter, "class", mask, &error);
+	const struct ktr_view_options options = {
+		.source = call->source,
+		.more_sources = call->sources + 1,
+		.tls = call->tls,
+		.filter = filter,
+		.count = 1,
+		.windows = invocation_value(call, "windows") != NULL,
+		.hooks = { .advanced = on_advanced, .context = search },
+	};
+
+	if (status == 0)
+		status = ktr_view_open(&search->view, &options, &error);
+	if (status == 0) {
+		do
+			status = ktr_view_next(search->view, &item, &error);
+		while (status > 0 && item->event == NULL);
+		ktr_view_close(search->view);
+	}
+	search->view = NULL;
+	ktr_filter_free(filter);
+	if (status > 0)
+		return PRESENT;
+	return status == 0 && !search->late ? ABSENT : UNSURE;
+}
+
+static enum answer search_class(struct search *search, const char *name)
+{
+	char mask[sizeof(KTR_OWN_PREFIX) + KTR_CLASS_NAME_BYTES];
+
+	snprintf(mask, sizeof(mask), KTR_OWN_PREFIX "%s", name);
+	return search->late ? UNSURE : search_events(search, mask);
+}
+
+static bool is_present(void *search, const char *name)
+{
+	return search_class(search, name) == PRESENT;
+}
+
+const char *known_classes_spell(const struct invocation *call, const char *text)
+{
+	/* The texts must last as long as the command line does. */
+	static char spelt[SPELT_MAX][KTR_MASK_TEXT_BYTES];
+	static size_t count;
+	struct search search = search_for(call, SPELLING_SECONDS);
+	const struct ktr_known_classes known = { is_present, &search };
+	struct ktr_error ignored;
+	struct ktr_mask mask;
+	struct ktr_text out;
+
+	if (count == SPELT_MAX ||
+	    ktr_mask_parse(text, strlen(text), &mask, KTR_WHY(&ignored)) == 0 ||
+	    ktr_mask_parse_known(text, strlen(text), &known, &mask,
+				 KTR_WHY(&ignored)) != 0)
+		return text;
+	out = ktr_text_over(spelt[count++], sizeof(*spelt));
+	ktr_mask_print(&mask, &out);
+	return ktr_text_string(&out);
+}
+
+void known_classes_spell_options(struct invocation *call)
+{
+	for (size_t i = 0; i < call->option_count; i++) {
+		struct given_option *given = &call->options[i];
+
+		if (strcmp(given->option->name, "class") == 0 ||
+		    strcmp(given->option->name, "enable") == 0)
+			given->value = known_classes_spell(call, given->value);
+	}
+}
+
+void known_classes_note(const struct invocation *call, const char *text)
+{
+	struct search search = search_for(call, NOTE_SECONDS);
+	struct ktr_class_list absent = { 0 };
+	struct ktr_error ignored;
+	struct ktr_mask mask;
+
+	if (text == NULL ||
+	    ktr_mask_parse(text, strlen(text), &mask, KTR_WHY(&ignored)) != 0)
+		return;
+	for (uint32_t i = 0; i < mask.count; i++)
+		if (search_class(&search, mask.names[i]) == ABSENT)
+			ktr_class_list_add(&absent, mask.names[i]);
+	if (absent.bytes > 0)
+		command_warn("note: '%.*s' is not built in, and no running "
+			     "program or recorded event has such a class yet; "
+			     "'ktrctl classes' lists those there are",
+			     (int)absent.bytes, absent.text);
+}
