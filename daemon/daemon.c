@@ -25,6 +25,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/process.h"
 #include "daemon/base/watchdog.h"
+#include "daemon/control/remote.h"
 #include "daemon/control/rights.h"
 #include "daemon/daemon_internal.h"
 #include "daemon/hub/side_store.h"
@@ -449,12 +450,14 @@ static int daemon_make_parts(struct daemon *daemon, struct ktr_error *error)
 	daemon->control = (struct control){ .inputs = daemon->inputs,
 					    .name = context->name,
 					    .starter = geteuid() };
+	context->remote = remote_new(context, &daemon->control);
 	daemon->server = server_new(&daemon->server_env);
 	daemon->tls_watch = tls_watch_new(context->base, &daemon->setup,
 					  daemon_renew_cb, daemon);
 	if (context->workers == NULL || context->hub == NULL ||
 	    context->side == NULL || daemon->inputs == NULL ||
-	    daemon->server == NULL || daemon->tls_watch == NULL)
+	    context->remote == NULL || daemon->server == NULL ||
+	    daemon->tls_watch == NULL)
 		return ktr_fail_memory(error);
 	return 0;
 }
@@ -569,6 +572,7 @@ void daemon_free(struct daemon *daemon)
 	tls_watch_free(daemon->tls_watch);
 	server_free(daemon->server);
 	forwards_free(daemon->forwards);
+	remote_free(context->remote);
 	workers_free(context->workers);
 	windows_free(daemon->windows);
 	subscribers_free(daemon->subscribers);

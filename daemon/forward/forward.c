@@ -265,6 +265,13 @@ static bool is_caught_up(void *owner)
 				forward->ops->pending_bytes(own) == 0));
 }
 
+static bool forwards_origin(void *owner, const char *origin)
+{
+	const struct forward *forward = owner;
+
+	return ktr_filter_origin(forward->backlog->queue.filter, origin);
+}
+
 static void on_failed(void *owner, const char *why)
 {
 	struct forward *forward = owner;
@@ -290,6 +297,7 @@ static const struct transport_events transport_events = {
 	.resumed = on_resumed,
 	.receipt = on_receipt,
 	.caught_up = is_caught_up,
+	.forwards = forwards_origin,
 	.restored = on_restored,
 	.failed = on_failed,
 };

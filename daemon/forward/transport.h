@@ -40,6 +40,8 @@ struct transport_events {
 			const struct forward_receipt *receipt);
 	/* True if the link has been given all of this host's own events. */
 	bool (*caught_up)(void *owner);
+	/* True unless the forward's filter leaves this host out. */
+	bool (*forwards)(void *owner, const char *origin);
 	/* Before `failed`: the destination has lost what it acknowledged. */
 	void (*restored)(void *owner);
 	/* The owner closes the link before this returns. */

@@ -14,6 +14,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "daemon/control/remote.h"
 #include "daemon/forward/link_window.h"
 #include "kernel/user/now.h"
 
@@ -24,6 +25,7 @@ struct tls_link {
 	void *owner;
 	struct ktr_connection *connection;
 	struct transport_memory *memory;
+	struct remote *remote;
 	uint64_t id;
 	bool open; /* the owner has been told so */
 	uint64_t sent;
@@ -218,6 +220,14 @@ static void answer_poll(struct tls_link *link)
 	(void)ktr_connection_send(link->connection, &answer.base);
 }
 
+static void handle_command(const struct tls_link *link,
+			   const Ktr__Pb__Command *command)
+{
+	remote_from_collector(
+		link->remote, link->connection, command,
+		link->events->forwards(link->owner, command->host));
+}
+
 /* A sender asks nothing, so any Error is about what it has sent. */
 static void handle_error(struct tls_link *link, const Ktr__Pb__Error *error)
 {
@@ -238,6 +248,8 @@ static void on_frame(void *context, const struct ktr_frame *frame)
 		handle_origin(link, message);
 	else if (message != NULL && frame->type == KTR_FRAME_WATERMARK)
 		answer_poll(link);
+	else if (message != NULL && frame->type == KTR_FRAME_COMMAND)
+		handle_command(link, message);
 	else if (message != NULL && frame->type == KTR_FRAME_ERROR)
 		handle_error(link, message);
 	else if (message == NULL || !((frame->type == KTR_FRAME_ACK &&
@@ -299,6 +311,7 @@ static int tls_open(void **result, const struct transport_options *given,
 	link_window_init(&link->window);
 	link->events = given->events;
 	link->owner = given->owner;
+	link->remote = context->remote;
 	ktr_identity_init(&identity, context->name);
 	link->memory = given->memory;
 	memcpy(identity.instance_id,
@@ -409,6 +422,7 @@ static void tls_close(void *context)
 {
 	struct tls_link *link = context;
 
+	remote_forget(link->remote, link->connection);
 	ktr_connection_free(link->connection);
 	ktr_batch_unref(link->parted);
 	free(link);

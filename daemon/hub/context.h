@@ -22,12 +22,14 @@ struct origin_alias {
 };
 
 struct hosts;
+struct remote;
 struct side_store;
 
 struct context {
 	struct event_base *base;
 	struct workers *workers;
 	struct hub *hub;
+	struct remote *remote;	 /* the router of commands */
 	struct hosts *hosts;	 /* or NULL */
 	struct side_store *side; /* of that hub, or NULL */
 	const char *name;	 /* the origin of this daemon's own sources */

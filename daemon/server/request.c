@@ -7,6 +7,8 @@
 #include "daemon/server/request.h"
 
 #include <errno.h>
+
+#include "daemon/control/remote.h"
 #include <stdlib.h>
 
 #include "daemon/control/rights.h"
@@ -51,6 +53,18 @@ void request_log(struct session *session, const void *message)
 
 	control_log(session->shared->env->control, session->peer, message,
 		    &reply);
+}
+
+void request_command(struct session *session, const void *message)
+{
+	remote_from_peer(session->shared->env->context->remote,
+			 session->connection, message);
+}
+
+void request_result(struct session *session, const void *message)
+{
+	remote_take_result(session->shared->env->context->remote,
+			   session->connection, message);
 }
 
 void request_status(struct session *session, const void *message)

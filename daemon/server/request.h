@@ -15,6 +15,10 @@ void request_log(struct session *session, const void *message);
 void request_interrupt(struct session *session, const void *message);
 void request_status(struct session *session, const void *message);
 
+/* These take a reader's Command, and a sender's CommandResult. */
+void request_command(struct session *session, const void *message);
+void request_result(struct session *session, const void *message);
+
 /* Handles a Query, or one of the Cursors that come before it. */
 void request_query(struct session *session, const struct ktr_frame *frame);
 

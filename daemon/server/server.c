@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "daemon/control/remote.h"
 #include "daemon/control/rights.h"
 #include "daemon/server/host_reports.h"
 #include "daemon/server/receiver.h"
@@ -60,6 +61,8 @@ static const struct handler {
 	{ KTR_FRAME_WATERMARK, SESSION_SENDING, receiver_watermark, NULL },
 	{ KTR_FRAME_HOSTS, SESSION_SENDING, host_reports_take, NULL },
 	{ KTR_FRAME_HOSTS_REQUEST, SESSION_ASKING, host_reports_answer, NULL },
+	{ KTR_FRAME_COMMAND_RESULT, SESSION_SENDING, request_result, NULL },
+	{ KTR_FRAME_COMMAND, SESSION_ASKING, request_command, NULL },
 	{ KTR_FRAME_CURSOR, SESSION_ASKING, NULL, request_query },
 	{ KTR_FRAME_QUERY, SESSION_ASKING, NULL, request_query },
 	{ KTR_FRAME_INTERRUPT, SESSION_ASKING, request_interrupt, NULL },
@@ -113,6 +116,8 @@ static void session_free(struct session *session)
 	receiver_free(session);
 	subscriber_free(session->subscriber);
 	control_restore(session->shared->env->control, &session->temp_enabled);
+	remote_forget(session->shared->env->context->remote,
+		      session->connection);
 	ktr_connection_free(session->connection);
 	free(session);
 }

@@ -13,7 +13,11 @@
  *	payload=N	a batch that claims to unpack to N bytes
  *	frame=N		only the header of a frame with a body of N bytes
  *	tune=PATH	a request to set alq_file
+ *	set=NAME=VALUE	a request to set that tunable
  *	log, query, status	that request
+ *	to=HOST		later requests go in Commands for that host
+ *	result=ID:TEXT	a CommandResult which says that the mask is TEXT
+ *	welcome		a Welcome
  *	end		no frame at all, so that the daemon closes
  */
 #include <err.h>
@@ -23,7 +27,9 @@
 
 #include "ktr.pb-c.h"
 #include "proto/format/bytes.h"
-#include "proto/net/message.h"
+#include "proto/net/command.h"
+
+static char *commanded_host;
 
 static void put_bytes(const void *data, size_t bytes)
 {
@@ -44,7 +50,46 @@ static void put_as(uint16_t type, const ProtobufCMessage *message)
 
 static void put(const ProtobufCMessage *message)
 {
-	put_as(ktr_message_type(message), message);
+	Ktr__Pb__Command command = KTR__PB__COMMAND__INIT;
+
+	if (commanded_host == NULL) {
+		put_as(ktr_message_type(message), message);
+		return;
+	}
+	command.id = 1;
+	command.host = commanded_host;
+	command.caller = "mallory\n";
+	command.type = ktr_message_type(message);
+	if (ktr_command_pack(message, &command.request) != 0)
+		errx(1, "cannot pack a request");
+	put_as(KTR_FRAME_COMMAND, &command.base);
+	free(command.request.data);
+}
+
+static void put_result(char *value)
+{
+	Ktr__Pb__CommandResult result = KTR__PB__COMMAND_RESULT__INIT;
+	Ktr__Pb__Tunable mask = KTR__PB__TUNABLE__INIT, *list = &mask;
+	Ktr__Pb__Tuned tuned = KTR__PB__TUNED__INIT;
+
+	result.id = strtoull(value, &mask.value, 10);
+	result.outcome = KTR_OUTCOME(DONE);
+	mask.name = "mask";
+	mask.value += *mask.value == ':';
+	tuned.tunables = &list;
+	tuned.n_tunables = 1;
+	if (ktr_command_pack(&tuned.base, &result.answer) != 0)
+		errx(1, "cannot pack an answer");
+	put(&result.base);
+	free(result.answer.data);
+}
+
+static void put_welcome(void)
+{
+	Ktr__Pb__Welcome welcome = KTR__PB__WELCOME__INIT;
+
+	welcome.version = KTR_PROTOCOL_VERSION;
+	put(&welcome.base);
 }
 
 static void put_hello(Ktr__Pb__Hello__Purpose purpose)
@@ -146,10 +191,10 @@ static void put_request(const char *word, char *value)
 	Ktr__Pb__Query query = KTR__PB__QUERY__INIT;
 	Ktr__Pb__StatusRequest status = KTR__PB__STATUS_REQUEST__INIT;
 
-	tune.name = "alq_file";
+	tune.name = strcmp(word, "set") == 0 ? strsep(&value, "=") : "alq_file";
 	tune.value = value;
 	tune.set = true;
-	if (strcmp(word, "tune") == 0)
+	if (strcmp(word, "tune") == 0 || strcmp(word, "set") == 0)
 		put(&tune.base);
 	else if (strcmp(word, "log") == 0)
 		put(&log.base);
@@ -171,6 +216,12 @@ static void put_word(const char *word, char *value)
 		put_hello(KTR__PB__HELLO__PURPOSE__REQUEST);
 	else if (strcmp(word, "origin") == 0 || strcmp(word, "ahead") == 0)
 		put_origin(value, strcmp(word, "ahead") == 0);
+	else if (strcmp(word, "welcome") == 0)
+		put_welcome();
+	else if (strcmp(word, "to") == 0)
+		commanded_host = value;
+	else if (strcmp(word, "result") == 0)
+		put_result(value);
 	else if (strcmp(word, "part") == 0)
 		put_part(value);
 	else if (strcmp(word, "streams") == 0)
