@@ -15,27 +15,32 @@
 
 #define PROBES_MAX 64
 
+struct ktr_slice ktr_site_path(const char *file)
+{
+	struct ktr_slice path = { file != NULL ? file : "", 0 };
+
+	while (path.at[0] == '.' && path.at[1] == '.' && path.at[2] == '/')
+		path.at += 3;
+	path.bytes = strlen(path.at);
+	if (path.bytes > KTR_FILE_MAX)
+		path = (struct ktr_slice){ path.at + path.bytes - KTR_FILE_MAX,
+					   KTR_FILE_MAX };
+	return path;
+}
+
 void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
 		       const struct ktr_site_key *key, enum ktr_dialect dialect)
 {
 	const char *format = key->format != NULL ? key->format : "(null)";
-	const char *file = key->file != NULL ? key->file : "";
-	size_t file_bytes;
+	const struct ktr_slice path = ktr_site_path(key->file);
 
-	while (file[0] == '.' && file[1] == '.' && file[2] == '/')
-		file += 3;
-	file_bytes = strlen(file);
-	if (file_bytes > KTR_FILE_MAX) {
-		file += file_bytes - KTR_FILE_MAX;
-		file_bytes = KTR_FILE_MAX;
-	}
 	*info = (struct ktr_site_info){
 		.classes = key->classes |
 			   (key->own_classes.bytes > 0 ? KTR_MASK_OWN : 0),
 		.own_classes = key->own_classes,
-		.file = file,
+		.file = path.at,
 		.format = format,
-		.file_bytes = (uint32_t)file_bytes,
+		.file_bytes = (uint32_t)path.bytes,
 		.format_bytes = (uint32_t)strnlen(format, KTR_FORMAT_MAX),
 		.line = key->line,
 		.nargs = (uint8_t)key->nargs,

@@ -76,6 +76,9 @@ struct ktr_site_table {
 	bool (*back)(struct ktr_site_table *table, uint32_t bytes);
 };
 
+/* The part of a site's file name that is kept. `file` may be NULL. */
+struct ktr_slice ktr_site_path(const char *file);
+
 /* A call as the table would hold it. *info points into the key's strings. */
 void ktr_site_describe(struct ktr_site_info *info, struct ktr_shape *shape,
 		       const struct ktr_site_key *key,

@@ -133,11 +133,13 @@ int64_t ktr_directory_spare_blocks(int directory)
 static int control_check(int directory, int fd, bool writable)
 {
 	static const char blank[sizeof(((struct ktr_control *)NULL)->magic)];
-	/* Under a low RLIMIT_FSIZE, it does without entries for ring files. */
-	const size_t bytes =
-		ktr_file_bytes_max() >= sizeof(struct ktr_control_file)
-			? sizeof(struct ktr_control_file)
-			: offsetof(struct ktr_control_file, files);
+	const uint64_t allowed = ktr_file_bytes_max();
+	/* Under a low RLIMIT_FSIZE, it does without the later parts. */
+	const size_t bytes = allowed >= KTR_CONTROL_FILE_BYTES
+				     ? KTR_CONTROL_FILE_BYTES
+			     : allowed >= sizeof(struct ktr_control_file)
+				     ? sizeof(struct ktr_control_file)
+				     : offsetof(struct ktr_control_file, files);
 	struct stat file, folder;
 	char magic[sizeof(blank)] = "";
 	int failure;
@@ -157,7 +159,7 @@ static int control_check(int directory, int fd, bool writable)
 	if (!writable || (memcmp(magic, blank, sizeof(magic)) != 0 &&
 			  memcmp(magic, KTR_CONTROL_MAGIC, sizeof(magic)) != 0))
 		return -EPROTO;
-	if (ktr_file_bytes_max() < bytes)
+	if (allowed < bytes)
 		return -EFBIG;
 	failure = posix_fallocate(fd, 0, sizeof(struct ktr_control));
 	if (failure == ENOSPC)
@@ -192,6 +194,16 @@ int ktr_control_open(int directory, bool create, bool *writable)
 		return fd;
 	(void)close(fd);
 	return result;
+}
+
+bool ktr_selection_is_of_boot(const struct ktr_selection *selection,
+			      const uint8_t boot_id[KTR_ID_BYTES])
+{
+	static const uint8_t unknown[KTR_ID_BYTES];
+
+	return memcmp(selection->boot_id, boot_id, KTR_ID_BYTES) == 0 ||
+	       memcmp(selection->boot_id, unknown, KTR_ID_BYTES) == 0 ||
+	       memcmp(boot_id, unknown, KTR_ID_BYTES) == 0;
 }
 
 void ktr_control_count_unfiled(struct ktr_control *control,

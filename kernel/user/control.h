@@ -6,7 +6,8 @@
  *
  * Whoever changes a tunable holds flock(2) on the file, writes the value, then
  * its count in `writes`, and last advances `generation`. Threads compare the
- * generation at each event, so none needs to be told.
+ * generation at each event, so none needs to be told. The mask and the rules
+ * change together, as struct ktr_selection says.
  */
 #ifndef KTR_USER_CONTROL_H
 #define KTR_USER_CONTROL_H
@@ -14,6 +15,7 @@
 #include <sys/types.h>
 
 #include <ktr/device.h>
+#include <ktr/rule.h>
 
 #define KTR_CONTROL_NAME "control"
 #define KTR_CONTROL_MAGIC "KTRCTRL1"
@@ -84,7 +86,10 @@ struct ktr_control {
 	struct ktr_clear_time last_clear;
 	uint32_t alq_depth; /* as it was at the last enable */
 	uint32_t clears;    /* how often debug.ktr.clear has been set */
-	uint8_t padding[128];
+	uint64_t gate; /* ktr_rules_gate of the selection; see ktr_gate_page */
+	/* The epoch, and the same with KTR_EPOCH_TWIN. See struct ktr_gate. */
+	uint64_t epochs[2];
+	uint8_t padding[104];
 
 	/*
 	 * Traced processes write the fields below, so the padding keeps them
@@ -110,11 +115,13 @@ struct ktr_control {
 	struct ktr_drop alq_reaped;
 	uint64_t alq_reaped_counted;
 	uint32_t file_entries_used;
-	uint8_t padding3[404];
+	/* 1 + the mask's count of writes, when a KTR_MASK last overrode it. */
+	uint32_t mask_overridden;
+	uint8_t padding3[400];
 
 	/*
 	 * Word N % KTR_MASK_WATCHES is 0 while the mask has been written N
-	 * times, and then all ones. See struct ktr_gate.
+	 * times, and then all ones. It ends the KTR_MASK of a program of 0.1.0.
 	 */
 	uint64_t mask_watches[KTR_MASK_WATCHES];
 	char alq_file[KTR_PATH_BYTES];
@@ -123,12 +130,49 @@ struct ktr_control {
 
 _Static_assert(sizeof(struct ktr_control) == 4096, "control layout");
 
-/* The whole control file. One that an older ktr made ends after `control`. */
+/* The control file's start. One that 0.1.0 made ends after `control`. */
 struct ktr_control_file {
 	struct ktr_control control;
 	struct ktr_loss_entry losses[KTR_LOSS_ENTRIES];
 	struct ktr_file_entry files[KTR_FILE_ENTRIES];
 };
+
+/*
+ * A selection says which calls record. Two follow struct ktr_control_file, and
+ * the epoch says which is in force; while it is 0, neither is. A writer fills
+ * in the other and then changes the epoch, so one that is killed changes
+ * nothing. Whoever reads a selection checks afterwards that the epoch is
+ * unchanged. Only the rules that count are written or read.
+ */
+struct ktr_selection {
+	uint8_t boot_id[KTR_ID_BYTES]; /* of the rules' times and pids */
+	/*
+	 * The control's count and bits of the mask are copies, for 0.1.0. If
+	 * that count is ahead of this one, 0.1.0 has set the mask since.
+	 */
+	uint32_t mask_writes;
+	uint32_t padding;
+	struct ktr_mask mask;
+	struct ktr_rules rules;
+};
+
+/* A site's state uses the bits of an epoch below these. */
+#define KTR_EPOCH_TWIN 0x80U
+#define KTR_EPOCH_SECOND 0x100U /* the second selection is in force */
+
+#define KTR_CONTROL_FILE_BYTES \
+	(sizeof(struct ktr_control_file) + 2 * sizeof(struct ktr_selection))
+
+static inline size_t ktr_selection_offset(uint64_t epoch)
+{
+	return sizeof(struct ktr_control_file) +
+	       ((epoch & KTR_EPOCH_SECOND) != 0 ? sizeof(struct ktr_selection)
+						: 0);
+}
+
+/* A boot id of zeros is unknown, and taken to be the same as any other. */
+bool ktr_selection_is_of_boot(const struct ktr_selection *selection,
+			      const uint8_t boot_id[KTR_ID_BYTES]);
 
 /* The functions below return 0 or a descriptor, or a negative errno. */
 

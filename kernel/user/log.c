@@ -11,6 +11,7 @@
 
 #include "kernel/core/format.h"
 #include "kernel/user/convert.h"
+#include "kernel/user/gate.h"
 #include "kernel/user/writer.h"
 
 /* A message that is recorded as text is spread over this many strings. */
@@ -378,6 +379,8 @@ static __attribute__((noinline)) void log_enabled(uint64_t classes,
 	call.classes = classes;
 	call.file = file != NULL ? file : "";
 	call.line = line > 0 ? (uint32_t)line : 0;
+	if (!ktr_gate_test_call(classes & (KTR_COMPILE), call.file, call.line))
+		return;
 	call.format = format != NULL ? format : "(null)";
 	call.format_bytes = strlen(call.format);
 	call.count = 0;

@@ -31,6 +31,8 @@ uint32_t ktr_os_tid(void);
 uint32_t ktr_os_pid(void);
 /* False in a child of vfork, which shares the memory of the process `pid`. */
 bool ktr_os_is_process(uint32_t pid);
+/* How long ago this process began, or 0 if that cannot be learnt. */
+uint64_t ktr_os_age_ns(void);
 /* The calling thread's name. False if it has none that can be known. */
 bool ktr_os_thread_name(char comm[KTR_COMM_BYTES]);
 /* Remembers a name that a thread has been given, where nothing can be asked. */

@@ -22,6 +22,7 @@
 #include <sys/syscall.h>
 #include <sys/sysctl.h>
 #include <sys/umtx.h>
+#include <sys/user.h>
 #include <unistd.h>
 
 #define INIT_PID 1
@@ -79,6 +80,20 @@ uint32_t ktr_os_pid(void)
 bool ktr_os_is_process(uint32_t pid)
 {
 	return ktr_os_pid() == pid;
+}
+
+uint64_t ktr_os_age_ns(void)
+{
+	const int name[] = { CTL_KERN, KERN_PROC, KERN_PROC_PID, getpid() };
+	struct kinfo_proc self;
+	size_t bytes = sizeof(self);
+	int64_t age_ns;
+
+	if (sysctl(name, nitems(name), &self, &bytes, NULL, 0) != 0)
+		return 0;
+	age_ns = ktr_time_now() - self.ki_start.tv_sec * KTR_NS_PER_SECOND -
+		 self.ki_start.tv_usec * 1000;
+	return age_ns > 0 ? (uint64_t)age_ns : 0;
 }
 
 /*

@@ -32,6 +32,8 @@
 #define CPU_CLOCK_SHIFT 3
 #define CPU_CLOCK_OF_THREAD 6U
 #define THREAD_NAMES 1024
+/* In /proc/self/stat, the start time comes so many fields after the name. */
+#define START_TIME_FIELD 20
 
 const bool ktr_os_mapping_keeps_lock = true;
 
@@ -100,6 +102,24 @@ bool ktr_os_is_process(uint32_t pid)
 	return clock_gettime((clockid_t)(~pid << CPU_CLOCK_SHIFT |
 					 CPU_CLOCK_OF_THREAD),
 			     &used) == 0;
+}
+
+uint64_t ktr_os_age_ns(void)
+{
+	char line[1024];
+	const char *at;
+	int64_t age_ns;
+
+	read_line("/proc/self/stat", line, sizeof(line));
+	at = strrchr(line, ')');
+	for (int i = 0; at != NULL && i < START_TIME_FIELD; i++)
+		at = strchr(at + 1, ' ');
+	if (at == NULL)
+		return 0;
+	age_ns = ktr_os_time_ns(CLOCK_BOOTTIME) -
+		 strtoll(at, NULL, 10) *
+			 (KTR_NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	return age_ns > 0 ? (uint64_t)age_ns : 0;
 }
 
 static bool thread_name_get(uint32_t tid, char comm[KTR_COMM_BYTES])

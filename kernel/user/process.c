@@ -15,6 +15,7 @@
 #include <ktr/gate_user.h>
 
 #include "kernel/user/core_view.h"
+#include "kernel/user/gate.h"
 #include "kernel/user/objects.h"
 #include "kernel/user/os.h"
 #include "kernel/user/reap.h"
@@ -44,6 +45,7 @@ enum phase {
 static uint32_t phase;
 static const void *writers; /* the threads' states */
 static uint32_t forking_tid;
+static uint64_t forking_ns;
 
 void ktr_process_end(enum ktr_end_cause cause)
 {
@@ -78,6 +80,9 @@ void ktr_process_before_fork(void)
 	if (image != NULL)
 		ktr_os_child_expected(image);
 	ktr_atomic_store(&forking_tid, ktr_os_tid());
+	/* A rule may name the child before that has run at all. */
+	ktr_atomic_store(&forking_ns,
+			 (uint64_t)ktr_os_time_ns(CLOCK_MONOTONIC));
 }
 
 void ktr_process_after_fork(void)
@@ -88,7 +93,9 @@ void ktr_process_after_fork(void)
 	struct ktr_settings settings;
 
 	ktr_process_state.pid = ktr_os_pid();
+	ktr_process_state.born_ns = forking_ns;
 	ktr_process_state.loss_claim = 0;
+	ktr_gate_fork();
 	ktr_os_inherit_thread_name(forking_tid);
 	ktr_writers_fork();
 	if (!ktr_os_mapping_keeps_lock && file != NULL) {
@@ -178,7 +185,7 @@ bool ktr_process_start(void)
 	} else {
 		ktr_process_state.start_failure = -fd;
 	}
-	ktr_tunables_open_gate(fd);
+	ktr_gate_start(fd);
 	ktr_atomic_store_release(&phase, PHASE_READY);
 	ktr_guard_leave(guard);
 	return true;
@@ -186,7 +193,12 @@ bool ktr_process_start(void)
 
 bool ktr_gate_refresh(uint64_t classes)
 {
-	return ktr_process_start() && ktr_tunables_refresh_gate(classes);
+	return ktr_process_start() && ktr_gate_test_classes(classes);
+}
+
+bool ktr_gate_decide(struct ktr_site *site, uint64_t classes)
+{
+	return ktr_process_start() && ktr_gate_test_site(site, classes);
 }
 
 int ktr_prepare(void)

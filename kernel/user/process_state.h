@@ -12,6 +12,7 @@ struct ktr_process_state {
 	struct ktr_ringfile *file;
 	int start_failure; /* the errno that left it without a file */
 	uint32_t pid;
+	uint64_t born_ns;   /* by the monotonic clock; see ktr_rule_subject */
 	uint32_t truncated; /* 1 once a part of the arena has gone */
 	/* Its loss entry's serial number, plus its index and 1; or 0. */
 	uint64_t loss_claim;

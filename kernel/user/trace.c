@@ -13,6 +13,7 @@
 #include "kernel/core/tunable.h"
 #include "kernel/user/backtrace.h"
 #include "kernel/user/convert.h"
+#include "kernel/user/gate.h"
 #include "kernel/user/objects.h"
 #include "kernel/user/os.h"
 #include "kernel/user/process_state.h"
@@ -117,6 +118,26 @@ static void level_get_slots(struct ktr_ringfile *file, struct level *level)
 				.entries = settings->alq_depth, .alq = true });
 }
 
+static bool site_intern(struct ktr_ringfile *file, const struct ktr_site *site,
+			const struct ktr_site_key *key,
+			struct ktr_site_plan *plan)
+{
+	return site->marker == KTR_SITE_RATIONED
+		       ? ktr_site_intern_rationed(&file->sites, key, plan)
+		       : ktr_site_intern(&file->sites, key, plan);
+}
+
+/* Not inlined, so that only own classes need stack for their names. */
+static __attribute__((noinline)) bool
+site_intern_with_names(struct ktr_ringfile *file, const struct ktr_site *site,
+		       struct ktr_site_key key, struct ktr_site_plan *plan)
+{
+	struct ktr_class_list list;
+
+	ktr_own_classes_name(&ktr_process_classes, site, &key, &list);
+	return site_intern(file, site, &key, plan);
+}
+
 /*
  * Finds or adds a call's site, and caches the plan in it. Every site passes
  * through here before the fast path can record it. One that finds no room gets
@@ -143,8 +164,9 @@ static void site_resolve(struct ktr_ringfile *file, struct ktr_site *site,
 		ktr_site_plan(plan, &key, KTR_DIALECT_LIBC);
 		return;
 	}
-	named = rationed ? ktr_site_intern_rationed(&file->sites, &key, plan)
-			 : ktr_site_intern(&file->sites, &key, plan);
+	named = (key.classes & KTR_OWN) != 0
+			? site_intern_with_names(file, site, key, plan)
+			: site_intern(file, site, &key, plan);
 	/* The id may be from a table that is not the file's. */
 	if (is_abandoned(file))
 		return;

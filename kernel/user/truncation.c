@@ -39,7 +39,7 @@ static bool page_replace(uintptr_t address)
 		 */
 		ktr_atomic_store(&ktr_writer->stamps, 0);
 	} else if (!is_within(address, guarded_control,
-			      sizeof(struct ktr_control_file)) &&
+			      KTR_CONTROL_FILE_BYTES) &&
 		   !is_within(address, ktr_gate_page, sizeof(ktr_gate_page))) {
 		return false;
 	}

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * This file maps the control file, reads the environment, and
- * sets up the gate of <ktr/gate_user.h>. An override remembers how often the
- * directory's value had been written, and lapses when that count changes. So a
- * running process can be retuned without a thread or a signal.
+ * This file maps the control file and reads the environment. An override
+ * remembers how often the directory's value had been written, and lapses when
+ * that count changes. So a running process can be retuned without a thread or a
+ * signal.
  */
 #include "kernel/user/tunables.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <ktr/gate_user.h>
 
 #include "kernel/core/tunable.h"
 #include "kernel/user/os.h"
@@ -40,23 +38,12 @@ static struct override overrides[OVERRIDES] = {
 	[VERBOSE] = { .variable = "KTR_VERBOSE", .tunable = KTR_TUNE_VERBOSE },
 };
 static struct ktr_cpumask override_cpus;
+static struct ktr_mask override_mask;
+static uint32_t first_mask_writes; /* of the selection, at start-up */
 static struct ktr_control no_control;
+static struct ktr_selection no_selection;
 
-/*
- * A mask of all ones sends the first call to ktr_gate_refresh, which starts the
- * library even if that call is in an earlier constructor.
- */
-static const uint64_t unstarted = UINT64_MAX;
-
-struct ktr_gate ktr_gate = { .shared = &unstarted, .watching = UINT64_MAX };
-_Alignas(sizeof(struct ktr_control)) uint64_t
-	ktr_gate_page[KTR_GATE_PAGE_WORDS] = { [KTR_GATE_WORD] = UINT64_MAX };
 struct ktr_ring_dir ktr_ring_dir = { .control = &no_control };
-
-_Static_assert(sizeof(ktr_gate_page) == sizeof(struct ktr_control) &&
-		       offsetof(struct ktr_control, numbers[KTR_TUNE_MASK]) ==
-			       KTR_GATE_WORD * sizeof(uint64_t),
-	       "callers have the mask's place compiled in");
 
 /* Returns the control file's descriptor, or a negative errno. */
 static int ring_dir_open(void)
@@ -74,7 +61,7 @@ static int ring_dir_open(void)
 	(void)close(directory);
 	if (fd < 0)
 		return fd;
-	mapping = mmap(NULL, sizeof(struct ktr_control_file),
+	mapping = mmap(NULL, KTR_CONTROL_FILE_BYTES,
 		       PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd,
 		       0);
 	if (mapping == MAP_FAILED) {
@@ -116,6 +103,8 @@ static void override_load(struct override *override)
 	override->number = value.number;
 	if (override->tunable == KTR_TUNE_CPUMASK)
 		override_cpus = value.cpus;
+	if (override->tunable == KTR_TUNE_MASK)
+		override_mask = value.mask;
 }
 
 static void warn_of_mask(const struct override *mask)
@@ -124,64 +113,43 @@ static void warn_of_mask(const struct override *mask)
 	struct ktr_text why = ktr_text_over(line, sizeof(line));
 
 	if (mask->from_environment &&
-	    ktr_mask_warn(mask->number, KTR_COMPILE, &why))
+	    ktr_mask_warn(ktr_mask_gate(&override_mask), KTR_COMPILE, &why))
 		(void)dprintf(STDERR_FILENO, "libktr: %s: %s\n", mask->variable,
 			      ktr_text_string(&why));
 }
 
-/*
- * Makes the directory's mask the process's. The release stores pair with the
- * acquire loads of `shared` and `watching` in ktr_tunables_refresh_gate and
- * ktr_gate_open_.
- */
-static void gate_follow_directory(void)
+const struct ktr_selection *ktr_tunables_selection(uint64_t epoch)
 {
-	ktr_atomic_store_release(&ktr_gate.shared,
-				 &ktr_ring_dir.control->numbers[KTR_TUNE_MASK]);
-	ktr_atomic_store(&ktr_gate.own, 0);
-	ktr_atomic_store_release(&ktr_gate.watching, 0);
+	return epoch != 0 ? (const void *)((const char *)ktr_ring_dir.control +
+					   ktr_selection_offset(epoch))
+			  : &no_selection;
+}
+
+static const struct ktr_selection *selection_in_force(void)
+{
+	return ktr_tunables_selection(
+		ktr_atomic_load_acquire(&ktr_ring_dir.control->epochs[0]));
 }
 
 /*
- * Maps the control file over ktr_gate_page, so that a disabled call tests the
- * directory's mask with a single load.
+ * A mask that 0.1.0 has set is in no selection, so the process takes it as an
+ * override. The next writer copies it into one, with its count.
  */
-static bool gate_map(int fd)
+static void mask_reconcile(struct override *mask)
 {
-	/* Without a directory the mask is 0 for ever, as in a new page. */
-	const int flags = fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+	struct ktr_control *control = ktr_ring_dir.control;
 
-	return (size_t)getpagesize() == sizeof(ktr_gate_page) &&
-	       mmap(ktr_gate_page, sizeof(ktr_gate_page), PROT_READ,
-		    flags | MAP_FIXED, fd >= 0 ? fd : -1, 0) != MAP_FAILED;
-}
-
-/*
- * Sets up the gate. The releases of `mapped` and `shared` pair with the
- * acquires in ktr_gate_open_.
- */
-static void gate_start(const struct override *mask, int fd)
-{
-	const uint64_t directory =
-		ktr_atomic_load(&ktr_ring_dir.control->numbers[KTR_TUNE_MASK]);
-
-	/* Another copy of the library in this process may own the gate. */
-	if (ktr_atomic_load(&ktr_gate.shared) != &unstarted)
-		return;
-	/* An override that equals the directory's mask changes nothing. */
-	if (!mask->present || mask->number == directory) {
-		gate_follow_directory();
-		if (gate_map(fd))
-			ktr_atomic_store_release(&ktr_gate.mapped, UINT64_MAX);
-		return;
+	first_mask_writes = ktr_atomic_load(&selection_in_force()->mask_writes);
+	if ((int32_t)(mask->writes - first_mask_writes) <= 0) {
+		mask->writes = first_mask_writes;
+		mask->present = mask->from_environment || mask->writes == 0;
+	} else if (!mask->from_environment) {
+		override_mask.bits =
+			ktr_atomic_load(&control->numbers[KTR_TUNE_MASK]);
+		mask->present = true;
 	}
-	ktr_atomic_store(&ktr_gate.own, mask->number);
-	ktr_atomic_store_release(
-		&ktr_gate.shared,
-		&ktr_ring_dir.control
-			 ->mask_watches[mask->writes % KTR_MASK_WATCHES]);
-	if ((mask->number & ~directory) == 0)
-		(void)gate_map(fd);
+	if (mask->from_environment && ktr_ring_dir.writable)
+		ktr_atomic_store(&control->mask_overridden, mask->writes + 1);
 }
 
 int ktr_tunables_load(void)
@@ -190,10 +158,11 @@ int ktr_tunables_load(void)
 
 	for (size_t i = 0; i < OVERRIDES; i++)
 		override_load(&overrides[i]);
+	mask_reconcile(&overrides[MASK]);
 	warn_of_mask(&overrides[MASK]);
 	if (fd < 0) {
 		/* Only someone who asked for a trace needs to hear of it. */
-		if (overrides[MASK].number != 0 ||
+		if (ktr_mask_gate(&override_mask) != 0 ||
 		    ktr_os_getenv("KTR_DIR") != NULL)
 			(void)dprintf(STDERR_FILENO,
 				      "libktr: not recording: ring directory "
@@ -205,23 +174,21 @@ int ktr_tunables_load(void)
 	return fd;
 }
 
-void ktr_tunables_open_gate(int control_fd)
+const struct ktr_mask *ktr_tunables_mask(const struct ktr_selection *selection)
 {
-	gate_start(&overrides[MASK], control_fd);
-	if (control_fd >= 0)
-		(void)close(control_fd);
+	const struct override *mask = &overrides[MASK];
+	const uint32_t writes = ktr_atomic_load(&selection->mask_writes);
+
+	return writes == 0 || (mask->present && (writes == mask->writes ||
+						 writes == first_mask_writes))
+		       ? &override_mask
+		       : &selection->mask;
 }
 
-bool ktr_tunables_refresh_gate(uint64_t classes)
+const struct ktr_mask *ktr_tunables_own_mask(uint32_t *writes)
 {
-	const uint64_t watching = ktr_atomic_load_acquire(&ktr_gate.watching);
-
-	if ((ktr_atomic_load(ktr_atomic_load_acquire(&ktr_gate.shared)) &
-	     watching) != 0)
-		gate_follow_directory();
-	return ((ktr_atomic_load(ktr_atomic_load_acquire(&ktr_gate.shared)) |
-		 ktr_atomic_load(&ktr_gate.own)) &
-		classes) != 0;
+	*writes = overrides[MASK].writes;
+	return overrides[MASK].from_environment ? &override_mask : NULL;
 }
 
 /*
@@ -247,7 +214,8 @@ static uint64_t tunable_number(const struct override *override)
 
 bool ktr_tunables_enable_any(void)
 {
-	return tunable_number(&overrides[MASK]) != 0;
+	return ktr_mask_gate(ktr_tunables_mask(selection_in_force())) != 0 ||
+	       ktr_atomic_load(&ktr_ring_dir.control->gate) != 0;
 }
 
 void ktr_tunables_read(struct ktr_settings *settings)

@@ -30,15 +30,21 @@ struct ktr_settings {
 
 /*
  * Opens the directory and reads the environment. Returns the control file's
- * descriptor, or a negative errno, for ktr_tunables_open_gate. That takes the
- * descriptor over, and lets tracing calls in.
+ * descriptor, or a negative errno, for ktr_gate_start.
  */
 int ktr_tunables_load(void);
-void ktr_tunables_open_gate(int control_fd);
-/* Does the work of ktr_gate_refresh, once the gate is open. */
-bool ktr_tunables_refresh_gate(uint64_t classes);
 
-/* True if the mask has a class. */
+/* The directory's selection at an epoch, or an empty one if it has none. */
+const struct ktr_selection *ktr_tunables_selection(uint64_t epoch);
+/* This process's mask under that selection. */
+const struct ktr_mask *ktr_tunables_mask(const struct ktr_selection *selection);
+/*
+ * The mask from KTR_MASK, or NULL. It holds while the directory's mask has been
+ * written *writes times.
+ */
+const struct ktr_mask *ktr_tunables_own_mask(uint32_t *writes);
+
+/* True if the mask or a rule has a class on. */
 bool ktr_tunables_enable_any(void);
 
 /*

@@ -164,12 +164,6 @@ void ktr_edit_value(struct ktr_edit *edit, enum ktr_tunable tunable,
 	}
 	if (tunable == KTR_TUNE_CLEAR && value->number != 0)
 		edit_clear(edit);
-	if (tunable == KTR_TUNE_MASK) {
-		control->mask_watches[after % KTR_MASK_WATCHES] = 0;
-		KTR_EDIT_SAVE(edit, mask_watches[after % KTR_MASK_WATCHES]);
-		control->mask_watches[before % KTR_MASK_WATCHES] = UINT64_MAX;
-		KTR_EDIT_SAVE(edit, mask_watches[before % KTR_MASK_WATCHES]);
-	}
 	control->writes[tunable] = after;
 	KTR_EDIT_SAVE(edit, writes[tunable]);
 }

@@ -38,7 +38,10 @@ void ktr_control_peek(struct ktr_source *source, struct ktr_control *control);
  */
 void ktr_control_put(const struct ktr_source *source, size_t offset,
 		     const void *value, size_t bytes);
-/* A tunable's value in this directory: its default, unless it has been set. */
+/*
+ * A tunable's value in this directory: its default, unless it has been set.
+ * This and ktr_edit_value are not for the mask, which selection.h handles.
+ */
 void ktr_control_value(const struct ktr_control *control,
 		       enum ktr_tunable tunable, union ktr_value *value);
 

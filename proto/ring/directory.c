@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "kernel/core/rule.h"
 #include "kernel/core/tunable.h"
 #include "kernel/user/arena.h"
 #include "kernel/user/os.h"
@@ -17,6 +18,7 @@
 #include "proto/ring/alq_control.h"
 #include "proto/ring/control_file.h"
 #include "proto/ring/marker.h"
+#include "proto/ring/selection.h"
 #include "proto/ring/source_internal.h"
 
 /* The ring size for streaming: 32 MiB a thread, allocated only as it fills. */
@@ -61,9 +63,9 @@ static int directory_get(struct ktr_source *source, enum ktr_tunable tunable,
 	fd = ktr_control_load(source, &control);
 	if (fd < 0 && fd != -ENOENT)
 		return ktr_directory_fail(source, fd, error);
+	ktr_setting_read(fd, &control, tunable, value);
 	if (fd >= 0)
 		(void)close(fd);
-	ktr_control_value(&control, tunable, value);
 	return 0;
 }
 
@@ -79,12 +81,8 @@ static void lengthen_file(void *context, const char *name)
 	(void)close(fd);
 }
 
-/*
- * Gives room to the ring files that started small, before a class is switched
- * on or the rings grow. The directory is opened anew, since the drain may be
- * listing it.
- */
-static void directory_make_room(struct ktr_source *source)
+/* The directory is opened anew, since the drain may be listing it. */
+void ktr_directory_make_room(struct ktr_source *source)
 {
 	const int fd =
 		openat(source->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -114,12 +112,12 @@ static int directory_set(struct ktr_source *source, enum ktr_tunable tunable,
 	status = ktr_edit_begin(&edit, source, KTR_EDIT_TRIES);
 	if (status != 0)
 		return ktr_directory_fail(source, status, error);
-	if (tunable == KTR_TUNE_MASK ? value->number != 0
+	if (tunable == KTR_TUNE_MASK ? ktr_mask_gate(&value->mask) != 0
 				     : tunable == KTR_TUNE_ENTRIES &&
 					       (flags & KTR_TUNE_SUGGEST) == 0)
-		directory_make_room(source);
+		ktr_directory_make_room(source);
 	if ((flags & KTR_TUNE_SUGGEST) == 0) {
-		ktr_edit_value(&edit, tunable, value);
+		ktr_edit_setting(&edit, tunable, value);
 	} else if (tunable == KTR_TUNE_ENTRIES) {
 		edit.control.suggested_entries = (uint32_t)value->number;
 		KTR_EDIT_SAVE(&edit, suggested_entries);
@@ -154,14 +152,23 @@ static int directory_log(struct ktr_source *source, uint64_t classes,
 			 const char *text, bool *recorded,
 			 struct ktr_error *error)
 {
+	const struct ktr_rule_subject marker = { .classes = classes,
+						 .file = KTR_MARKER_FILE };
+	struct ktr_selection selection;
 	struct ktr_control control;
-	union ktr_value mask, cpus;
+	union ktr_value cpus;
+	const int fd = ktr_control_load(source, &control);
 
-	ktr_watch_control(source, &control);
-	ktr_control_value(&control, KTR_TUNE_MASK, &mask);
+	(void)ktr_selection_read(fd, &selection);
+	if (fd >= 0)
+		(void)close(fd);
 	ktr_control_value(&control, KTR_TUNE_CPUMASK, &cpus);
-	*recorded = (mask.number & classes) != 0 &&
-		    ktr_cpumask_has(&cpus.cpus, ktr_os_cpu());
+	/* The selection has only rules that are in force, so any time will do.
+	 */
+	*recorded =
+		ktr_rules_decide(&selection.rules, &selection.mask, &marker, 0)
+			.on &&
+		ktr_cpumask_has(&cpus.cpus, ktr_os_cpu());
 	return *recorded ? ktr_marker_record(source->path, &control, classes,
 					     text, error)
 			 : 0;

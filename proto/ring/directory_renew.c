@@ -14,6 +14,7 @@
 
 #include "proto/ring/control_file.h"
 #include "proto/ring/removed.h"
+#include "proto/ring/selection.h"
 #include "proto/ring/source_internal.h"
 
 /* ALQ's are missing, because its writer serves only the new directory. */
@@ -21,9 +22,11 @@ static const enum ktr_tunable passed_on[] = { KTR_TUNE_ENTRIES,
 					      KTR_TUNE_CPUMASK, KTR_TUNE_MASK,
 					      KTR_TUNE_VERBOSE };
 
+/* A tunable's value, or else the rules. */
 struct setting {
 	enum ktr_tunable tunable;
 	const union ktr_value *value;
+	const struct ktr_rules *rules;
 	bool found;
 };
 
@@ -33,7 +36,10 @@ static bool forerunner_set(int fd, const struct setting *setting, int tries)
 
 	if (ktr_edit_begin_file(&edit, fd, tries) != 0)
 		return false;
-	ktr_edit_value(&edit, setting->tunable, setting->value);
+	if (setting->value != NULL)
+		ktr_edit_setting(&edit, setting->tunable, setting->value);
+	else
+		ktr_edit_rules(&edit, setting->rules);
 	return ktr_edit_end(&edit) == 0;
 }
 
@@ -52,49 +58,81 @@ static void removed_file_set(void *context, const struct ktr_removed_file *file)
  * No process can come to map an earlier control file, so once a search has
  * found none, the present file says so and spares all later searches.
  */
-void ktr_directory_set_removed(struct ktr_source *source,
-			       enum ktr_tunable tunable,
-			       const union ktr_value *value)
+static void removed_files_set(struct ktr_source *source,
+			      struct setting *setting)
 {
-	struct setting setting = { tunable, value, false };
 	struct ktr_edit edit = { 0 };
-	bool wanted = tunable == KTR_TUNE_CLEAR;
 
-	for (size_t i = 0; i < sizeof(passed_on) / sizeof(passed_on[0]); i++)
-		wanted = wanted || tunable == passed_on[i];
-	edit.fd = wanted ? ktr_control_load(source, &edit.control) : -1;
+	edit.fd = ktr_control_load(source, &edit.control);
 	if (edit.fd < 0)
 		return;
 	if (edit.control.has_no_forerunner == 0) {
-		ktr_find_removed_files(source->fd, removed_file_set, &setting);
-		edit.control.has_no_forerunner = !setting.found;
+		ktr_find_removed_files(source->fd, removed_file_set, setting);
+		edit.control.has_no_forerunner = !setting->found;
 		KTR_EDIT_SAVE(&edit, has_no_forerunner);
 	}
 	(void)close(edit.fd);
 }
 
+void ktr_directory_set_removed(struct ktr_source *source,
+			       enum ktr_tunable tunable,
+			       const union ktr_value *value)
+{
+	bool wanted = tunable == KTR_TUNE_CLEAR;
+
+	for (size_t i = 0; i < sizeof(passed_on) / sizeof(passed_on[0]); i++)
+		wanted = wanted || tunable == passed_on[i];
+	if (wanted)
+		removed_files_set(source, &(struct setting){ .tunable = tunable,
+							     .value = value });
+}
+
+void ktr_directory_switch_removed(struct ktr_source *source,
+				  const struct ktr_rules *rules)
+{
+	removed_files_set(source, &(struct setting){ .rules = rules });
+}
+
+static bool forerunners_set(const struct ktr_source *source,
+			    const struct setting *setting)
+{
+	bool done = true;
+
+	for (uint32_t i = 0; i < source->forerunner_count; i++)
+		done &= forerunner_set(source->forerunners[i], setting, 1);
+	return done;
+}
+
 /* Passes new settings on to the control files that this source had before. */
 static void renew_forerunners(struct ktr_source *source)
 {
+	struct ktr_selection selection;
 	struct ktr_control now;
 	union ktr_value value;
+	const int fd = ktr_control_load(source, &now);
 
-	ktr_watch_control(source, &now);
+	if (fd < 0)
+		return;
 	for (size_t i = 0; i < sizeof(passed_on) / sizeof(passed_on[0]); i++) {
-		const struct setting setting = { passed_on[i], &value, true };
+		const struct setting setting = { .tunable = passed_on[i],
+						 .value = &value };
 		const uint32_t writes = now.writes[setting.tunable];
-		bool done = true;
 
 		if (writes == 0 ||
 		    writes == source->passed_writes[setting.tunable])
 			continue;
-		ktr_control_value(&now, setting.tunable, &value);
-		for (uint32_t j = 0; j < source->forerunner_count; j++)
-			done &= forerunner_set(source->forerunners[j], &setting,
-					       1);
-		if (done)
+		ktr_setting_read(fd, &now, setting.tunable, &value);
+		if (forerunners_set(source, &setting))
 			source->passed_writes[setting.tunable] = writes;
 	}
+	if (now.epochs[0] != 0 && now.epochs[0] != source->passed_epoch) {
+		(void)ktr_selection_read(fd, &selection);
+		if (forerunners_set(
+			    source,
+			    &(struct setting){ .rules = &selection.rules }))
+			source->passed_epoch = now.epochs[0];
+	}
+	(void)close(fd);
 }
 
 /* Keeps the control file that has just been replaced. */
@@ -103,6 +141,22 @@ static void renew_keep_forerunner(struct ktr_source *source)
 	if (source->forerunner_count == KTR_FORERUNNERS_MAX)
 		(void)close(source->forerunners[--source->forerunner_count]);
 	source->forerunners[source->forerunner_count++] = source->control_fd;
+}
+
+/* Copies the old directory's rules, unless the new one has some. */
+static void renew_rules(struct ktr_source *source)
+{
+	struct ktr_selection old, now;
+	struct ktr_edit edit;
+
+	(void)ktr_selection_read(source->control_fd, &old);
+	if (old.rules.count == 0 ||
+	    ktr_edit_begin(&edit, source, KTR_EDIT_TRIES) != 0)
+		return;
+	(void)ktr_selection_read(edit.fd, &now);
+	if (now.rules.count == 0)
+		ktr_edit_rules(&edit, &old.rules);
+	(void)ktr_edit_end(&edit);
 }
 
 /*
@@ -125,16 +179,14 @@ static void renew_tunables(struct ktr_source *source)
 	if (value.number != 0)
 		(void)ktr_source_set(source, KTR_TUNE_ENTRIES, &value,
 				     KTR_TUNE_SUGGEST, &ignored);
+	renew_rules(source);
 	for (size_t i = 0; i < sizeof(kept) / sizeof(kept[0]); i++) {
 		if (old.writes[kept[i]] == 0 || now.writes[kept[i]] != 0)
 			continue;
-		if (kept[i] == KTR_TUNE_CPUMASK)
-			value.cpus = old.cpus;
-		else
-			value.number = old.numbers[kept[i]];
+		ktr_setting_read(source->control_fd, &old, kept[i], &value);
 		if (ktr_edit_begin(&edit, source, KTR_EDIT_TRIES) != 0)
 			continue;
-		ktr_edit_value(&edit, kept[i], &value);
+		ktr_edit_setting(&edit, kept[i], &value);
 		if (ktr_edit_end(&edit) == 0)
 			source->passed_writes[kept[i]] =
 				edit.control.writes[kept[i]];

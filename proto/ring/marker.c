@@ -18,9 +18,10 @@ static bool marker_write(struct ktr_ringfile *file,
 			 const char *text)
 {
 	const bool alq = control->numbers[KTR_TUNE_ALQ_ENABLE] != 0;
-	const struct ktr_site_key key = {
-		.classes = classes, .file = "marker", .format = "%s", .nargs = 1
-	};
+	const struct ktr_site_key key = { .classes = classes,
+					  .file = KTR_MARKER_FILE,
+					  .format = "%s",
+					  .nargs = 1 };
 	const uint64_t argument = (uintptr_t)text;
 	struct ktr_record record = { .args = &argument,
 				     .nargs = 1,

@@ -9,6 +9,8 @@
 #include "kernel/user/control.h"
 #include "proto/util/error.h"
 
+#define KTR_MARKER_FILE "marker" /* of a marker's site */
+
 /* Records a marker in a ring file of its own. */
 int ktr_marker_record(const char *directory, const struct ktr_control *control,
 		      uint64_t classes, const char *text,

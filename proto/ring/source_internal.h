@@ -53,6 +53,7 @@ struct ktr_source {
 	int forerunners[KTR_FORERUNNERS_MAX];
 	uint32_t forerunner_count;
 	uint32_t passed_writes[KTR_TUNABLES]; /* as last passed on to them */
+	uint64_t passed_epoch;		      /* likewise, for the rules */
 };
 
 /*
@@ -62,6 +63,12 @@ struct ktr_source {
 void ktr_directory_set_removed(struct ktr_source *source,
 			       enum ktr_tunable tunable,
 			       const union ktr_value *value);
+/* The same for the rules. */
+void ktr_directory_switch_removed(struct ktr_source *source,
+				  const struct ktr_rules *rules);
+
+/* Gives room to the ring files that started small, before they need it. */
+void ktr_directory_make_room(struct ktr_source *source);
 
 extern const struct ktr_source_ops ktr_device_ops;
 extern const struct ktr_source_ops ktr_directory_ops;

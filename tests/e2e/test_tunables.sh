@@ -146,7 +146,7 @@ test_the_environment_overrides_the_directory() {
 	equal '4 3 2' "$(shown)"
 	equal '2 1 1' "$(ktrctl sysctl -n mask entries verbose | xargs)"
 	for variable in KTR_MASK KTR_CPUMASK KTR_ENTRIES KTR_VERBOSE; do
-		refused 0 "ignoring $variable: 'wrong'" env "$variable=wrong" emit
+		refused 0 "ignoring $variable: 'lokc'" env "$variable=lokc" emit
 	done
 }
 

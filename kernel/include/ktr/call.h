@@ -9,22 +9,37 @@
 
 #include <ktr/argument.h>
 #include <ktr/class.h>
+#include <ktr/own_class.h>
 #include <ktr/site.h>
 #include <ktr/types.h>
 
-/* The gate supplies KTR_API and KTR_GATE_OPEN_(classes). */
+/*
+ * The gate supplies KTR_API, the first value of a site's state in
+ * KTR_SITE_STATE_NEW_, and these tests:
+ *
+ * - KTR_GATE_OPEN_(classes) comes first, and may be true too often.
+ * - KTR_SITE_OPEN_(site, classes) then says whether the site records.
+ * - KTR_SITE_OPEN_FOR_(site, classes) does so for classes chosen at run time.
+ * - KTR_CLASSES_OPEN_(classes) says by itself whether some site may record.
+ */
 #if defined(__KERNEL__)
 #include <ktr/gate_linux.h>
 #else
 #include <ktr/gate_user.h>
 #endif
 
-/* True if any of these classes is compiled in and passes the run-time mask. */
+/* True if the compiler can tell that none of these classes is compiled in. */
+#define KTR_LEFT_OUT_(classes)                                   \
+	(__builtin_constant_p(KTR_COMPILE) &&                    \
+	 (KTR_IS_ID_(classes) ? ((KTR_COMPILE)&KTR_OWN) == 0     \
+			      : __builtin_constant_p(classes) && \
+					((classes) & (KTR_COMPILE)) == 0))
+
+/* True if some site of these classes may record. */
 #ifdef KTR
-#define KTR_ENABLED(classes)                    \
-	(!(__builtin_constant_p(classes) &&     \
-	   ((classes) & (KTR_COMPILE)) == 0) && \
-	 KTR_GATE_OPEN_((classes) & (KTR_COMPILE)))
+#define KTR_ENABLED(classes)        \
+	(!KTR_LEFT_OUT_(classes) && \
+	 KTR_CLASSES_OPEN_((classes) & (KTR_COMPILE)))
 #else
 #define KTR_ENABLED(classes) (sizeof((classes) + 0ULL) == 0)
 #endif
@@ -52,7 +67,10 @@ KTR_API void ktr_call_stop(const struct ktr_scope *scope);
 }
 #endif
 
-/* A site on the stack, for a class or format known only at run time. */
+/*
+ * A site on the stack, for a class or format known only at run time. It has no
+ * state, because the gate has tested the static one.
+ */
 static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 					      const struct ktr_site *fixed,
 					      uint64_t classes,
@@ -60,9 +78,16 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 {
 	/* The static site must stay in the program, where it can be found. */
 	__asm__("" : "+r"(fixed));
-	*site = *fixed;
+	site->marker = fixed->marker;
+	site->handle = 0;
+	site->limits = 0;
 	site->classes = classes;
+	site->file = fixed->file;
 	site->format = format;
+	site->own_class = fixed->own_class;
+	site->line = fixed->line;
+	site->types = fixed->types;
+	site->nargs = fixed->nargs;
 	return site;
 }
 
@@ -84,39 +109,59 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 #define KTR_SAME_(x) x
 
 /* Declares what is known of a call when compiling, for the macros below. */
-#define KTR_CONSTANTS_(classes, format)                                     \
-	KTR_CONSTANT_(ktr_known_, KTR_IS_CONSTANT_(classes));               \
-	KTR_CONSTANT_(ktr_kept_,                                            \
-		      ktr_known_ == 0 || ((classes) & (KTR_COMPILE)) != 0); \
+#define KTR_CONSTANTS_(classes, format)                                    \
+	KTR_CONSTANT_(ktr_named_, KTR_IS_ID_(classes));                    \
+	KTR_CONSTANT_(ktr_known_,                                          \
+		      ktr_named_ != 0 || KTR_IS_CONSTANT_(classes));       \
+	KTR_CONSTANT_(ktr_kept_,                                           \
+		      ktr_known_ == 0 || !KTR_IS_CONSTANT_(KTR_COMPILE) || \
+			      (KTR_BITS_(classes) & (KTR_COMPILE)) != 0);  \
 	KTR_CONSTANT_(ktr_literal_, ktr_kept_ != 0 && KTR_IS_CONSTANT_(format))
 
-#define KTR_RECORDS_(classes) \
-	(ktr_kept_ != 0 && KTR_GATE_OPEN_((classes) & (KTR_COMPILE)))
+/* A site's classes. An ID is not read, so its site stays a constant. */
+#define KTR_BITS_(classes) \
+	KTR_CHOOSE_(ktr_named_, KTR_MASK_OWN, ((classes) + 0ULL))
+
+/* Those that are compiled in. A KTR_COMPILE that has an ID is no constant. */
+#define KTR_COMPILED_(classes)                                          \
+	(KTR_CHOOSE_(KTR_IS_CONSTANT_(KTR_COMPILE), KTR_BITS_(classes), \
+		     ((classes) + 0ULL)) &                              \
+	 (KTR_COMPILE))
+
+/* The two tests that come before the arguments. The second needs the site. */
+#define KTR_MAY_RECORD_(classes) \
+	(ktr_kept_ != 0 && KTR_GATE_OPEN_(KTR_COMPILED_(classes)))
+#define KTR_RECORDS_(classes)                                         \
+	(ktr_known_ != 0                                              \
+		 ? KTR_SITE_OPEN_(&ktr_site_, KTR_COMPILED_(classes)) \
+		 : KTR_SITE_OPEN_FOR_(&ktr_site_, KTR_COMPILED_(classes)))
 
 /*
  * A static site names its strings only if the class is compiled in, because an
  * unoptimised build emits static objects even in dead code.
  */
-#define KTR_DEFINE_SITE_(name, classes, format, types, count)               \
-	__extension__ static struct ktr_site name __attribute__((           \
-		aligned(8))) = { ktr_kept_ != 0 ? KTR_SITE_MARKER : 0ULL,   \
-				 0,                                         \
-				 0,                                         \
-				 ktr_known_ != 0 ? (classes) + 0ULL : 0ULL, \
-				 ktr_kept_ != 0 ? __FILE__ : KTR_NULL_,     \
-				 ktr_literal_ != 0 ? (format) : KTR_NULL_,  \
-				 KTR_NULL_,                                 \
-				 __LINE__,                                  \
-				 types,                                     \
-				 count,                                     \
-				 0 }
+#define KTR_DEFINE_SITE_(name, classes, format, types, count)              \
+	__extension__ static struct ktr_site name __attribute__((aligned(  \
+		8))) = { ktr_kept_ != 0 ? KTR_SITE_MARKER : 0ULL,          \
+			 0,                                                \
+			 0,                                                \
+			 ktr_known_ != 0 ? KTR_BITS_(classes) : 0ULL,      \
+			 ktr_kept_ != 0 ? __FILE__ : KTR_NULL_,            \
+			 ktr_literal_ != 0 ? (format) : KTR_NULL_,         \
+			 KTR_CHOOSE_(ktr_named_ != 0 && ktr_kept_ != 0,    \
+				     KTR_ID_ADDRESS_(classes), KTR_NULL_), \
+			 __LINE__,                                         \
+			 types,                                            \
+			 count,                                            \
+			 0,                                                \
+			 KTR_SITE_STATE_NEW_ }
 
 /* The site to record with: the static one, or a copy in ktr_varied_. */
-#define KTR_SITE_(classes, format)                                     \
-	(ktr_known_ != 0 && ktr_literal_ != 0                          \
-		 ? &ktr_site_                                          \
-		 : ktr_site_vary_(&ktr_varied_, &ktr_site_, (classes), \
-				  (format)))
+#define KTR_SITE_(classes, format)                          \
+	(ktr_known_ != 0 && ktr_literal_ != 0               \
+		 ? &ktr_site_                               \
+		 : ktr_site_vary_(&ktr_varied_, &ktr_site_, \
+				  KTR_BITS_(classes), (format)))
 
 #ifndef KTR
 /* The arguments still count as used, and the format is still checked. */
@@ -131,12 +176,14 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 	do {                                                                   \
 		KTR_CONSTANTS_(classes, format);                               \
 		KTR_CHECK_(n, format, __VA_ARGS__);                            \
-		if (KTR_RECORDS_(classes)) {                                   \
+		if (KTR_MAY_RECORD_(classes)) {                                \
 			KTR_CONSTANT_(ktr_types_, KTR_TYPES_(n, __VA_ARGS__)); \
 			KTR_DEFINE_SITE_(ktr_site_, classes, format,           \
 					 ktr_types_, KTR_COUNT_(n));           \
 			struct ktr_site ktr_varied_;                           \
-			KTR_PASS_(n, KTR_SITE_(classes, format), __VA_ARGS__); \
+			if (KTR_RECORDS_(classes))                             \
+				KTR_PASS_(n, KTR_SITE_(classes, format),       \
+					  __VA_ARGS__);                        \
 		}                                                              \
 	} while (0)
 
@@ -144,11 +191,13 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 #define KTR_CALL_STACK_(classes)                                          \
 	do {                                                              \
 		KTR_CONSTANTS_(classes, "backtrace");                     \
-		if (KTR_RECORDS_(classes)) {                              \
+		if (KTR_MAY_RECORD_(classes)) {                           \
 			KTR_DEFINE_SITE_(ktr_site_, classes, "backtrace", \
 					 KTR_TYPE_STACK, 1);              \
 			struct ktr_site ktr_varied_;                      \
-			ktr_call_stack(KTR_SITE_(classes, "backtrace"));  \
+			if (KTR_RECORDS_(classes))                        \
+				ktr_call_stack(                           \
+					KTR_SITE_(classes, "backtrace")); \
 			__asm__ __volatile__("");                         \
 		}                                                         \
 	} while (0)

@@ -50,6 +50,9 @@
 /* The kernel's log has this class, and is read whatever the mask. */
 #define KTR_LOG 0x200000000ULL
 
+/* The bits of the classes that KTR_CLASS_DEFINE makes, for KTR_COMPILE. */
+#define KTR_OWN 0xfffffffc00000000ULL
+
 #define KTR_ALL 0xffffffffffffffffULL
 
 #endif

@@ -41,4 +41,10 @@ extern uint64_t ktr_gate_mask;
 	 (KTR_GATE_KEY_(classes) != KTR_GATE_ANY ||                        \
 	  (READ_ONCE(ktr_gate_mask) & (classes)) != 0))
 
+#define KTR_SITE_STATE_NEW_ 0
+#define KTR_SITE_OPEN_(site, classes) true
+#define KTR_SITE_OPEN_FOR_(site, classes) \
+	((READ_ONCE(ktr_gate_mask) & (classes)) != 0)
+#define KTR_CLASSES_OPEN_(classes) KTR_GATE_OPEN_(classes)
+
 #endif

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The gate is the test of the run-time mask that every tracing call makes. In a
- * program it reads the mask from the ring directory's mapped control file, so
- * that a disabled call costs one load and a change takes effect at once.
+ * The gate is the test that every tracing call makes before its arguments. In a
+ * program it reads the ring directory's mapped control file, so that a disabled
+ * call costs one load and a change takes effect at once.
  */
 #ifndef KTR_GATE_USER_H
 #define KTR_GATE_USER_H
 
-#include <ktr/types.h>
+#include <ktr/site.h>
 
 #if defined(__has_attribute) && __has_attribute(noplt)
 #define KTR_API __attribute__((visibility("default"), nothrow, noplt))
@@ -20,33 +20,40 @@ extern "C" {
 #endif
 
 /*
- * The run-time mask is *shared | own. Usually `shared` points at the ring
- * directory's mask and `own` is 0. While KTR_MASK overrides the directory,
- * `own` holds it, `watching` is all ones, and `shared` points at a word that
- * turns to all ones when the directory's mask is next written.
+ * The epoch changes whenever the mask or the rules do. A site's state is the
+ * epoch if the site records, and differs from it by KTR_SITE_OFF if not. Any
+ * other state leaves the answer to libktr.
  */
 struct ktr_gate {
-	const uint64_t *shared;
-	uint64_t own;
-	uint64_t watching;
-	uint64_t mapped; /* all ones once ktr_gate_page is the mask itself */
+	const uint64_t *epoch;
+	uint64_t seen; /* `open` holds while this is the epoch */
+	uint64_t open; /* the classes with which some site may record */
 };
+
+#define KTR_SITE_OFF 1U
+#define KTR_SITE_STATE_NEW_ KTR_ALL
 
 extern __attribute__((visibility("default"))) struct ktr_gate ktr_gate;
 
 /*
  * A call's first test, and the only one of a class that is off: this word has
- * every class that the mask has. Where it can, libktr maps the directory's
- * control file over the page, and otherwise the word is all ones.
+ * every class that the mask or a rule has on. Where it can, libktr maps the
+ * directory's control file over the page, and otherwise the word is all ones.
  */
 #define KTR_GATE_PAGE_WORDS 512
-#define KTR_GATE_WORD 12
+#define KTR_GATE_WORD 48
 
 extern __attribute__((visibility("default")))
 uint64_t ktr_gate_page[KTR_GATE_PAGE_WORDS];
 
-/* Brings the gate up to date, and tests `classes` against it. */
+/* Brings ktr_gate.open up to date, and tests `classes` against it. */
 KTR_API bool ktr_gate_refresh(uint64_t classes);
+
+/* Brings a site's state up to date, and says whether the site records. */
+KTR_API bool ktr_gate_decide(struct ktr_site *site, uint64_t classes);
+
+/* Gives a class its bit. KTR_CLASS_DEFINE has it called at load. */
+KTR_API void ktr_class_register(struct ktr_class *own);
 
 /*
  * Gives memory now to a pool of rings, for this process and its threads and
@@ -65,37 +72,61 @@ KTR_API int ktr_catch_crashes(void);
 #endif
 
 #define KTR_GATE_LOAD_(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
+#define KTR_GATE_INLINE_ static inline __attribute__((always_inline))
 
-static inline __attribute__((always_inline)) bool
-ktr_gate_open_(uint64_t classes)
+#define KTR_GATE_OPEN_(classes)                                          \
+	__builtin_expect((KTR_GATE_LOAD_(ktr_gate_page[KTR_GATE_WORD]) & \
+			  (classes)) != 0,                               \
+			 0)
+
+/* The acquire pairs with the release in ktr_gate_start. */
+KTR_GATE_INLINE_ uint64_t ktr_gate_epoch_(void)
 {
-	uint64_t shared, own;
-
-	if (__builtin_expect((KTR_GATE_LOAD_(ktr_gate_page[KTR_GATE_WORD]) &
-			      classes) == 0,
-			     1))
-		return false;
-	/*
-	 * Test the page again, since it may have been mapped in between. This
-	 * acquire and that of `shared` pair with the releases in libktr's
-	 * gate_start.
-	 */
-	own = __atomic_load_n(&ktr_gate.mapped, __ATOMIC_ACQUIRE) & classes;
-	if (__builtin_expect(
-		    (own & KTR_GATE_LOAD_(ktr_gate_page[KTR_GATE_WORD])) != 0,
-		    1))
-		return true;
-	shared = __atomic_load_n(
-		__atomic_load_n(&ktr_gate.shared, __ATOMIC_ACQUIRE),
-		__ATOMIC_RELAXED);
-	own = KTR_GATE_LOAD_(ktr_gate.own);
-	if (((shared | own) & classes) == 0)
-		return false;
-	return (shared & KTR_GATE_LOAD_(ktr_gate.watching)) == 0 ||
-	       ktr_gate_refresh(classes);
+	return KTR_GATE_LOAD_(
+		*__atomic_load_n(&ktr_gate.epoch, __ATOMIC_ACQUIRE));
 }
 
-/* True if an event of any of these classes would pass the run-time mask. */
-#define KTR_GATE_OPEN_(classes) __builtin_expect(ktr_gate_open_(classes), 0)
+KTR_GATE_INLINE_ bool ktr_site_open_(struct ktr_site *site, uint64_t classes)
+{
+	const uint64_t epoch = ktr_gate_epoch_();
+	const uint64_t state = KTR_GATE_LOAD_(site->state);
+
+	if (__builtin_expect(state == epoch, 1))
+		return true;
+	return __builtin_expect((state ^ epoch) != KTR_SITE_OFF, 0) &&
+	       ktr_gate_decide(site, classes);
+}
+
+/* The acquire pairs with the release of `seen` in libktr's gate.c. */
+KTR_GATE_INLINE_ bool ktr_gate_is_current_(void)
+{
+	return __builtin_expect(
+		__atomic_load_n(&ktr_gate.seen, __ATOMIC_ACQUIRE) ==
+			ktr_gate_epoch_(),
+		1);
+}
+
+KTR_GATE_INLINE_ bool ktr_site_open_for_(struct ktr_site *site,
+					 uint64_t classes)
+{
+	if (ktr_gate_is_current_() &&
+	    (KTR_GATE_LOAD_(ktr_gate.open) & classes) == 0)
+		return false;
+	return ktr_gate_decide(site, classes);
+}
+
+KTR_GATE_INLINE_ bool ktr_classes_open_(uint64_t classes)
+{
+	if (!KTR_GATE_OPEN_(classes))
+		return false;
+	return ktr_gate_is_current_()
+		       ? (KTR_GATE_LOAD_(ktr_gate.open) & classes) != 0
+		       : ktr_gate_refresh(classes);
+}
+
+#define KTR_SITE_OPEN_(site, classes) ktr_site_open_(site, classes)
+#define KTR_SITE_OPEN_FOR_(site, classes) ktr_site_open_for_(site, classes)
+#define KTR_CLASSES_OPEN_(classes) \
+	__builtin_expect(ktr_classes_open_(classes), 0)
 
 #endif

@@ -6,8 +6,8 @@
  *	TR("cache miss for %s", key);
  *
  * A call takes up to six arguments. It never waits, keeps errno, and is safe
- * in signal handlers and interrupts. Its arguments are evaluated only if its
- * class is enabled. Strings are copied; the text is made when it is read.
+ * in signal handlers and interrupts. Its arguments are evaluated only if it
+ * is enabled. Strings are copied; the text is made when it is read.
  */
 #ifndef KTR_KTR_H
 #define KTR_KTR_H

@@ -14,6 +14,7 @@
 
 #define KTR_NULL_ NULL
 #define KTR_IS_CONSTANT_(x) __builtin_choose_expr(__builtin_constant_p(x), 1, 0)
+#define KTR_CHOOSE_(constant, a, b) __builtin_choose_expr(constant, a, b)
 /* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared */
 #define KTR_CONSTANT_(name, value) \
 	__extension__ enum {       \

@@ -15,6 +15,7 @@
 
 #define KTR_NULL_ nullptr
 #define KTR_IS_CONSTANT_(x) __builtin_constant_p(x)
+#define KTR_CHOOSE_(constant, a, b) ((constant) ? (a) : (b))
 #define KTR_CONSTANT_(name, value) constexpr int name = (value)
 #define KTR_INLINE_ inline __attribute__((always_inline))
 

@@ -70,11 +70,11 @@
 	})
 #endif
 #else
-/* Records the start if the class is on, and then points `open` at `scope`. */
+/* Records the start if its site is on, and then points `open` at `scope`. */
 #define KTR_SCOPE_START_(scope, open, n, mask, text, format, ...)              \
 	do {                                                                   \
 		KTR_CONSTANTS_(mask, format);                                  \
-		if (KTR_RECORDS_(mask)) {                                      \
+		if (KTR_MAY_RECORD_(mask)) {                                   \
 			struct ktr_scope *const ktr_open_ = &scope;            \
 			KTR_CHECK_(n, format, __VA_ARGS__);                    \
 			{                                                      \
@@ -93,9 +93,11 @@
 							 KTR_TYPE_SCOPE_STOP), \
 					2);                                    \
 				struct ktr_site ktr_varied_;                   \
+				if (!KTR_RECORDS_(mask))                       \
+					break;                                 \
 				scope.stop = &ktr_stop_;                       \
 				scope.name = (text);                           \
-				scope.classes = (mask);                        \
+				scope.classes = KTR_BITS_(mask);               \
 				KTR_PASS_(n, KTR_SITE_(scope.classes, format), \
 					  __VA_ARGS__);                        \
 				open = ktr_open_;                              \

@@ -8,6 +8,7 @@
 #ifndef KTR_SITE_H
 #define KTR_SITE_H
 
+#include <ktr/mask.h>
 #include <ktr/types.h>
 
 /* What the compiler knows of an argument. It bounds what a format may ask. */
@@ -31,7 +32,16 @@ enum ktr_type {
 /* Starts every site, so that a search of a program's data finds them all. */
 #define KTR_SITE_MARKER 0xf3c1a9d2746b8e02ULL
 
-struct ktr_class;
+/* The same for a program's own class. One that is compiled out has none. */
+#define KTR_CLASS_MARKER 0xf3c1a9d2746b8e03ULL
+
+/* What KTR_CLASS_DEFINE defines. The class's ID is another name for `bit`. */
+struct ktr_class {
+	/* KTR_MASK_OWN until it is given one, and 0 if it is compiled out. */
+	uint64_t bit;
+	uint64_t marker;
+	char name[KTR_CLASS_NAME_BYTES];
+};
 
 struct ktr_site {
 	uint64_t marker; /* 0 if the call is compiled out */
@@ -40,12 +50,14 @@ struct ktr_site {
 	uint64_t limits;
 	uint64_t classes; /* 0 if they are chosen at run time */
 	const char *file;
-	const char *format;	     /* NULL if it is chosen at run time */
-	struct ktr_class *own_class; /* reserved for a program's own class */
+	const char *format; /* NULL if it is chosen at run time */
+	/* A struct ktr_class, or NULL. With one, `classes` is KTR_MASK_OWN. */
+	const volatile void *own_class;
 	uint32_t line;
 	uint32_t types; /* enum ktr_type for each argument, the first lowest */
 	uint32_t nargs;
-	uint32_t muted; /* reserved for switching off this site alone */
+	uint32_t padding;
+	uint64_t state; /* the gate's note of whether this site records */
 };
 
 /* The characters of a C++ string, which need not end in a NUL. */
