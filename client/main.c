@@ -22,23 +22,12 @@
 
 /* The verbs, in the order in which --help lists them. */
 static const struct command *const commands[] = {
-	&why_command,
-	&show_command,
-	&tail_command,
-	&dump_command,
-	&export_command,
-	&record_command,
-	&spans_command,
-	&stats_command,
-	&top_command,
-	&sysctl_command,
-	&status_command,
-	&list_command,
-	&classes_command,
-	&log_command,
-	&verify_command,
-	&pki_command,
-	NULL,
+	&why_command,	 &show_command,	   &tail_command,
+	&dump_command,	 &export_command,  &record_command,
+	&spans_command,	 &stats_command,   &top_command,
+	&sysctl_command, &status_command,  &hosts_command,
+	&list_command,	 &classes_command, &log_command,
+	&verify_command, &pki_command,	   NULL,
 };
 
 static enum command_status refuse_command(const struct invocation *call,

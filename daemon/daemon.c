@@ -82,7 +82,7 @@ static int daemon_open_metrics(struct daemon *daemon,
 			       struct metrics **metrics,
 			       struct ktr_error *error)
 {
-	const struct metrics_owner owner = { daemon->context.base,
+	const struct metrics_owner owner = { &daemon->context,
 					     daemon_metrics_cb, daemon,
 					     !daemon->started };
 	int status = 0;

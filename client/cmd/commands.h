@@ -11,6 +11,7 @@
 extern const struct command classes_command;
 extern const struct command dump_command;
 extern const struct command export_command;
+extern const struct command hosts_command;
 extern const struct command list_command;
 extern const struct command log_command;
 extern const struct command pki_command;

@@ -1,40 +1,35 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Local rings are live if they belong to the current boot. For other sources,
- * the daemon's status lists its inputs and senders; a store has a link to its
+ * the daemon's table of hosts says who is connected; a store has a link to its
  * daemon's socket for this purpose.
  */
 #include "client/control/presence.h"
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "client/control/control.h"
 #include "kernel/user/os.h"
-#include "proto/net/message.h"
+#include "proto/net/host_facts.h"
 #include "proto/query/source_name.h"
 #include "proto/util/paths.h"
 #include "proto/util/value.h"
 
-/*
- * A relay or a cluster does not say who is connected, so a host behind one
- * counts as gone after this long without events.
- */
-#define RELAYED_SILENCE_NS (60 * 1000000000LL)
-
-static Ktr__Pb__Status *daemon_status(const char *target, const char *tls)
+static void ask_daemon(struct presence *presence, const char *target,
+		       const char *tls)
 {
-	Ktr__Pb__Status *status;
 	struct control control;
 	struct ktr_error error;
 
 	if (control_open_daemon(&control, target, tls, &error) != 0)
-		return NULL;
-	(void)control_status(&control, &status, &error);
+		return;
+	presence->answered =
+		host_list_ask(&presence->hosts, &control, NULL, &error) == 0;
+	if (!presence->answered)
+		host_list_free(&presence->hosts);
 	control_close(&control);
-	return status;
 }
 
 void presence_learn(struct presence *presence, const char *source,
@@ -54,62 +49,41 @@ void presence_learn(struct presence *presence, const char *source,
 				       .cluster = kind == KTR_NAME_IS_CLUSTER };
 	if (source == NULL) {
 		ktr_local_socket(link, sizeof(link));
-		presence->daemon = daemon_status(link, NULL);
+		ask_daemon(presence, link, NULL);
 	} else if (kind == KTR_NAME_IS_DAEMON) {
-		presence->daemon = daemon_status(source, tls);
+		ask_daemon(presence, source, tls);
 	}
 	for (size_t i = 0;
-	     i < 2 && kind == KTR_NAME_IS_STORE && presence->daemon == NULL;
-	     i++)
+	     i < 2 && kind == KTR_NAME_IS_STORE && !presence->answered; i++) {
+		presence->of_folder = i > 0;
 		if (snprintf(link, sizeof(link), "%s%s/" KTR_STORE_DAEMON,
 			     source, ways[i]) < PATH_MAX)
-			presence->daemon = daemon_status(link, NULL);
+			ask_daemon(presence, link, NULL);
+	}
 }
 
 void presence_free(struct presence *presence)
 {
-	ktr_message_free(presence->daemon);
-}
-
-/* True if the daemon records this origin itself, or has a sender for it. */
-static bool daemon_hears(const Ktr__Pb__Status *daemon, const char *origin,
-			 int64_t arrival_ns)
-{
-	const int64_t now_ns = ktr_time_now();
-	const bool recent = arrival_ns > now_ns - RELAYED_SILENCE_NS &&
-			    arrival_ns < now_ns + RELAYED_SILENCE_NS;
-
-	if (daemon == NULL)
-		return recent;
-	for (size_t i = 0; i < daemon->n_sources; i++)
-		if (daemon->sources[i]->remote
-			    ? recent
-			    : strcasecmp(daemon->name, origin) == 0)
-			return true;
-	for (size_t i = 0; i < daemon->n_peers; i++) {
-		const Ktr__Pb__PeerStatus *peer = daemon->peers[i];
-
-		if (peer->purpose == KTR__PB__HELLO__PURPOSE__SEND &&
-		    (strcasecmp(peer->name, origin) == 0 ||
-		     (strstr(peer->roles, "relay") != NULL && recent)))
-			return true;
-	}
-	return false;
+	host_list_free(&presence->hosts);
 }
 
 bool presence_covers(const struct presence *presence, const char *origin,
 		     const struct ktr_account *account,
 		     const struct ktr_account *newest, int64_t lead_ns)
 {
+	const Ktr__Pb__Host *host = host_list_find(&presence->hosts, origin);
 	uint8_t boot_id[KTR_ID_BYTES];
 
-	ktr_os_boot_id(boot_id);
-	if (presence->live_rings &&
-	    memcmp(account->stream.boot_id, boot_id, sizeof(boot_id)) == 0)
-		return true;
-	return (presence->daemon != NULL || presence->cluster) &&
-	       memcmp(account->stream.boot_id, newest->stream.boot_id,
-		      sizeof(boot_id)) == 0 &&
-	       daemon_hears(presence->daemon, origin,
-			    account->last_ns - lead_ns);
+	if (presence->live_rings) {
+		ktr_os_boot_id(boot_id);
+		if (memcmp(account->stream.boot_id, boot_id, KTR_ID_BYTES) == 0)
+			return true;
+	}
+	if (memcmp(account->stream.boot_id, newest->stream.boot_id,
+		   KTR_ID_BYTES) != 0)
+		return false;
+	if (presence->cluster)
+		return llabs(account->last_ns - lead_ns - ktr_time_now()) <
+		       KTR_HOST_SILENCE_NS;
+	return host != NULL && host->connected;
 }

@@ -7,13 +7,15 @@
 #ifndef KTR_CLIENT_CONTROL_PRESENCE_H
 #define KTR_CLIENT_CONTROL_PRESENCE_H
 
+#include "client/control/host_list.h"
 #include "proto/format/ledger.h"
-#include "session.pb-c.h"
 
 struct presence {
 	bool live_rings;
-	bool cluster;		 /* NATS does not say who is connected */
-	Ktr__Pb__Status *daemon; /* of the source, or of the store; or NULL */
+	bool cluster;	/* NATS does not say who is connected */
+	bool answered;	/* the daemon of the source, or of the store, has */
+	bool of_folder; /* the source is only one host's part of that store */
+	struct host_list hosts; /* that daemon's */
 };
 
 /* `source` may be NULL. A daemon that does not answer is taken to be gone. */

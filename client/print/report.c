@@ -155,6 +155,13 @@ void report_string(struct report *report, const char *name, const char *string)
 	report_text(report, name, string, strlen(string));
 }
 
+void report_bool(struct report *report, const char *name, bool value)
+{
+	ktr_text_add_string(start_value(report, name, ""),
+			    value ? "true" : "false");
+	end_value(report);
+}
+
 void report_count(struct report *report, const char *name, uint64_t count)
 {
 	ktr_text_add_unsigned(start_value(report, name, ""), count);

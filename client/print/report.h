@@ -39,6 +39,7 @@ void report_string(struct report *report, const char *name, const char *string);
  */
 void report_alarm(struct report *report, const char *name, const void *bytes,
 		  size_t count);
+void report_bool(struct report *report, const char *name, bool value);
 void report_count(struct report *report, const char *name, uint64_t count);
 void report_mask(struct report *report, const char *name, uint64_t mask);
 void report_time(struct report *report, const char *name, int64_t time_ns);

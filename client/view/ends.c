@@ -16,28 +16,6 @@
 #include "proto/format/stream_end.h"
 #include "proto/query/source_name.h"
 
-static const struct cause {
-	const char *name;
-	const char *words;
-} causes[] = {
-	[KTR_END_CAUSE_EXIT] = { "exit", "exit" },
-	[KTR_END_CAUSE_EXEC] = { "exec", "exec" },
-	[KTR_END_CAUSE_SIGNAL] = { "signal", "signal" },
-	[KTR_END_CAUSE_OOM_KILL] = { "oom-kill", "OOM kill" },
-	[KTR_END_CAUSE_DUMP] = { "dump", "dump" },
-	[KTR_END_CAUSE_RESET] = { "reset", "reset" },
-	[KTR_END_CAUSE_SHUTDOWN] = { "shutdown", "shutdown" },
-	[KTR_END_CAUSE_PANIC] = { "panic", "panic" },
-	[KTR_END_CAUSE_LOCKUP] = { "lockup", "lockup" },
-	[KTR_END_CAUSE_OOPS] = { "oops", "oops" },
-};
-
-/* A later release may have stored a cause that this one does not know. */
-static const struct cause *cause_of(uint32_t number)
-{
-	return &causes[number < sizeof(causes) / sizeof(*causes) ? number : 0];
-}
-
 const char *end_state_name(enum end_state state)
 {
 	static const char *const names[] = {
@@ -51,12 +29,15 @@ const char *end_state_name(enum end_state state)
 
 const char *end_cause_name(const struct end *end)
 {
-	return end->lost ? "lost-connection" : cause_of(end->cause)->name;
+	return ktr_end_cause_name(end->cause, end->lost);
 }
 
 const char *end_cause_words(const struct end *end)
 {
-	return end->lost ? "lost connection" : cause_of(end->cause)->words;
+	if (end->lost)
+		return "lost connection";
+	return end->cause == KTR_END_CAUSE_OOM_KILL ? "OOM kill"
+						    : end_cause_name(end);
 }
 
 static int count_stream(void *count, const char *origin,

@@ -16,6 +16,7 @@
 
 #include "daemon/base/listener.h"
 #include "daemon/metrics/exposition.h"
+#include "daemon/metrics/host_metrics.h"
 
 #define TIMEOUT_SECONDS 10
 #define HEADER_BYTES_MAX 8192
@@ -32,27 +33,64 @@ struct metrics {
 	size_t next;
 };
 
+/* A connection that evhttp has already freed ignores the error. */
+static void close_connection(struct bufferevent **slot)
+{
+	if (*slot == NULL)
+		return;
+	bufferevent_trigger_event(*slot, BEV_EVENT_READING | BEV_EVENT_ERROR,
+				  0);
+	bufferevent_decref(*slot);
+	*slot = NULL;
+}
+
+/* A fleet's answer is megabytes, so few scrapers may leave theirs unread. */
+static void close_slow_connections(struct metrics *metrics)
+{
+	size_t unsent = 0;
+
+	for (size_t age = 1; age <= METRICS_CONNECTIONS_MAX; age++) {
+		struct bufferevent **slot =
+			&metrics->connections[(metrics->next - age) %
+					      METRICS_CONNECTIONS_MAX];
+		const size_t bytes =
+			*slot != NULL ? evbuffer_get_length(
+						bufferevent_get_output(*slot))
+				      : 0;
+
+		unsent += bytes;
+		if (bytes > 0 && unsent > METRICS_UNSENT_BYTES_MAX)
+			close_connection(slot);
+	}
+}
+
 static void request_cb(struct evhttp_request *request, void *context)
 {
-	const struct metrics *metrics = context;
+	struct metrics *metrics = context;
 	const char *path =
 		evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 	struct evbuffer *body = evhttp_request_get_output_buffer(request);
 	const bool found = path != NULL && strcmp(path, "/metrics") == 0;
+	int code = HTTP_NOTFOUND;
 
-	if (found)
+	if (found) {
+		close_slow_connections(metrics);
 		exposition_write(body, metrics->owner.gather_status(
 					       metrics->owner.context));
-	else
+		code = host_metrics_write(body, metrics->owner.daemon->hosts)
+			       ? HTTP_OK
+			       : HTTP_INTERNAL;
+	} else {
 		evbuffer_add_printf(body, "Only /metrics is here\n");
+	}
 	/* evhttp would send the body even in reply to HEAD. */
 	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
 		evbuffer_drain(body, evbuffer_get_length(body));
 	evhttp_add_header(headers, "Content-Type",
 			  "text/plain; version=0.0.4; charset=utf-8");
 	evhttp_add_header(headers, "Connection", "close");
-	evhttp_send_reply(request, found ? HTTP_OK : HTTP_NOTFOUND, NULL, NULL);
+	evhttp_send_reply(request, code, NULL, NULL);
 }
 
 /* Makes the bufferevent of a new connection, and closes the oldest. */
@@ -64,15 +102,7 @@ static struct bufferevent *new_connection_cb(struct event_base *base,
 		&metrics->connections[metrics->next++ %
 				      METRICS_CONNECTIONS_MAX];
 
-	if (*slot != NULL) {
-		/*
-		 * A connection that evhttp has already freed has no callbacks,
-		 * and ignores this error.
-		 */
-		bufferevent_trigger_event(
-			*slot, BEV_EVENT_READING | BEV_EVENT_ERROR, 0);
-		bufferevent_decref(*slot);
-	}
+	close_connection(slot);
 	*slot = bufferevent_socket_new(base, -1, 0);
 	if (*slot != NULL) {
 		bufferevent_incref(*slot);
@@ -94,14 +124,14 @@ int metrics_check(const char *address, struct ktr_error *error)
 int metrics_open(struct metrics **result, const struct metrics_owner *owner,
 		 const char *address, struct ktr_error *error)
 {
-	const struct listener_owner loop = { .base = owner->base,
+	const struct listener_owner loop = { .base = owner->daemon->base,
 					     .waits = owner->waits };
 	struct metrics *metrics = calloc(1, sizeof(*metrics));
 	struct ktr_address parsed;
 	int status;
 
 	if (metrics == NULL ||
-	    (metrics->http = evhttp_new(owner->base)) == NULL) {
+	    (metrics->http = evhttp_new(owner->daemon->base)) == NULL) {
 		free(metrics);
 		return ktr_fail_memory(error);
 	}

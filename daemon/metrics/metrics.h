@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * This is the HTTP endpoint from which Prometheus reads /metrics. It has no TLS
- * and no access control, so it gives only counts. It belongs to the event loop.
+ * and no access control, so it gives no events. It belongs to the event loop.
  */
 #ifndef KTR_DAEMON_METRICS_METRICS_H
 #define KTR_DAEMON_METRICS_METRICS_H
@@ -10,16 +10,19 @@
 
 #include <event2/event.h>
 
+#include "daemon/hosts/hosts.h"
 #include "proto/util/error.h"
 #include "session.pb-c.h"
 
 /* A connection beyond this many closes the oldest. */
 #define METRICS_CONNECTIONS_MAX 32
+/* So does a request, while the answers to others hold this much memory. */
+#define METRICS_UNSENT_BYTES_MAX ((size_t)16 * 1024 * 1024)
 
 struct metrics;
 
 struct metrics_owner {
-	struct event_base *base;
+	const struct context *daemon;
 	/* Returns the daemon's status, valid until the loop runs again. */
 	const Ktr__Pb__Status *(*gather_status)(void *context);
 	void *context;

@@ -14,6 +14,30 @@ static inline bool ktr_end_is_unclean(enum ktr_end end,
 	       stream->end_cause != KTR_END_CAUSE_EXEC;
 }
 
+/*
+ * A cause's name in JSON and in metrics. It is NULL if the cause is unknown, or
+ * is that of a later release. `lost` is for a stream that just breaks off.
+ */
+static inline const char *ktr_end_cause_name(uint32_t cause, bool lost)
+{
+	static const char *const names[] = {
+		[KTR_END_CAUSE_EXIT] = "exit",
+		[KTR_END_CAUSE_EXEC] = "exec",
+		[KTR_END_CAUSE_SIGNAL] = "signal",
+		[KTR_END_CAUSE_OOM_KILL] = "oom-kill",
+		[KTR_END_CAUSE_DUMP] = "dump",
+		[KTR_END_CAUSE_RESET] = "reset",
+		[KTR_END_CAUSE_SHUTDOWN] = "shutdown",
+		[KTR_END_CAUSE_PANIC] = "panic",
+		[KTR_END_CAUSE_LOCKUP] = "lockup",
+		[KTR_END_CAUSE_OOPS] = "oops",
+	};
+
+	if (lost)
+		return "lost-connection";
+	return cause < sizeof(names) / sizeof(*names) ? names[cause] : NULL;
+}
+
 /* Of a boot's causes the heaviest holds. Any other cause weighs 0. */
 static inline int ktr_end_cause_weight(uint32_t cause)
 {

@@ -13,7 +13,7 @@ test_every_command_has_examples() {
 	for command in $(commands); do
 		matches $'\nExamples:\n.*ktrctl .*'"$command" "$(ktrctl "$command" --help)"
 	done
-	equal 16 "$(commands | wc -l)"
+	equal 17 "$(commands | wc -l)"
 }
 
 test_a_mistyped_name_gets_a_suggestion() {

@@ -2,21 +2,8 @@
 # What an operator connects ktrd to: Prometheus, syslog, a service manager and
 # the default configuration file. The real tools judge the output where they
 # can.
-# shellcheck source=tests/e2e/ktrd.sh
-. "$(dirname "$0")/ktrd.sh"
-
-metrics_address() {
-	sed -n 's|.*metrics at http://\(127.0.0.1:[0-9]*\)/metrics|\1|p' "$1.log" | tail -n 1
-}
-
-scrape() {
-	curl -sS --noproxy '*' --max-time 60 --fail "http://$(metrics_address "$1")${2:-/metrics}"
-}
-
-# measures NAME LINE
-measures() {
-	scrape "$1" | grep -xF -- "$2" >/dev/null
-}
+# shellcheck source=tests/e2e/senders.sh
+. "$(dirname "$0")/senders.sh"
 
 test_metrics_pass_promtool_and_count_exactly() {
 	local odd=${KTR_DIR%/*}/$'a"b\\c\xff'

@@ -10,6 +10,9 @@
  *	parted		one of those, in a Part
  *	unended		a stream with two lost events and no end
  *	hosts=N		one of those for each of N origins
+ *	facts=TEXT	a report of its own, in which each text is this
+ *	relayed=NAME	a report that this host is connected
+ *	fleet=N		one of those for each of N hosts
  *	payload=N	a batch that claims to unpack to N bytes
  *	frame=N		only the header of a frame with a body of N bytes
  *	tune=PATH	a request to set alq_file
@@ -175,6 +178,45 @@ static void put_hosts(uint32_t count)
 	}
 }
 
+static void put_facts(char *text)
+{
+	Ktr__Pb__HostFacts facts = KTR__PB__HOST_FACTS__INIT;
+	Ktr__Pb__Hosts report = KTR__PB__HOSTS__INIT;
+
+	facts.release = facts.mask = facts.rules_text = facts.trouble = text;
+	facts.rules = UINT32_MAX;
+	facts.backlog_bytes = UINT64_MAX;
+	report.own = &facts;
+	put(&report.base);
+}
+
+static void put_relayed(char *name)
+{
+	Ktr__Pb__HostFacts facts = KTR__PB__HOST_FACTS__INIT;
+	Ktr__Pb__Host host = KTR__PB__HOST__INIT, *hosts = &host;
+	Ktr__Pb__Hosts report = KTR__PB__HOSTS__INIT;
+
+	facts.release = "1.0";
+	facts.mask = "gen";
+	host.name = name;
+	host.connected = true;
+	host.hops = 1;
+	host.facts = &facts;
+	report.hosts = &hosts;
+	report.n_hosts = 1;
+	put(&report.base);
+}
+
+static void put_fleet(uint32_t count)
+{
+	char name[32];
+
+	for (uint32_t i = 0; i < count; i++) {
+		(void)snprintf(name, sizeof(name), "host%u", i);
+		put_relayed(name);
+	}
+}
+
 static void put_header(uint32_t body_bytes)
 {
 	uint8_t header[KTR_FRAME_HEADER_BYTES];
@@ -233,6 +275,12 @@ static void put_word(const char *word, char *value)
 		put_stream(0, STREAM_UNENDED);
 	else if (strcmp(word, "hosts") == 0)
 		put_hosts(number);
+	else if (strcmp(word, "facts") == 0)
+		put_facts(value);
+	else if (strcmp(word, "relayed") == 0)
+		put_relayed(value);
+	else if (strcmp(word, "fleet") == 0)
+		put_fleet(number);
 	else if (strcmp(word, "payload") == 0)
 		put_stream(number, STREAM_PLAIN);
 	else if (strcmp(word, "frame") == 0)
