@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A program decides by a list that another process may be rewriting, and throws
- * the answer away if so. Every count and length is therefore bounded where it
- * is read.
+ * A program decides by a list that another process may be rewriting. Every
+ * count and length is therefore bounded where it is read.
  */
 #include "kernel/core/rule.h"
 

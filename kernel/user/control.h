@@ -141,7 +141,7 @@ struct ktr_control_file {
  * A selection says which calls record. Two follow struct ktr_control_file, and
  * the epoch says which is in force; while it is 0, neither is. A writer fills
  * in the other and then changes the epoch, so one that is killed changes
- * nothing. Whoever reads a selection checks afterwards that the epoch is
+ * nothing. What was read of a selection counts only while the epoch is
  * unchanged. Only the rules that count are written or read.
  */
 struct ktr_selection {

@@ -25,6 +25,8 @@
 /* Values of ktr_gate.seen: the second is the difference from the epoch. */
 #define SEEN_NEVER UINT64_MAX
 #define SEEN_TIMED 1U
+/* A writer that never pauses must not hold up a call. */
+#define GATE_TRIES 8
 
 /* It matches no state, so a call in an earlier constructor starts libktr. */
 static const uint64_t unstarted;
@@ -46,7 +48,10 @@ static uint32_t had_own_rule;  /* a rule has named this process's pid */
 static uint32_t noting;	       /* a thread is writing ktr_gate.open */
 static uint64_t open_until_ns; /* with SEEN_TIMED */
 
-/* What a decision is made from. It counts only if the epoch stays the same. */
+/*
+ * What a decision is made from. Writers leave it alone until their second
+ * change, and by then nothing that was noted with this epoch counts.
+ */
 struct view {
 	uint64_t epoch;
 	const struct ktr_selection *selection;
@@ -106,19 +111,22 @@ static bool view_names_pid(const struct view *view)
 static void directory_gate_update(void)
 {
 	uint64_t *const gate = &ktr_ring_dir.control->gate;
-	struct view view;
 
-	do {
+	for (int tries = 0; ktr_ring_dir.writable && tries < GATE_TRIES;
+	     tries++) {
+		struct view view;
 		uint64_t wanted;
 
 		view_take(&view);
 		wanted = ktr_rules_gate(view.rules, &view.selection->mask,
 					view.now_ns);
-		if (ktr_ring_dir.writable && view.of_this_boot &&
-		    ktr_atomic_load(gate) != wanted && view_holds(&view))
+		if (view.of_this_boot && ktr_atomic_load(gate) != wanted &&
+		    view_holds(&view))
 			(void)__atomic_exchange_n(gate, wanted,
 						  __ATOMIC_SEQ_CST);
-	} while (!view_holds(&view));
+		if (view_holds(&view))
+			return;
+	}
 }
 
 static bool open_is_current(void)
@@ -143,15 +151,13 @@ static uint64_t open_update(void)
 	struct view view;
 
 	directory_gate_update();
-	do {
-		view_take(&view);
-		view.subject.classes = KTR_ALL;
-		open = ktr_rules_open(view.rules, view.mask, &view.subject,
-				      view.now_ns);
-		until_ns = ktr_rules_next_end(view.rules, view.now_ns);
-		if (view_names_pid(&view))
-			ktr_atomic_store(&had_own_rule, 1);
-	} while (!view_holds(&view));
+	view_take(&view);
+	view.subject.classes = KTR_ALL;
+	open = ktr_rules_open(view.rules, view.mask, &view.subject,
+			      view.now_ns);
+	until_ns = ktr_rules_next_end(view.rules, view.now_ns);
+	if (view_names_pid(&view))
+		ktr_atomic_store(&had_own_rule, 1);
 	if (!ktr_atomic_cas(&noting, 0, 1))
 		return open;
 	ktr_atomic_store(&ktr_gate.open, open);
@@ -180,15 +186,13 @@ static struct ktr_site_verdict decide(struct view *view, uint64_t classes,
 {
 	struct ktr_site_verdict verdict;
 
-	do {
-		view_take(view);
-		view->subject.classes = classes;
-		view->subject.own_name = own_name;
-		view->subject.file = file;
-		view->subject.line = line;
-		verdict = ktr_rules_decide(view->rules, view->mask,
-					   &view->subject, view->now_ns);
-	} while (!view_holds(view));
+	view_take(view);
+	view->subject.classes = classes;
+	view->subject.own_name = own_name;
+	view->subject.file = file;
+	view->subject.line = line;
+	verdict = ktr_rules_decide(view->rules, view->mask, &view->subject,
+				   view->now_ns);
 	return verdict;
 }
 
@@ -299,11 +303,9 @@ void ktr_gate_start(int control_fd)
 	own_epoch = &ktr_ring_dir.control->epochs[0];
 	ktr_os_boot_id(boot_id);
 	ktr_process_state.born_ns = (uint64_t)ktr_os_time_ns(CLOCK_MONOTONIC);
-	do {
-		view_take(&view);
-		covered = (ktr_mask_gate(view.mask) &
-			   ~ktr_mask_gate(&view.selection->mask)) == 0;
-	} while (!view_holds(&view));
+	view_take(&view);
+	covered = (ktr_mask_gate(view.mask) &
+		   ~ktr_mask_gate(&view.selection->mask)) == 0;
 	/* The rule may be from before an exec, or before libktr was loaded. */
 	if (view_names_pid(&view)) {
 		const uint64_t age_ns = ktr_os_age_ns();

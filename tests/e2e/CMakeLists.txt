@@ -2,7 +2,7 @@
 file(GLOB scripts CONFIGURE_DEPENDS test_*.sh)
 # These run no program of the build that a sanitizer could look into.
 if(KTR_SANITIZE)
-  list(FILTER scripts EXCLUDE REGEX "/test_(harness|macros|manual|options|package)\\.sh$")
+  list(FILTER scripts EXCLUDE REGEX "/test_(harness|macros|manual|options|own_classes|package)\\.sh$")
 endif()
 # These start no threads that the other tests do not.
 if(KTR_SANITIZE STREQUAL thread)

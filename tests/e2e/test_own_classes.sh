@@ -36,6 +36,13 @@ test_a_class_stands_wherever_a_built_in_one_can() {
 	equal 'query both chosen copied KTRGRAPH' "$(events | cut -d ' ' -f 2 | paste -sd ' ')"
 }
 
+test_a_class_is_readable_under_the_address_sanitizer() {
+	library one first 'int main(void) { one(); }'
+	gcc "${flags[@]}" -fsanitize=address one.c "$KTR_BUILD/kernel/libktr.a" -o app
+	KTR_MASK=first ./app
+	equal 'first: one,first: one log' "$(events | paste -sd ,)"
+}
+
 test_classes_are_compiled_out() {
 	local compiler
 	for compiler in "${c_compilers[0]}" "${cxx_compilers[1]}"; do

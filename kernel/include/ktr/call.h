@@ -143,6 +143,7 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 #define KTR_DEFINE_SITE_(name, classes, format, types, count)              \
 	__extension__ static struct ktr_site name __attribute__((aligned(  \
 		8))) = { ktr_kept_ != 0 ? KTR_SITE_MARKER : 0ULL,          \
+			 KTR_SITE_STATE_NEW_,                              \
 			 0,                                                \
 			 0,                                                \
 			 ktr_known_ != 0 ? KTR_BITS_(classes) : 0ULL,      \
@@ -153,8 +154,7 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 			 __LINE__,                                         \
 			 types,                                            \
 			 count,                                            \
-			 0,                                                \
-			 KTR_SITE_STATE_NEW_ }
+			 0 }
 
 /* The site to record with: the static one, or a copy in ktr_varied_. */
 #define KTR_SITE_(classes, format)                          \

@@ -122,10 +122,12 @@ extern const char ktr_nothing_;
 #define KTR_CLASS_DECLARE(id) \
 	extern const volatile enum ktr_id_ id __asm__("KTR_CLASS_" #id)
 
+/* Without a section, gcc's sanitizer would poison what follows the alias. */
 /* clang-format off */
 #define KTR_CLASS_DEFINE(id, name)                                             \
 	static struct ktr_class ktr_class_of_##id                              \
-		__asm__("KTR_OBJECT_" #id) __attribute__((used, aligned(8))) = \
+		__asm__("KTR_OBJECT_" #id)                                     \
+		__attribute__((used, aligned(8), section(".data.classes"))) =  \
 		KTR_CLASS_CONTENT_(name);                                      \
 	KTR_CLASS_REGISTER_(ktr_class_of_##id)                                 \
 	_Pragma("GCC diagnostic push")                                         \

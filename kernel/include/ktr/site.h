@@ -45,6 +45,7 @@ struct ktr_class {
 
 struct ktr_site {
 	uint64_t marker; /* 0 if the call is compiled out */
+	uint64_t state;	 /* the gate's note of whether this site records */
 	/* The recorder fills these two at first use. */
 	uint64_t handle;
 	uint64_t limits;
@@ -57,7 +58,6 @@ struct ktr_site {
 	uint32_t types; /* enum ktr_type for each argument, the first lowest */
 	uint32_t nargs;
 	uint32_t padding;
-	uint64_t state; /* the gate's note of whether this site records */
 };
 
 /* The characters of a C++ string, which need not end in a NUL. */
