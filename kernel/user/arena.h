@@ -11,7 +11,8 @@
  *	GUARD	never used; it stops mlockall from filling the rest
  *	OWNERS	a 32-bit word for each unit, which says whose it is
  *	SITES	the site table, which all the images share
- *	FIRST	rings, and the images of descendants
+ *	LIST	the index of every call of its processes (site_index.h)
+ *	FIRST	rings, longer lists of calls, and the images of descendants
  *
  * A descendant's image owns itself: its owner word is its own unit's number.
  */
@@ -33,13 +34,15 @@ enum ktr_arena_place {
 	KTR_UNIT_OWNERS,
 	KTR_UNIT_SITES = KTR_UNIT_OWNERS +
 			 KTR_UNITS_MAX * sizeof(uint32_t) / KTR_UNIT_BYTES,
-	KTR_UNIT_FIRST = KTR_UNIT_SITES + KTR_SITE_TABLE_BYTES / KTR_UNIT_BYTES,
+	KTR_UNIT_LIST = KTR_UNIT_SITES + KTR_SITE_TABLE_BYTES / KTR_UNIT_BYTES,
+	KTR_UNIT_FIRST = KTR_UNIT_LIST + 2,
 };
 
 enum ktr_arena_owner {
 	KTR_OWNER_NONE = 0,
 	KTR_OWNER_FIRST_IMAGE = 1,
 	KTR_OWNER_READER = 2, /* which frees the memory, and then the unit */
+	KTR_OWNER_LIST = 3,   /* lists of calls, which stay */
 };
 
 /*

@@ -18,6 +18,7 @@
 #include "kernel/user/gate.h"
 #include "kernel/user/objects.h"
 #include "kernel/user/os.h"
+#include "kernel/user/publish.h"
 #include "kernel/user/reap.h"
 #include "kernel/user/signals.h"
 #include "kernel/user/syscall_guard.h"
@@ -54,6 +55,7 @@ void ktr_process_end(enum ktr_end_cause cause)
 
 	if (image != NULL && ktr_process_owns_state()) {
 		ktr_os_life_lock(image);
+		ktr_publish_end(cause != KTR_END_CAUSE_UNKNOWN);
 		ktr_atomic_store(&image->end_code, 0);
 		ktr_atomic_store(&image->end_cause, (uint8_t)cause);
 		ktr_atomic_store_release(&image->ended,
@@ -79,6 +81,7 @@ void ktr_process_before_fork(void)
 
 	if (image != NULL)
 		ktr_os_child_expected(image);
+	ktr_publish_before_fork();
 	ktr_atomic_store(&forking_tid, ktr_os_tid());
 	/* A rule may name the child before that has run at all. */
 	ktr_atomic_store(&forking_ns,
@@ -103,6 +106,7 @@ void ktr_process_after_fork(void)
 		if (ktr_ringfile_stream(file, settings.size.entries) != NULL)
 			ktr_os_life_lock(ktr_process_image());
 	}
+	ktr_publish_after_fork();
 	if (parent != NULL)
 		ktr_os_child_arrived(parent);
 	errno = error;
@@ -160,6 +164,7 @@ static void file_start(bool prepare)
 	if (file != NULL && prepare)
 		(void)ktr_ringfile_pool(file, POOL_UNITS);
 	ktr_atomic_store_release(&ktr_process_state.file, file);
+	ktr_publish_start();
 }
 
 bool ktr_process_start(void)

@@ -19,6 +19,9 @@
 #if !KTR_IN_KERNEL
 #include <ktr/log.h>
 #endif
+#if defined(KTR) && !KTR_IN_KERNEL
+#include <ktr/object.h>
+#endif
 
 #define CTR0(classes, format) KTR_CALL_(0, classes, format, )
 #define CTR1(classes, format, a) KTR_CALL_(1, classes, format, a)
