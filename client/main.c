@@ -25,6 +25,7 @@ static const struct command *const commands[] = {
 	&why_command,	 &show_command,	   &tail_command,
 	&dump_command,	 &export_command,  &record_command,
 	&spans_command,	 &stats_command,   &top_command,
+	&sites_command,	 &enable_command,  &disable_command,
 	&sysctl_command, &status_command,  &hosts_command,
 	&list_command,	 &classes_command, &log_command,
 	&verify_command, &pki_command,	   NULL,

@@ -448,6 +448,7 @@ static int daemon_make_parts(struct daemon *daemon, struct ktr_error *error)
 	context->side = side_store_new(context->hub, context->workers);
 	daemon->inputs = inputs_new(context);
 	daemon->control = (struct control){ .inputs = daemon->inputs,
+					    .context = context,
 					    .name = context->name,
 					    .starter = geteuid() };
 	context->remote = remote_new(context, &daemon->control);
@@ -576,6 +577,7 @@ void daemon_free(struct daemon *daemon)
 	workers_free(context->workers);
 	windows_free(daemon->windows);
 	subscribers_free(daemon->subscribers);
+	control_clear(&daemon->control);
 	inputs_free(daemon->inputs);
 	hosts_free(context->hosts);
 	side_store_free(context->side);

@@ -4,6 +4,7 @@
  * output of FreeBSD's sysctl(8), on any live source. All operands are checked
  * before the first is applied, so that a mistake changes nothing.
  */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -132,6 +133,22 @@ static void warn_of_mask(struct control *control, const struct setting *mask)
 	settings_free(&compiled);
 }
 
+/* Says so if a new mask is not all that decides what is recorded. */
+static void warn_of_rules(const struct settings *masks)
+{
+	uint32_t most = 0;
+
+	for (size_t i = 0; i < masks->count; i++)
+		if (masks->items[i].rules > most)
+			most = masks->items[i].rules;
+	if (most > 0)
+		command_warn(
+			"%" PRIu32 " rule%s for single sites or processes "
+			"still hold%s; 'ktrctl status' lists the rules, and "
+			"'ktrctl disable --reset' removes them",
+			most, most == 1 ? "" : "s", most == 1 ? "s" : "");
+}
+
 static enum command_status run_request(const struct invocation *call,
 				       struct control *control,
 				       const struct request *request)
@@ -148,6 +165,8 @@ static enum command_status run_request(const struct invocation *call,
 	if (request->tunable == KTR_TUNE_MASK && request->value != NULL &&
 	    settings.count > 0)
 		warn_of_mask(control, &settings.items[0]);
+	if (request->tunable == KTR_TUNE_MASK && request->value != NULL)
+		warn_of_rules(&settings);
 	settings_free(&settings);
 	return result == 0 ? COMMAND_OK : command_fail("%s", error.text);
 }

@@ -1,22 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * "ktrctl tail" prints the last events and then follows new ones. With
- * --enable, more classes are recorded while it runs. A daemon does that itself
- * for the length of the request; for any other source, this process changes the
- * mask and restores it.
+ * --enable, more classes are recorded while it runs.
  */
 #include <string.h>
 #include <strings.h>
 
 #include "client/cmd/commands.h"
 #include "client/cli/show_modifiers.h"
-#include "client/control/control.h"
 #include "client/control/temp_enable.h"
 #include "client/print/lines_export.h"
 #include "client/view/reading_verbs.h"
 #include "client/view/stop.h"
-#include "proto/query/source_name.h"
-#include "proto/tracefs/tracefs.h"
+#include "kernel/core/mask.h"
 
 #define DEFAULT_COUNT 10
 
@@ -55,22 +51,25 @@ static void follow(struct reading *reading, enum ktr_show_form form)
 	}
 }
 
-/* Only the local daemon can enable classes in its tracefs instance. */
-static bool local_daemon_has_tracefs(void)
+static enum command_status prepare_enable(struct temp_enable *enabled,
+					  const struct invocation *call)
 {
-	struct settings masks = { 0 };
-	struct ktr_error ignored;
-	struct control control;
-	bool found = false;
+	const char *classes = invocation_value(call, "enable");
+	struct ktr_error error;
+	struct ktr_mask mask;
 
-	if (control_open(&control, NULL, NULL, CONTROL_READ, &ignored) != 0)
-		return false;
-	(void)control_tune(&control, KTR_TUNE_MASK, NULL, &masks, &ignored);
-	for (size_t i = 0; i < masks.count; i++)
-		found |= strcmp(masks.items[i].source, KTR_TRACEFS_NAME) == 0;
-	settings_free(&masks);
-	control_close(&control);
-	return found;
+	if (classes == NULL)
+		return COMMAND_OK;
+	if (ktr_mask_parse(classes, strlen(classes), &mask, KTR_WHY(&error)) !=
+	    0)
+		return command_misuse(call, "--enable: %s", error.text);
+	if (ktr_mask_gate(&mask) == 0)
+		return COMMAND_OK;
+	if (call->source_count > 1)
+		return command_misuse(
+			call, "--enable changes one source; give one -s");
+	return temp_enable_prepare(enabled, classes, temp_enable_send_to_source,
+				   (void *)call);
 }
 
 static enum command_status tail_run(const struct invocation *call)
@@ -83,11 +82,7 @@ static enum command_status tail_run(const struct invocation *call)
 	struct modifiers modifiers;
 	struct reading reading;
 	struct temp_enable enabled = { 0 };
-	const bool of_daemon =
-		call->source != NULL &&
-		ktr_name_probe(call->source) == KTR_NAME_IS_DAEMON;
 	void (*print)(struct reading * reading) = NULL;
-	uint64_t classes = 0;
 	enum command_status status = modifiers_parse(&modifiers, call), closing;
 
 	stop_prepare();
@@ -96,23 +91,18 @@ static enum command_status tail_run(const struct invocation *call)
 	if (status == COMMAND_OK)
 		status = parse_format(call, &print);
 	if (status == COMMAND_OK)
-		status = invocation_mask(call, "enable", &classes);
-	if (status == COMMAND_OK && classes != 0 && call->source_count > 1)
-		return command_misuse(
-			call, "--enable changes one source; give one -s");
-	if (of_daemon || (classes != 0 && call->source == NULL &&
-			  local_daemon_has_tracefs()))
-		plan.enable = classes;
+		status = prepare_enable(&enabled, call);
 	if (status == COMMAND_OK)
 		status = reading_open(&reading, call, &plan);
-	if (status != COMMAND_OK)
+	if (status != COMMAND_OK) {
+		temp_enable_end(&enabled);
 		return status;
+	}
 	/*
 	 * Enable the classes after the view is open, so that their first events
 	 * count as new and are not cut off with the history.
 	 */
-	if (classes != 0 && !of_daemon)
-		status = temp_enable_start(&enabled, call->source, classes);
+	status = temp_enable_start(&enabled);
 	if (status == COMMAND_OK) {
 		stop_watch(reading.view);
 		if (print != NULL)

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "client/cmd/sites_print.h"
 #include "client/cmd/status_fields.h"
 #include "client/control/control.h"
 #include "proto/net/message.h"
@@ -117,12 +118,15 @@ static void add_source(struct report *report,
 	report_mask(report, "mask", source->mask);
 	status_add_cpumask(report, source->cpumask);
 	report_count(report, "entries", source->entries);
+	sites_report_rules(report, source->rules, source->n_rules);
 	report_count(report, "streams", source->streams);
 	add_tally(report, "events", source->tally);
 	add_error(report, source->error);
-	status_add_advice(
-		report, source->mask, source->compile, source->cpumask,
-		source->streams == 0 && tally_of(source->tally).events == 0);
+	if (source->n_rules == 0)
+		status_add_advice(report, source->mask, source->compile,
+				  source->cpumask,
+				  source->streams == 0 &&
+					  tally_of(source->tally).events == 0);
 	report_object_end(report);
 }
 

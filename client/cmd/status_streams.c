@@ -9,10 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/cmd/sites_print.h"
 #include "client/cmd/status_fields.h"
 #include "client/control/control.h"
 #include "client/view/ends.h"
-#include "proto/ring/source.h"
+#include "proto/ring/rule_message.h"
 
 #define CAUSES_MAX 16
 
@@ -80,9 +81,17 @@ static void add_ends(struct report *report, const struct ends *ends)
 	add_causes(report, ends);
 }
 
-static void add_tunables(struct report *report, const struct settings *settings,
+/* What a device or a ring directory has been told to record. */
+struct choices {
+	struct settings settings;
+	Ktr__Pb__Rule **rules;
+	size_t rule_count;
+};
+
+static void add_tunables(struct report *report, const struct choices *choices,
 			 bool silent)
 {
+	const struct settings *settings = &choices->settings;
 	uint64_t mask = 0, compile = 0;
 	const char *cpumask = "";
 	for (size_t i = 0; i < settings->count; i++) {
@@ -102,10 +111,12 @@ static void add_tunables(struct report *report, const struct settings *settings,
 		}
 	}
 	if (settings->count > 0)
+		sites_report_rules(report, choices->rules, choices->rule_count);
+	if (settings->count > 0 && choices->rule_count == 0)
 		status_add_advice(report, mask, compile, cpumask, silent);
 }
 
-static int read_tunables(const char *source, struct settings *settings,
+static int read_tunables(const char *source, struct choices *choices,
 			 struct ktr_error *error)
 {
 	struct control control;
@@ -113,7 +124,11 @@ static int read_tunables(const char *source, struct settings *settings,
 
 	if (result != 0)
 		return result;
-	result = control_tune(&control, KTR_TUNABLES, NULL, settings, error);
+	result = control_tune(&control, KTR_TUNABLES, NULL, &choices->settings,
+			      error);
+	if (result == 0 && control.source_count > 0)
+		result = ktr_rules_report(control.sources[0], &choices->rules,
+					  &choices->rule_count, error);
 	control_close(&control);
 	return result;
 }
@@ -165,7 +180,7 @@ int status_of_streams(struct report *report, const char *source,
 						  .tls = tls,
 						  .count = KTR_VIEW_ALL,
 						  .hooks.notice = on_notice };
-	struct settings settings = { 0 };
+	struct choices choices = { 0 };
 	struct ends ends = { 0 };
 	struct ktr_tally tally;
 	struct ktr_view *view;
@@ -179,18 +194,19 @@ int status_of_streams(struct report *report, const char *source,
 		result = ktr_fail_memory(error);
 	if (result == 0 &&
 	    (kind == KTR_NAME_IS_DEVICE || kind == KTR_NAME_IS_DIRECTORY))
-		result = read_tunables(source, &settings, error);
+		result = read_tunables(source, &choices, error);
 	if (result == 0) {
 		status_begin(report, source, kind);
 		if (kind == KTR_NAME_IS_DEVICE)
 			add_device_mode(report, source);
 		add_streams(report, view, &tally, &ends);
-		add_tunables(report, &settings,
+		add_tunables(report, &choices,
 			     ktr_view_status(view)->recorded == 0);
 		report_object_end(report);
 	}
 	ends_free(&ends);
-	settings_free(&settings);
+	settings_free(&choices.settings);
+	ktr_rules_free(choices.rules, choices.rule_count);
 	ktr_view_close(view);
 	return result;
 }

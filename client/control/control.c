@@ -16,6 +16,7 @@
 #include "kernel/core/tunable.h"
 #include "proto/net/client.h"
 #include "proto/net/message.h"
+#include "proto/ring/switch.h"
 #include "proto/ring/tune.h"
 #include "proto/tracefs/tracefs.h"
 
@@ -123,6 +124,7 @@ void control_close(struct control *control)
 	ktr_client_close(control->client);
 	while (control->source_count > 0)
 		ktr_source_close(control->sources[--control->source_count]);
+	control->client = NULL;
 }
 
 static char *printable_copy(const char *string)
@@ -147,11 +149,12 @@ static void setting_free(struct setting *setting)
 
 static int settings_add(struct settings *settings, enum ktr_tunable tunable,
 			const char *source, const char *value,
-			const char *old_value, struct ktr_error *error)
+			const char *old_value, uint32_t rules,
+			struct ktr_error *error)
 {
 	struct setting setting = { tunable, printable_copy(source),
 				   printable_copy(value),
-				   printable_copy(old_value) };
+				   printable_copy(old_value), rules };
 	struct setting *items = NULL;
 
 	if (setting.source && setting.value && setting.old_value)
@@ -187,7 +190,7 @@ static int tune_source(struct ktr_source *source, enum ktr_tunable tunable,
 		return result;
 	return settings_add(settings, tunable,
 			    source != NULL ? ktr_source_path(source) : "",
-			    tuned.value, tuned.old_value, error);
+			    tuned.value, tuned.old_value, tuned.rules, error);
 }
 
 /* Reads every tunable, and skips those that this kind of source lacks. */
@@ -203,6 +206,24 @@ static int read_source(struct ktr_source *source, struct settings *settings,
 			return result;
 	}
 	return settings->count > before ? 0 : result;
+}
+
+int settings_add_tuned(struct settings *settings, const Ktr__Pb__Tuned *tuned,
+		       struct ktr_error *error)
+{
+	int result = 0;
+
+	for (size_t i = 0; result == 0 && i < tuned->n_tunables; i++) {
+		const Ktr__Pb__Tunable *one = tuned->tunables[i];
+		const int found =
+			ktr_tunable_find(one->name, strlen(one->name));
+
+		if (found >= 0)
+			result = settings_add(settings, found, one->source,
+					      one->value, one->old_value,
+					      one->rules, error);
+	}
+	return result;
 }
 
 /* `source` is one of the daemon's, or "" for all. */
@@ -231,26 +252,38 @@ static int tune_daemon(struct control *control, const char *source,
 				  "%s: this ktrd has no source; tunables are "
 				  "set on the host that records",
 				  control->name);
-	for (size_t i = 0; result == 0 && i < tuned->n_tunables; i++) {
-		const Ktr__Pb__Tunable *one = tuned->tunables[i];
-		const int found =
-			ktr_tunable_find(one->name, strlen(one->name));
-
-		if (found >= 0)
-			result =
-				settings_add(settings, found, one->source,
-					     one->value, one->old_value, error);
-	}
+	else
+		result = settings_add_tuned(settings, tuned, error);
 	ktr_message_free(answer);
 	return result;
 }
 
 /*
- * Only the local daemon can tune its tracefs instance. A reading comes first,
- * since it is no failure if there is no daemon, or it has no such source.
+ * Only the local daemon can change its tracefs instance. It is no failure if
+ * there is no daemon, or it has no such source.
  */
-static int tune_local_tracefs(const char *socket, enum ktr_tunable tunable,
-			      const char *value, struct settings *settings,
+static bool open_local_tracefs(const struct control *control,
+			       struct control *daemon)
+{
+	struct settings mask = { 0 };
+	struct ktr_error ignored;
+	bool found;
+
+	if (control->local.socket[0] == '\0' || ktr_tracefs_check(NULL) != 0 ||
+	    control_open_daemon(daemon, control->local.socket, NULL,
+				&ignored) != 0)
+		return false;
+	found = tune_daemon(daemon, KTR_TRACEFS_NAME, KTR_TUNE_MASK, NULL,
+			    &mask, &ignored) == 0;
+	settings_free(&mask);
+	if (!found)
+		control_close(daemon);
+	return found;
+}
+
+static int tune_local_tracefs(const struct control *control,
+			      enum ktr_tunable tunable, const char *value,
+			      struct settings *settings,
 			      struct ktr_error *error)
 {
 	struct settings before = { 0 };
@@ -258,9 +291,9 @@ static int tune_local_tracefs(const char *socket, enum ktr_tunable tunable,
 	struct control daemon;
 	int result = 0;
 
-	if (ktr_tracefs_check(NULL) != 0 ||
-	    control_open_daemon(&daemon, socket, NULL, &ignored) != 0)
+	if (!open_local_tracefs(control, &daemon))
 		return 0;
+	/* It lacks most tunables. */
 	if (tune_daemon(&daemon, KTR_TRACEFS_NAME, tunable, NULL, &before,
 			&ignored) == 0)
 		result = tune_daemon(&daemon, KTR_TRACEFS_NAME, tunable, value,
@@ -291,10 +324,78 @@ int control_tune(struct control *control, enum ktr_tunable tunable,
 				 : tune_source(source, tunable, value, settings,
 					       error);
 	} while (result == 0 && ++i < control->source_count);
-	return result == 0 && control->local.socket[0] != '\0'
-		       ? tune_local_tracefs(control->local.socket, tunable,
-					    value, settings, error)
-		       : result;
+	return result == 0 ? tune_local_tracefs(control, tunable, value,
+						settings, error)
+			   : result;
+}
+
+static struct ktr_sources sources_of(const struct control *control)
+{
+	return (struct ktr_sources){ control->sources, control->source_count };
+}
+
+int control_sites(struct control *control, const Ktr__Pb__Selector *selector,
+		  Ktr__Pb__SiteList **list, struct ktr_error *error)
+{
+	Ktr__Pb__Sites request = KTR__PB__SITES__INIT;
+	void *page;
+	int result;
+
+	*list = NULL;
+	request.selector = (Ktr__Pb__Selector *)selector;
+	if (control->client == NULL)
+		return ktr_sources_sites(sources_of(control), &request,
+					 SIZE_MAX, list, error);
+	for (;;) {
+		result = ktr_client_call(control->client, &request.base,
+					 KTR_FRAME_SITE_LIST, &page, error);
+		if (result == 0)
+			result = ktr_site_list_append(list, page, error);
+		if (result != 0 || !(*list)->more)
+			return result;
+		request.after = (*list)->sites[(*list)->n_sites - 1];
+	}
+}
+
+static int switch_daemon(struct control *control, const char *source,
+			 const Ktr__Pb__Rule *rule, Ktr__Pb__SiteList **list,
+			 struct ktr_error *error)
+{
+	Ktr__Pb__Switch request = KTR__PB__SWITCH__INIT;
+	void *answer;
+	int result;
+
+	request.rule = (Ktr__Pb__Rule *)rule;
+	request.source = (char *)source;
+	result = ktr_client_call(control->client, &request.base,
+				 KTR_FRAME_SITE_LIST, &answer, error);
+	*list = result == 0 ? answer : NULL;
+	return result;
+}
+
+int control_switch(struct control *control, const Ktr__Pb__Rule *rule,
+		   Ktr__Pb__SiteList **list, struct ktr_error *error)
+{
+	const Ktr__Pb__Selector *selector = rule->selector;
+	Ktr__Pb__SiteList *of_tracefs;
+	struct control daemon;
+	bool changed;
+	int result;
+
+	if (control->client != NULL)
+		return switch_daemon(control, "", rule, list, error);
+	result = ktr_sources_switch(sources_of(control), rule, &changed, list,
+				    error);
+	if (result != 0 ||
+	    (selector != NULL &&
+	     (selector->file[0] != '\0' || selector->pid != 0)) ||
+	    !open_local_tracefs(control, &daemon))
+		return result;
+	result = switch_daemon(&daemon, KTR_TRACEFS_NAME, rule, &of_tracefs,
+			       error);
+	ktr_message_free(of_tracefs);
+	control_close(&daemon);
+	return result;
 }
 
 int control_set_mask(struct ktr_source *source, uint64_t mask,

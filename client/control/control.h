@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Every request that ktrctl makes of a live source goes through here: tunables,
- * markers and a daemon's status. A command need not know whether it has a
- * device, a ring directory or a daemon. Functions return 0 or a negative errno,
- * and `error` may be NULL.
+ * sites, rules, markers and a daemon's status. A command need not know whether
+ * it has a device, a ring directory or a daemon. Functions return 0 or a
+ * negative errno, and `error` may be NULL.
  */
 #ifndef KTR_CLIENT_CONTROL_CONTROL_H
 #define KTR_CLIENT_CONTROL_CONTROL_H
@@ -37,6 +37,7 @@ struct setting {
 	char *source;
 	char *value;
 	char *old_value; /* "" unless it was set */
+	uint32_t rules;	 /* of a mask: those in force that it does not show */
 };
 
 /* A list of settings starts as zeros. */
@@ -61,7 +62,17 @@ void control_close(struct control *control);
 int control_tune(struct control *control, enum ktr_tunable tunable,
 		 const char *value, struct settings *settings,
 		 struct ktr_error *error);
+/* Appends the settings in a daemon's answer. */
+int settings_add_tuned(struct settings *settings, const Ktr__Pb__Tuned *tuned,
+		       struct ktr_error *error);
 void settings_free(struct settings *settings);
+
+/* Both answer with a list to free with ktr_message_free, even after a failure.
+ */
+int control_sites(struct control *control, const Ktr__Pb__Selector *selector,
+		  Ktr__Pb__SiteList **list, struct ktr_error *error);
+int control_switch(struct control *control, const Ktr__Pb__Rule *rule,
+		   Ktr__Pb__SiteList **list, struct ktr_error *error);
 
 /* Sets the class mask of a source that the caller has opened for itself. */
 int control_set_mask(struct ktr_source *source, uint64_t mask,

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A read lock on byte N of a source says that a helper has class N enabled. So
- * of several tails, the last to leave turns a class off, and a class that was
- * on before any of them stays on.
+ * The helper waits for a byte from its parent, makes the rule, and answers with
+ * the text of a failure, which is empty if there is none. The end of the socket
+ * then tells it to remove the rule.
  */
 #include "client/control/temp_enable.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,82 +15,58 @@
 #include <unistd.h>
 
 #include "client/control/control.h"
+#include "kernel/user/os.h"
+#include "proto/format/frame.h"
 
-#define CLASS_BITS 64
 #define PARENT_FD 3
 
-struct enabled_source {
-	struct ktr_source *source;
-	int fd; /* for the locks */
-	uint64_t classes;
-};
-
-static struct flock lock_of(short type, unsigned int bit)
+/* A connection is kept, and made again after a failure, such as a restart. */
+int temp_enable_send_to_source(void *context, const Ktr__Pb__Switch *request,
+			       bool first, struct ktr_error *error)
 {
-	return (struct flock){
-		.l_type = type, .l_whence = SEEK_SET, .l_start = bit, .l_len = 1
-	};
-}
+	static struct control control;
+	const struct invocation *call = context;
+	int status = 0;
 
-static uint64_t enabled_by_others(const struct enabled_source *enabled)
-{
-	uint64_t classes = 0;
+	(void)first;
+	for (bool kept = control.client != NULL;; kept = false) {
+		Ktr__Pb__SiteList *answer = NULL;
 
-	for (unsigned int bit = 0; bit < CLASS_BITS; bit++) {
-		struct flock lock = lock_of(F_WRLCK, bit);
-
-		if (fcntl(enabled->fd, F_GETLK, &lock) == 0 &&
-		    lock.l_type != F_UNLCK)
-			classes |= UINT64_C(1) << bit;
-	}
-	return classes;
-}
-
-static void set_locks(const struct enabled_source *enabled, short type)
-{
-	for (unsigned int bit = 0; bit < CLASS_BITS; bit++) {
-		struct flock lock = lock_of(type, bit);
-
-		if (enabled->classes >> bit & 1)
-			fcntl(enabled->fd, F_SETLK, &lock);
+		status = kept ? 0
+			      : control_open(&control, call->source, call->tls,
+					     CONTROL_WRITE, error);
+		if (status == 0)
+			status = control_switch(&control, request->rule,
+						&answer, error);
+		ktr_message_free(answer);
+		if (status != 0 || control.client == NULL)
+			control_close(&control);
+		if (status == 0 || !kept)
+			return status;
 	}
 }
 
-/* Enables classes, and locks those that this helper or another turned on. */
-static int enable_classes(struct enabled_source *enabled, uint64_t wanted,
-			  struct ktr_error *error)
+static bool is_readable(int fd, int timeout_ms)
 {
-	uint64_t added;
-	int status;
+	struct pollfd waited = { .fd = fd, .events = POLLIN };
+	int ready;
 
-	enabled->fd = open(ktr_source_path(enabled->source), O_RDONLY);
-	enabled->classes = wanted & enabled_by_others(enabled);
-	status = ktr_source_enable(enabled->source, wanted, &added, error);
-	if (status == 0)
-		enabled->classes |= added;
-	set_locks(enabled, F_RDLCK);
-	return status;
+	do
+		ready = poll(&waited, 1, timeout_ms);
+	while (ready < 0 && errno == EINTR);
+	return ready != 0;
 }
 
-static void restore_classes(const struct enabled_source *enabled)
+static _Noreturn void run_helper(int parent_fd, const char *classes,
+				 temp_enable_send_fn *send_request,
+				 void *context)
 {
-	set_locks(enabled, F_UNLCK);
-	ktr_source_disable(enabled->source,
-			   enabled->classes & ~enabled_by_others(enabled));
-}
-
-/*
- * Runs the helper process. It sends its parent the text of a failure, which is
- * empty if there is none, and then waits for the socket to close.
- */
-static _Noreturn void run_helper(int parent_fd, const char *source,
-				 uint64_t classes)
-{
-	static const int ignored[] = { SIGHUP, SIGINT, SIGTERM };
-	struct enabled_source sources[CONTROL_SOURCES_MAX];
+	static const int ignored[] = { SIGHUP, SIGINT, SIGTERM, SIGPIPE };
+	Ktr__Pb__Selector selector = KTR__PB__SELECTOR__INIT;
+	Ktr__Pb__Rule rule = KTR__PB__RULE__INIT;
+	Ktr__Pb__Switch request = KTR__PB__SWITCH__INIT;
 	struct ktr_error error = { "" };
-	struct control control;
-	size_t count = 0;
+	char go;
 	int status;
 
 	setsid();
@@ -98,55 +74,79 @@ static _Noreturn void run_helper(int parent_fd, const char *source,
 		signal(ignored[i], SIG_IGN);
 	dup2(parent_fd, PARENT_FD);
 	closefrom(PARENT_FD + 1);
-	close(STDOUT_FILENO);
-	status = control_open(&control, source, NULL, CONTROL_WRITE, &error);
-	for (; status == 0 && count < control.source_count; count++) {
-		sources[count] = (struct enabled_source){
-			.source = control.sources[count]
-		};
-		status = enable_classes(&sources[count], classes, &error);
-	}
+	/* A reader of the tail's output must see its end when the tail dies. */
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (read(PARENT_FD, &go, 1) != 1)
+		_exit(0);
+	selector.classes = (char *)classes;
+	rule.action = KTR__PB__RULE__ACTION__ENABLE;
+	rule.selector = &selector;
+	rule.duration_ns = TEMP_ENABLE_LEASE_MS * (uint64_t)KTR_NS_PER_MS;
+	ktr_os_random(&rule.tag, sizeof(rule.tag));
+	rule.tag |= 1;
+	request.rule = &rule;
+	status = send_request(context, &request, true, &error);
 	if (status == 0)
 		error.text[0] = '\0';
 	if (write(PARENT_FD, &error, sizeof(error)) > 0 && status == 0)
-		while (read(PARENT_FD, &status, 1) < 0 && errno == EINTR)
-			;
-	while (count > 0)
-		restore_classes(&sources[--count]);
+		while (!is_readable(PARENT_FD, TEMP_ENABLE_RENEW_MS))
+			(void)send_request(context, &request, false, &error);
+	rule.action = KTR__PB__RULE__ACTION__REMOVE;
+	(void)send_request(context, &request, false, &error);
 	_exit(0);
 }
 
-enum command_status temp_enable_start(struct temp_enable *enable,
-				      const char *source, uint64_t classes)
+enum command_status temp_enable_prepare(struct temp_enable *enable,
+					const char *classes,
+					temp_enable_send_fn *send_request,
+					void *context)
 {
-	struct ktr_error error = { "its helper process died" };
 	int ends[2];
+	pid_t helper;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return command_fail("--enable: %s", strerror(errno));
-	enable->helper_fd = ends[0];
-	enable->helper_pid = fork();
-	if (enable->helper_pid == 0) {
+	helper = fork();
+	if (helper == 0) {
 		close(ends[0]);
-		run_helper(ends[1], source, classes);
+		run_helper(ends[1], classes, send_request, context);
 	}
-	if (enable->helper_pid < 0)
-		ktr_fail_errno(&error, "cannot start a process");
+	if (helper < 0) {
+		command_warn("--enable: cannot start a process: %s",
+			     strerror(errno));
+		close(ends[0]);
+	} else {
+		*enable = (struct temp_enable){ helper, ends[0] };
+	}
 	close(ends[1]);
-	while (recv(enable->helper_fd, &error, sizeof(error), MSG_WAITALL) <
-		       0 &&
-	       errno == EINTR)
-		;
+	return helper > 0 ? COMMAND_OK : COMMAND_FAILED;
+}
+
+enum command_status temp_enable_start(const struct temp_enable *enable)
+{
+	struct ktr_error error = { "its helper process died" };
+
+	if (enable->helper_pid == 0)
+		return COMMAND_OK;
+	if (send(enable->helper_fd, "", 1, MSG_NOSIGNAL) == 1)
+		while (recv(enable->helper_fd, &error, sizeof(error),
+			    MSG_WAITALL) < 0 &&
+		       errno == EINTR)
+			;
 	return error.text[0] == '\0' ? COMMAND_OK
 				     : command_fail("--enable: %s", error.text);
 }
 
+/* A helper that a silent daemon holds up has nothing to do after the lease. */
 void temp_enable_end(struct temp_enable *enable)
 {
 	if (enable->helper_pid == 0)
 		return;
-	close(enable->helper_fd);
-	while (enable->helper_pid > 0 &&
-	       waitpid(enable->helper_pid, NULL, 0) < 0 && errno == EINTR)
+	shutdown(enable->helper_fd, SHUT_WR);
+	if (!is_readable(enable->helper_fd, TEMP_ENABLE_LEASE_MS))
+		kill(enable->helper_pid, SIGKILL);
+	while (waitpid(enable->helper_pid, NULL, 0) < 0 && errno == EINTR)
 		;
+	close(enable->helper_fd);
+	*enable = (struct temp_enable){ 0 };
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Enables classes on local sources for as long as this process lives. A helper
- * process changes and restores the masks, so that they are restored even after
- * SIGKILL.
+ * Enables classes for as long as this process lives. A helper process holds a
+ * rule with a short life, renews it, and removes it when this process ends or
+ * is killed. If the helper is killed too, or cut off, the rule runs out.
  */
 #ifndef KTR_CLIENT_CONTROL_TEMP_ENABLE_H
 #define KTR_CLIENT_CONTROL_TEMP_ENABLE_H
@@ -10,17 +10,33 @@
 #include <sys/types.h>
 
 #include "client/cli/command.h"
+#include "proto/util/error.h"
+#include "session.pb-c.h"
+
+#define TEMP_ENABLE_LEASE_MS 6000
+#define TEMP_ENABLE_RENEW_MS 2000
 
 /* The struct starts as zeros. */
 struct temp_enable {
 	pid_t helper_pid;
-	int helper_fd; /* closing it makes the helper restore the masks */
+	int helper_fd;
 };
 
-/* This forks, so call it before there are threads. It prints any failure. */
-enum command_status temp_enable_start(struct temp_enable *enable,
-				      const char *source, uint64_t classes);
-/* Returns once the masks are as they were. */
+/* Runs in the helper. Only the failure of the `first` request is reported. */
+typedef int temp_enable_send_fn(void *context, const Ktr__Pb__Switch *request,
+				bool first, struct ktr_error *error);
+
+/* Sends to the source of the invocation that is its context. */
+temp_enable_send_fn temp_enable_send_to_source;
+
+/* This forks, so call it before there are threads. Both print any failure. */
+enum command_status temp_enable_prepare(struct temp_enable *enable,
+					const char *classes,
+					temp_enable_send_fn *send_request,
+					void *context);
+/* Returns once the classes are on. */
+enum command_status temp_enable_start(const struct temp_enable *enable);
+/* Returns once the rule is gone, or is left to run out. */
 void temp_enable_end(struct temp_enable *enable);
 
 #endif

@@ -50,7 +50,6 @@ struct ktr_backend_options {
 	bool follow;
 	bool windows;
 	bool several; /* more than one source is named */
-	uint64_t enable;
 	uint64_t clock_hz;
 	int stop_fd; /* readable once the view is stopped: fail with -EINTR */
 };

@@ -196,7 +196,6 @@ static int remote_send_query(struct remote *remote, bool resume,
 	query.in_order = request->in_order;
 	query.every_stream = request->every_stream;
 	query.windows = remote->backend.options->windows;
-	query.enable = remote->backend.options->enable;
 	if (resume) {
 		query.resume = true;
 		query.resume_ns = remote->horizon_ns;

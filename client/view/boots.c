@@ -136,7 +136,6 @@ int boots_choose(struct ktr_filter **filter,
 	listing.filter = hosts;
 	listing.count = 0;
 	listing.follow = listing.newest_first = false;
-	listing.enable = 0;
 	listing.hooks = (struct ktr_view_hooks){ 0 };
 	if (status == 0)
 		status = ktr_view_open(&view, &listing, error);

@@ -100,7 +100,6 @@ static int probe_run(struct probe *probe, struct ktr_view_options options,
 	options.count = count;
 	options.newest_first = true;
 	options.follow = false;
-	options.enable = 0;
 	options.hooks = (struct ktr_view_hooks){ 0 };
 	status = ktr_view_open(&view, &options, error);
 	if (status != 0)

@@ -149,7 +149,6 @@ static int search_view(struct search *search,
 	options.count = count;
 	options.follow = options.newest_first = false;
 	options.as_ring = options.every_stream = false;
-	options.enable = 0;
 	options.hooks = (struct ktr_view_hooks){ .advanced = on_advanced,
 						 .context = search };
 	status = ktr_view_open(&search->view, &options, &error);

@@ -197,7 +197,6 @@ enum command_status reading_prepare(struct reading *reading,
 		.every_stream = plan->every_stream,
 		.in_order = plan->in_order,
 		.windows = invocation_value(call, "windows") != NULL,
-		.enable = plan->enable,
 		.hooks = { on_idle, on_notice, on_advanced,
 			   .context = reading },
 	};

@@ -18,7 +18,6 @@ struct reading_plan {
 	bool as_ring;
 	bool every_stream;
 	bool in_order;
-	uint64_t enable;
 	const char *doing; /* a verb for the progress line, or NULL for none */
 	const char *output_path; /* NULL for standard output */
 };

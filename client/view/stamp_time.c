@@ -70,7 +70,6 @@ int stamp_time_find(const struct ktr_view_options *options, uint64_t stamp,
 	all.count = KTR_VIEW_ALL;
 	all.follow = all.newest_first = false;
 	all.every_stream = true;
-	all.enable = 0;
 	all.hooks = (struct ktr_view_hooks){ 0 };
 	status = ktr_view_open(&view, &all, error);
 	if (status != 0)

@@ -57,8 +57,6 @@ struct ktr_view_options {
 	bool for_scan; /* it is read with ktr_view_batches, and lists no streams
 			*/
 	bool windows; /* only what triggers have kept, in a store or a daemon */
-	uint64_t
-		enable; /* classes that a daemon records while it is followed */
 	uint64_t clock_hz; /* of the stamps in ktrdump's text; 0 if unknown */
 	struct ktr_view_hooks hooks;
 };

@@ -145,7 +145,6 @@ int ktr_view_open(struct ktr_view **result,
 		.follow = options->follow,
 		.windows = options->windows,
 		.several = options->more_sources && options->more_sources[0],
-		.enable = options->enable,
 		.clock_hz = options->clock_hz,
 		.stop_fd = view->stop_pipe[0],
 	};

@@ -6,12 +6,17 @@
 #include "daemon/control/control.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/log.h"
+#include "daemon/control/audit.h"
 #include "daemon/control/rights.h"
+#include "proto/net/timing.h"
+#include "proto/ring/switch.h"
 #include "proto/ring/tune.h"
+#include "proto/util/value.h"
 
 #define TUNED_MAX (CONFIG_LIST_MAX * KTR_TUNABLES)
 
@@ -88,6 +93,7 @@ static int tuned_add(struct tuned *tuned, struct ktr_source *source,
 	entry->message.name = (char *)ktr_tunable_name(tunable);
 	entry->message.value = entry->text.value;
 	entry->message.old_value = entry->text.old_value;
+	entry->message.rules = entry->text.rules;
 	tuned->list[tuned->message.n_tunables++] = &entry->message;
 	return 0;
 }
@@ -170,11 +176,15 @@ void control_tune(const struct control *control, const struct ktr_peer *caller,
 	const int status = tune_apply(control, caller, tune, &tuned, &error);
 
 	tuned.message.tunables = tuned.list;
+	/* Some sources may have changed before one failed. */
+	if (tune->set && tuned.message.n_tunables > 0) {
+		struct ktr_error change;
+
+		(void)ktr_fail(&change, 0, "sysctl %s=%s", tuned.list[0]->name,
+			       tune->value);
+		audit_record(control->context, caller, change.text);
+	}
 	reply->send(reply->context, status, &tuned.message.base, &error);
-	if (status == 0 && tune->set)
-		log_info("%s set %s to %s",
-			 caller->local ? "a local user" : caller->name,
-			 tune->name, tune->value);
 	if (status == 0 && tune->set &&
 	    ktr_tunable_find(tune->name, strlen(tune->name)) == KTR_TUNE_MASK)
 		inputs_log_warnings(control->inputs);
@@ -223,38 +233,126 @@ void control_log(const struct control *control, const struct ktr_peer *caller,
 	reply->send(reply->context, status, &logged.base, &error);
 }
 
-int control_enable(struct control *control, const struct ktr_peer *caller,
-		   const Ktr__Pb__Query *query, uint64_t *held,
-		   struct ktr_error *error)
+/* Finds the source with this path, or all of them for "". */
+static int sources_find(const struct control *control, const char *path,
+			struct ktr_source *list[CONFIG_LIST_MAX],
+			struct ktr_sources *sources, struct ktr_error *error)
 {
-	int status;
+	struct ktr_source *source;
 
-	control_restore(control, held);
-	if (query->enable == 0)
-		return 0;
-	status = require_admin(control, caller, "enable classes", error);
-	if (status != 0 || !query->follow)
-		return status;
-	if (inputs_source(control->inputs, 0) == NULL)
-		return no_source(control, "", error);
-	if (temp_enable_add(&control->enabled, control->inputs, query->enable,
-			    error) != 0)
-		return -EINVAL;
-	*held = query->enable;
-	return 0;
+	*sources = (struct ktr_sources){ .list = list };
+	for (size_t i = 0; (source = inputs_source(control->inputs, i)); i++)
+		if (path[0] == '\0' ||
+		    strcmp(path, ktr_source_path(source)) == 0)
+			list[sources->count++] = source;
+	return sources->count > 0 ? 0 : no_source(control, path, error);
 }
 
-void control_restore(struct control *control, uint64_t *held)
+void control_sites(const struct control *control, const struct ktr_peer *caller,
+		   const Ktr__Pb__Sites *sites,
+		   const struct control_reply *reply)
 {
-	if (*held != 0)
-		temp_enable_remove(&control->enabled, control->inputs, *held);
-	*held = 0;
+	struct ktr_source *list[CONFIG_LIST_MAX];
+	Ktr__Pb__SiteList *answer = NULL;
+	struct ktr_sources sources;
+	struct ktr_error error;
+	int status = require_reader(control, caller, "list sites", &error);
+
+	if (status == 0)
+		status = sources_find(control, "", list, &sources, &error);
+	if (status == 0)
+		status = ktr_sources_sites(sources, sites, KTR_SITES_PAGE_BYTES,
+					   &answer, &error);
+	reply->send(reply->context, status, (ProtobufCMessage *)answer, &error);
+	ktr_message_free(answer);
 }
 
-void control_reloaded(const struct control *control)
+/*
+ * Rings end their own timed rules. Those of tracefs end when they are next
+ * read, so this reads them at each deadline.
+ */
+static void rule_timer_cb(evutil_socket_t fd, short what, void *context)
 {
+	const struct control *control = context;
+	uint64_t wait_ms = UINT64_MAX, now_ns, left_ns;
+	struct ktr_source *source;
+	struct ktr_rules rules;
 	struct ktr_error error;
 
-	if (temp_enable_apply(&control->enabled, control->inputs, &error) != 0)
-		log_warning("%s", error.text);
+	(void)fd;
+	(void)what;
+	for (size_t i = 0; (source = inputs_source(control->inputs, i)); i++) {
+		if (ktr_source_kind(source) != KTR_SOURCE_NONE)
+			continue;
+		if (ktr_source_rules(source, &rules, &now_ns, &error) != 0)
+			log_error("cannot end a rule: %s", error.text);
+		left_ns = ktr_rules_next_end(&rules, now_ns);
+		if (left_ns != UINT64_MAX &&
+		    (left_ns - now_ns) / KTR_NS_PER_MS < wait_ms)
+			wait_ms = (left_ns - now_ns) / KTR_NS_PER_MS;
+	}
+	if (wait_ms != UINT64_MAX)
+		(void)ktr_timer_start(control->rule_timer,
+				      wait_ms < INT_MAX
+					      ? (unsigned int)wait_ms + 1
+					      : INT_MAX);
+}
+
+static void record_rule(const struct control *control,
+			const struct ktr_peer *caller,
+			const Ktr__Pb__Rule *rule)
+{
+	char buffer[KTR_RULE_TEXT_BYTES];
+	struct ktr_text change = ktr_text_over(buffer, sizeof(buffer));
+
+	if (rule->action == KTR__PB__RULE__ACTION__REMOVE)
+		ktr_text_add_string(&change, "end of ");
+	ktr_rule_print(rule, &change);
+	if (rule->duration_ns != 0 && rule->tag == 0) {
+		ktr_text_add_string(&change, " --for ");
+		ktr_text_add_string(
+			&change,
+			ktr_duration_text((int64_t)rule->duration_ns).text);
+	}
+	audit_record(control->context, caller, ktr_text_string(&change));
+}
+
+void control_switch(struct control *control, const struct ktr_peer *caller,
+		    const Ktr__Pb__Switch *request,
+		    const struct control_reply *reply)
+{
+	const bool of_tail = request->rule != NULL && request->rule->tag != 0;
+	struct ktr_source *list[CONFIG_LIST_MAX];
+	Ktr__Pb__SiteList *answer = NULL;
+	struct ktr_sources sources;
+	struct ktr_error error;
+	bool changed = false;
+	int status = require_admin(control, caller,
+				   of_tail ? "enable classes" : "switch sites",
+				   &error);
+
+	if (status == 0)
+		status = sources_find(control, request->source, list, &sources,
+				      &error);
+	if (status == 0 && control->rule_timer == NULL)
+		control->rule_timer = evtimer_new(control->context->base,
+						  rule_timer_cb, control);
+	if (status == 0 && control->rule_timer == NULL)
+		status = ktr_fail_memory(&error);
+	if (status == 0) {
+		status = ktr_sources_switch(sources, request->rule, &changed,
+					    &answer, &error);
+		rule_timer_cb(-1, 0, control);
+	}
+	if (changed)
+		record_rule(control, caller, request->rule);
+	reply->send(reply->context, status, (ProtobufCMessage *)answer, &error);
+	ktr_message_free(answer);
+}
+
+void control_clear(struct control *control)
+{
+	if (control->rule_timer != NULL)
+		event_free(control->rule_timer);
+	control->rule_timer = NULL;
 }

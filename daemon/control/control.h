@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * These handlers carry out the requests that read or change what this host
- * records: tunables, markers and temporarily enabled classes. A handler takes a
+ * records: tunables, rules and markers. A handler takes a
  * caller, a request and a reply callback, and knows nothing of connections, so
  * a request is judged the same way by whatever route it came. Only the event
  * loop calls them.
@@ -9,7 +9,7 @@
 #ifndef KTR_DAEMON_CONTROL_CONTROL_H
 #define KTR_DAEMON_CONTROL_CONTROL_H
 
-#include "daemon/control/temp_enable.h"
+#include "daemon/input/inputs.h"
 #include "proto/net/connection.h"
 
 /* The daemon owns this, and replaces `config` at a reload. */
@@ -18,7 +18,9 @@ struct control {
 	const struct inputs *inputs;
 	const char *name; /* the daemon's, for errors */
 	uid_t starter;	  /* the user who started the daemon */
-	struct temp_enable enabled;
+	const struct context *context;
+	struct event
+		*rule_timer; /* made by the first rule; see control_clear */
 };
 
 /* Where the outcome of one request goes. */
@@ -42,17 +44,17 @@ void control_tune(const struct control *control, const struct ktr_peer *caller,
 void control_log(const struct control *control, const struct ktr_peer *caller,
 		 const Ktr__Pb__Log *log, const struct control_reply *reply);
 
-/*
- * Enables the classes that a following query asks for, in place of those in
- * *held. The caller keeps *held, from 0, and ends with control_restore. There
- * is no reply, because the query itself is answered.
- */
-int control_enable(struct control *control, const struct ktr_peer *caller,
-		   const Ktr__Pb__Query *query, uint64_t *held,
-		   struct ktr_error *error);
-void control_restore(struct control *control, uint64_t *held);
+/* Lists one page of sites, and answers with a SiteList. */
+void control_sites(const struct control *control, const struct ktr_peer *caller,
+		   const Ktr__Pb__Sites *sites,
+		   const struct control_reply *reply);
 
-/* Enables the classes that are still held again, after a reload. */
-void control_reloaded(const struct control *control);
+/* Gives the sources a rule, and answers with a SiteList. */
+void control_switch(struct control *control, const struct ktr_peer *caller,
+		    const Ktr__Pb__Switch *request,
+		    const struct control_reply *reply);
+
+/* Frees what the handlers have made. Call it before the event base goes. */
+void control_clear(struct control *control);
 
 #endif

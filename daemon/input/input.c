@@ -5,88 +5,87 @@
  */
 #include "daemon/input/input.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/log.h"
 #include "daemon/input/masks.h"
+#include "proto/ring/switch.h"
 
 void input_close(struct input *input)
 {
-	input_restore(input, input->temp_enabled);
+	ktr_rules_free(input->message.rules, input->message.n_rules);
 	input->ops->close(input);
-}
-
-int input_enable(struct input *input, uint64_t classes, struct ktr_error *error)
-{
-	uint64_t added = 0;
-	int status;
-
-	if (input->source == NULL || classes == 0)
-		return 0;
-	status = ktr_source_enable(input->source, classes, &added, error);
-	if (status == 0)
-		input->temp_enabled |= added;
-	return status;
-}
-
-void input_restore(struct input *input, uint64_t classes)
-{
-	if ((classes & input->temp_enabled) != 0)
-		ktr_source_disable(input->source,
-				   classes & input->temp_enabled);
-	input->temp_enabled &= ~classes;
 }
 
 int input_reload_masks(struct input *input, const struct config *config,
 		       const struct config *before, struct ktr_error *error)
 {
-	/*
-	 * A class in the new mask must stay on when the reader that enabled it
-	 * leaves. The server enables its readers' classes again afterwards.
-	 */
-	if (masks_classes_change(config, before))
-		input_restore(input, KTR_ALL);
 	return masks_apply(input->source, config, before, error);
 }
 
 static struct input_masks read_masks(const struct input *input)
 {
-	struct input_masks masks = { .temp_enabled = input->temp_enabled };
+	struct input_masks masks = { .saved = false };
 
 	masks.saved = input->source != NULL &&
 		      ktr_source_get(input->source, KTR_TUNE_MASK,
 				     &masks.classes, NULL) == 0 &&
 		      ktr_source_get(input->source, KTR_TUNE_CPUMASK,
 				     &masks.cpus, NULL) == 0;
-	masks.classes.number &= ~masks.temp_enabled;
 	return masks;
 }
 
 void input_save_masks(struct input *input)
 {
 	input->former = read_masks(input);
+	if (input->former.saved)
+		(void)ktr_source_rules(input->source, &input->former.rules,
+				       &input->former.now_ns, NULL);
+}
+
+/* Setting the mask has ended the class rules, so all are made again in order.
+ */
+static int restore_rules(struct ktr_source *source,
+			 const struct input_masks *former,
+			 struct ktr_error *error)
+{
+	struct ktr_rule rule = { .action = KTR_RULE_REMOVE_ALL };
+	int status = former->rules.count > 0
+			     ? ktr_source_switch(source, &rule, error)
+			     : 0;
+
+	for (uint32_t i = 0; status == 0 && i < former->rules.count; i++) {
+		rule = former->rules.rules[i];
+		if (rule.duration_ns != 0)
+			rule.duration_ns =
+				ktr_rule_left_ns(&rule, former->now_ns);
+		status = ktr_source_switch(source, &rule, error);
+	}
+	return status;
 }
 
 void input_revert_masks(struct input *input)
 {
 	const struct input_masks former = input->former;
 	const struct input_masks now = read_masks(input);
+	const bool classes_differ =
+		!ktr_mask_equal(&now.classes.mask, &former.classes.mask);
 	struct ktr_error error;
 	int status = 0;
 
 	input->former.saved = false;
 	if (!former.saved)
 		return;
-	if (now.classes.number != former.classes.number)
+	if (classes_differ)
 		status = ktr_source_set(input->source, KTR_TUNE_MASK,
 					&former.classes, 0, &error);
 	if (status == 0 && memcmp(&now.cpus.cpus, &former.cpus.cpus,
 				  sizeof(now.cpus.cpus)) != 0)
 		status = ktr_source_set(input->source, KTR_TUNE_CPUMASK,
 					&former.cpus, 0, &error);
-	if (status == 0)
-		status = input_enable(
-			input, former.temp_enabled & ~now.temp_enabled, &error);
+	if (status == 0 && classes_differ)
+		status = restore_rules(input->source, &former, &error);
 	if (status != 0)
 		log_error("cannot put back the masks: %s", error.text);
 }
@@ -109,8 +108,13 @@ static void report_tunables(struct input *input, Ktr__Pb__SourceStatus *message)
 		ktr_text_over(input->cpumask, sizeof(input->cpumask));
 	union ktr_value value;
 	struct ktr_error ignored;
+	uint32_t others;
 
-	message->mask = read_number(input, KTR_TUNE_MASK);
+	(void)ktr_source_mask_in_force(input->source, &value.mask, &others,
+				       &ignored);
+	message->mask = value.mask.bits;
+	(void)ktr_rules_report(input->source, &message->rules,
+			       &message->n_rules, &ignored);
 	message->compile = read_number(input, KTR_TUNE_COMPILE);
 	message->entries = read_number(input, KTR_TUNE_ENTRIES);
 	if (ktr_source_get(input->source, KTR_TUNE_CPUMASK, &value, &ignored) ==
@@ -127,6 +131,7 @@ Ktr__Pb__SourceStatus *input_report(struct input *input)
 
 	ktr__pb__tally__init(&input->tally_message);
 	ktr_message_set_tally(&input->tally_message, &input->tally);
+	ktr_rules_free(message->rules, message->n_rules);
 	ktr__pb__source_status__init(message);
 	message->path = (char *)input->name;
 	message->remote = input->ops->remote;

@@ -43,7 +43,8 @@ struct input_owner {
 struct input_masks {
 	bool saved;
 	union ktr_value classes, cpus;
-	uint64_t temp_enabled;
+	struct ktr_rules rules;
+	uint64_t now_ns; /* by the clock of the rules */
 };
 
 /* The first member of each kind's own struct. */
@@ -52,7 +53,6 @@ struct input {
 	const char *name; /* the path or the address */
 	enum input_state state;
 	struct ktr_source *source; /* for tunables and markers, or NULL */
-	uint64_t temp_enabled;	   /* the classes that input_enable turned on */
 	struct input_masks former;
 	struct ktr_tally tally;
 	uint64_t streams;	/* how many were new to the hub */
@@ -114,16 +114,7 @@ struct input_ops {
 	void (*report)(struct input *input, Ktr__Pb__SourceStatus *message);
 };
 
-/* Turns off any classes that input_enable turned on, and frees the input. */
 void input_close(struct input *input);
-
-/*
- * Enables classes, and remembers which were off, because input_restore turns
- * off only those. Both do nothing to an input that has no tunables.
- */
-int input_enable(struct input *input, uint64_t classes,
-		 struct ktr_error *error);
-void input_restore(struct input *input, uint64_t classes);
 
 /* Applies the masks that a reload has changed, to an input with tunables. */
 int input_reload_masks(struct input *input, const struct config *config,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * This file only connects a session to the parts that do the work:
- * daemon/control for tunables and markers, a subscriber for queries, and the
- * daemon's callback for the status.
+ * daemon/control for tunables, rules and markers, a subscriber for queries, and
+ * the daemon's callback for the status.
  */
 #include "daemon/server/request.h"
 
@@ -67,6 +67,22 @@ void request_result(struct session *session, const void *message)
 			   session->connection, message);
 }
 
+void request_sites(struct session *session, const void *message)
+{
+	const struct control_reply reply = { request_reply_cb, session };
+
+	control_sites(session->shared->env->control, session->peer, message,
+		      &reply);
+}
+
+void request_switch(struct session *session, const void *message)
+{
+	const struct control_reply reply = { request_reply_cb, session };
+
+	control_switch(session->shared->env->control, session->peer, message,
+		       &reply);
+}
+
 void request_status(struct session *session, const void *message)
 {
 	const struct server_env *env = session->shared->env;
@@ -105,15 +121,12 @@ void request_query(struct session *session, const struct ktr_frame *frame)
 		}
 		if (query->windows)
 			subscribers = env->window_subscribers;
-		status = subscribers != NULL
-				 ? control_enable(env->control, session->peer,
-						  query, &session->temp_enabled,
-						  &error)
-				 : ktr_fail(&error, -EINVAL,
-					    "%s has no [trigger], and so no "
-					    "windows; what senders have cut is "
-					    "read without --windows",
-					    env->context->name);
+		if (subscribers == NULL)
+			status = ktr_fail(&error, -EINVAL,
+					  "%s has no [trigger], and so no "
+					  "windows; what senders have cut is "
+					  "read without --windows",
+					  env->context->name);
 		ktr_message_free(query);
 	}
 	if (status == 0 && session->subscriber == NULL)

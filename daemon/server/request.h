@@ -13,6 +13,8 @@
 void request_tune(struct session *session, const void *message);
 void request_log(struct session *session, const void *message);
 void request_interrupt(struct session *session, const void *message);
+void request_sites(struct session *session, const void *message);
+void request_switch(struct session *session, const void *message);
 void request_status(struct session *session, const void *message);
 
 /* These take a reader's Command, and a sender's CommandResult. */

@@ -68,6 +68,8 @@ static const struct handler {
 	{ KTR_FRAME_INTERRUPT, SESSION_ASKING, request_interrupt, NULL },
 	{ KTR_FRAME_TUNE, SESSION_ASKING, request_tune, NULL },
 	{ KTR_FRAME_LOG, SESSION_ASKING, request_log, NULL },
+	{ KTR_FRAME_SITES, SESSION_ASKING, request_sites, NULL },
+	{ KTR_FRAME_SWITCH, SESSION_ASKING, request_switch, NULL },
 	{ KTR_FRAME_STATUS_REQUEST, SESSION_ASKING, request_status, NULL },
 };
 
@@ -115,7 +117,6 @@ static void session_free(struct session *session)
 	}
 	receiver_free(session);
 	subscriber_free(session->subscriber);
-	control_restore(session->shared->env->control, &session->temp_enabled);
 	remote_forget(session->shared->env->context->remote,
 		      session->connection);
 	ktr_connection_free(session->connection);
@@ -424,12 +425,7 @@ void server_recheck(struct server *server)
 			receiver_recheck(session);
 		if (session->state == SESSION_ASKING)
 			request_recheck(session);
-		if ((rights_roles(env->config, session->peer) &
-		     KTR_ROLE_ADMIN) == 0)
-			control_restore(session->shared->env->control,
-					&session->temp_enabled);
 	}
-	control_reloaded(env->control);
 }
 
 /*

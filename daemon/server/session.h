@@ -56,10 +56,9 @@ struct session {
 	void (*flush)(struct session *session);
 	struct receiver *receiver; /* a sender's, or NULL */
 	struct subscriber
-		*subscriber;   /* a reader's that has queried, or NULL */
-	uint64_t temp_enabled; /* the classes that its query has enabled */
-	bool followed; /* a sender of the same name has connected since */
-	bool cloned;   /* and this one was heard from afterwards */
+		*subscriber; /* a reader's that has queried, or NULL */
+	bool followed;	     /* a sender of the same name has connected since */
+	bool cloned;	     /* and this one was heard from afterwards */
 	struct host_link host_link; /* a sender's */
 	bool hosts_refused; /* it has reported a host that it may not send for
 			     */

@@ -154,6 +154,11 @@ static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
 				   &error) != 0)
 			log_error("trigger %s cannot freeze: %s",
 				  windows->freezer, error.text);
+		/* No rule may go on overwriting the rings. */
+		(void)ktr_source_switch(handle,
+					&(const struct ktr_rule){
+						.action = KTR_RULE_REMOVE_ALL },
+					NULL);
 		classes |= value.number;
 	}
 	windows->frozen_ns = ktr_time_now();

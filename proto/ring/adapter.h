@@ -17,7 +17,11 @@ struct ktr_adapted {
 	void *context;
 };
 
-/* Returns NULL without memory. The source can be closed, but not drained. */
+/*
+ * Returns NULL without memory. The source can be closed, but not drained. Its
+ * mask starts as 0. A timed rule ends only when ktr_source_rules is next
+ * called.
+ */
 struct ktr_source *ktr_source_adapt(const char *name,
 				    const struct ktr_adapted *owner);
 

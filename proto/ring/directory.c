@@ -17,6 +17,7 @@
 #include "kernel/user/reap.h"
 #include "proto/ring/alq_control.h"
 #include "proto/ring/control_file.h"
+#include "proto/ring/directory_rules.h"
 #include "proto/ring/marker.h"
 #include "proto/ring/selection.h"
 #include "proto/ring/source_internal.h"
@@ -93,6 +94,17 @@ void ktr_directory_make_room(struct ktr_source *source)
 	(void)close(fd);
 }
 
+static int end_class_rules(struct ktr_source *source, struct ktr_error *error)
+{
+	const struct ktr_rule ending = { .action = KTR_RULE_REMOVE_CLASSES };
+	struct ktr_rules rules;
+	const int status = ktr_directory_rules(source, &rules, error);
+
+	return status != 0 || rules.count == 0
+		       ? status
+		       : ktr_directory_switch(source, &ending, error);
+}
+
 static int directory_set(struct ktr_source *source, enum ktr_tunable tunable,
 			 const union ktr_value *value, unsigned int flags,
 			 struct ktr_error *error)
@@ -125,7 +137,9 @@ static int directory_set(struct ktr_source *source, enum ktr_tunable tunable,
 	status = ktr_edit_end(&edit);
 	if (status == 0 && (flags & KTR_TUNE_SUGGEST) == 0)
 		ktr_directory_set_removed(source, tunable, value);
-	return status == 0 ? 0 : ktr_directory_fail(source, status, error);
+	if (status != 0)
+		return ktr_directory_fail(source, status, error);
+	return tunable == KTR_TUNE_MASK ? end_class_rules(source, error) : 0;
 }
 
 /*
@@ -213,6 +227,15 @@ static void directory_wait(struct ktr_source *source, uint32_t timeout_ms)
 		    timeout_ms * 1000);
 }
 
+static int directory_rules(struct ktr_source *source, struct ktr_rules *rules,
+			   uint64_t *now_ns, struct ktr_error *error)
+{
+	const int status = ktr_directory_rules(source, rules, error);
+
+	*now_ns = (uint64_t)ktr_os_time_ns(CLOCK_MONOTONIC);
+	return status;
+}
+
 const struct ktr_source_ops ktr_directory_ops = {
 	.kind = KTR_SOURCE_DIRECTORY,
 	.open = directory_open,
@@ -220,6 +243,9 @@ const struct ktr_source_ops ktr_directory_ops = {
 	.get = directory_get,
 	.set = directory_set,
 	.log = directory_log,
+	.rules = directory_rules,
+	.apply = ktr_directory_switch,
+	.sites = ktr_directory_sites,
 	.arm = directory_arm,
 	.wait = directory_wait,
 	.wake = directory_wake,

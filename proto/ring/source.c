@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "kernel/core/rule.h"
 #include "kernel/core/tunable.h"
 #include "kernel/user/os.h"
 #include "kernel/user/reap.h"
@@ -216,28 +217,37 @@ int ktr_source_set(struct ktr_source *source, enum ktr_tunable tunable,
 	return source->ops->set(source, tunable, value, flags, error);
 }
 
-int ktr_source_enable(struct ktr_source *source, uint64_t classes,
-		      uint64_t *added, struct ktr_error *error)
+int ktr_source_rules(struct ktr_source *source, struct ktr_rules *rules,
+		     uint64_t *now_ns, struct ktr_error *error)
 {
-	union ktr_value mask = { 0 };
-	const int status = ktr_source_get(source, KTR_TUNE_MASK, &mask, error);
+	int status = 0;
 
-	*added = classes & ~mask.number;
-	mask.number |= classes;
-	return status != 0 || *added == 0
-		       ? status
-		       : ktr_source_set(source, KTR_TUNE_MASK, &mask, 0, error);
+	rules->count = 0;
+	*now_ns = 0;
+	if (source->ops->rules != NULL)
+		status = source->ops->rules(source, rules, now_ns, error);
+	if (status != 0 || rules->count > KTR_RULES_MAX)
+		rules->count = 0;
+	ktr_rules_expire(rules, *now_ns);
+	return status;
 }
 
-void ktr_source_disable(struct ktr_source *source, uint64_t classes)
+int ktr_source_switch(struct ktr_source *source, const struct ktr_rule *rule,
+		      struct ktr_error *error)
 {
-	union ktr_value mask = { 0 };
+	if (source->ops->apply == NULL)
+		return source_refuse(source, error);
+	return source->ops->apply(source, rule, error);
+}
 
-	if (ktr_source_get(source, KTR_TUNE_MASK, &mask, NULL) != 0 ||
-	    (mask.number & classes) == 0)
-		return;
-	mask.number &= ~classes;
-	(void)ktr_source_set(source, KTR_TUNE_MASK, &mask, 0, NULL);
+int ktr_source_sites(struct ktr_source *source, struct ktr_site_search *search,
+		     struct ktr_error *error)
+{
+	const int status = source->ops->sites != NULL
+				   ? source->ops->sites(source, search, error)
+				   : 0;
+
+	return status != -EOPNOTSUPP ? status : 0;
 }
 
 int ktr_source_fit_streaming(struct ktr_source *source, struct ktr_error *error)

@@ -9,9 +9,11 @@
 #define KTR_RING_SOURCE_H
 
 #include <ktr/device.h>
+#include <ktr/rule.h>
 
 #include "proto/util/error.h"
 
+struct ktr_site_search;
 struct ktr_source;
 
 enum ktr_source_kind {
@@ -52,19 +54,20 @@ int ktr_source_control_fd(const struct ktr_source *source);
 
 int ktr_source_get(struct ktr_source *source, enum ktr_tunable tunable,
 		   union ktr_value *value, struct ktr_error *error);
-/* `flags` is enum ktr_tune_flag. */
+/* `flags` is enum ktr_tune_flag. A new mask ends the class rules (switch.h). */
 int ktr_source_set(struct ktr_source *source, enum ktr_tunable tunable,
 		   const union ktr_value *value, unsigned int flags,
 		   struct ktr_error *error);
 
-/*
- * ktr_source_enable adds classes to the mask, and sets *added to those that
- * were off. ktr_source_disable removes classes. Neither writes a mask that
- * would not change.
- */
-int ktr_source_enable(struct ktr_source *source, uint64_t classes,
-		      uint64_t *added, struct ktr_error *error);
-void ktr_source_disable(struct ktr_source *source, uint64_t classes);
+/* Gives the rules that are in force, and the time by the source's own clock. */
+int ktr_source_rules(struct ktr_source *source, struct ktr_rules *rules,
+		     uint64_t *now_ns, struct ktr_error *error);
+/* Fails with -EOPNOTSUPP if the source cannot follow a rule of that kind. */
+int ktr_source_switch(struct ktr_source *source, const struct ktr_rule *rule,
+		      struct ktr_error *error);
+/* Adds the calls of its running programs or modules to a search. */
+int ktr_source_sites(struct ktr_source *source, struct ktr_site_search *search,
+		     struct ktr_error *error);
 
 /* Raises `entries` to a size fit for streaming, unless a user has set it. */
 int ktr_source_fit_streaming(struct ktr_source *source,

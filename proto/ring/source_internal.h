@@ -25,6 +25,12 @@ struct ktr_source_ops {
 		   struct ktr_error *error);
 	int (*log)(struct ktr_source *source, uint64_t classes,
 		   const char *text, bool *recorded, struct ktr_error *error);
+	int (*rules)(struct ktr_source *source, struct ktr_rules *rules,
+		     uint64_t *now_ns, struct ktr_error *error);
+	int (*apply)(struct ktr_source *source, const struct ktr_rule *rule,
+		     struct ktr_error *error);
+	int (*sites)(struct ktr_source *source, struct ktr_site_search *search,
+		     struct ktr_error *error);
 	bool (*arm)(struct ktr_source *source, bool after_events);
 	bool (*arm_lazily)(struct ktr_source *source);
 	void (*wait)(struct ktr_source *source, uint32_t timeout_ms);
@@ -69,6 +75,11 @@ void ktr_directory_switch_removed(struct ktr_source *source,
 
 /* Gives room to the ring files that started small, before they need it. */
 void ktr_directory_make_room(struct ktr_source *source);
+
+/* A directory's `sites` operation. */
+int ktr_directory_sites(struct ktr_source *source,
+			struct ktr_site_search *search,
+			struct ktr_error *error);
 
 extern const struct ktr_source_ops ktr_device_ops;
 extern const struct ktr_source_ops ktr_directory_ops;

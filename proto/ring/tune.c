@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "kernel/core/mask.h"
+#include "proto/ring/switch.h"
 
 _Static_assert(KTR_TUNE_TEXT_BYTES > KTR_PATH_BYTES &&
 		       KTR_TUNE_TEXT_BYTES > KTR_CPUMASK_TEXT_BYTES,
@@ -38,13 +39,18 @@ struct ktr_mask ktr_mask_of_text(const char *text)
 }
 
 static int tune_read(struct ktr_source *source, enum ktr_tunable tunable,
-		     char text[KTR_TUNE_TEXT_BYTES], struct ktr_error *error)
+		     char text[KTR_TUNE_TEXT_BYTES], uint32_t *rules,
+		     struct ktr_error *error)
 {
 	struct ktr_text out = ktr_text_over(text, KTR_TUNE_TEXT_BYTES);
 	union ktr_value value;
 	int status = 0;
 
-	if (source != NULL)
+	*rules = 0;
+	if (source != NULL && tunable == KTR_TUNE_MASK)
+		status = ktr_source_mask_in_force(source, &value.mask, rules,
+						  error);
+	else if (source != NULL)
 		status = ktr_source_get(source, tunable, &value, error);
 	else
 		ktr_tunable_default(tunable, &value);
@@ -63,7 +69,8 @@ int ktr_source_tune(struct ktr_source *source, enum ktr_tunable tunable,
 
 	tuned->old_value[0] = '\0';
 	if (text != NULL) {
-		status = tune_read(source, tunable, tuned->old_value, error);
+		status = tune_read(source, tunable, tuned->old_value,
+				   &tuned->rules, error);
 		if (status == 0)
 			status = ktr_tune_parse(tunable, text, &value, error);
 		if (status == 0)
@@ -71,5 +78,6 @@ int ktr_source_tune(struct ktr_source *source, enum ktr_tunable tunable,
 						error);
 	}
 	return status != 0 ? status
-			   : tune_read(source, tunable, tuned->value, error);
+			   : tune_read(source, tunable, tuned->value,
+				       &tuned->rules, error);
 }

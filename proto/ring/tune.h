@@ -16,6 +16,7 @@
 struct ktr_tuned {
 	char value[KTR_TUNE_TEXT_BYTES];
 	char old_value[KTR_TUNE_TEXT_BYTES]; /* "" unless it was set */
+	uint32_t rules; /* of the mask: those in force that it does not show */
 };
 
 /*

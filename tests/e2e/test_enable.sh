@@ -47,20 +47,28 @@ test_tails_share_a_daemon() {
 	share d.sock
 }
 
-test_a_loan_outlasts_a_reload_and_a_restart_but_not_the_daemon() {
+test_the_classes_of_a_tail_outlast_a_reload_and_a_restart() {
 	configure d 'mask = gen'
 	start_ktrd d --source "$KTR_DIR" --config d.conf
 	start tail ktrctl -s d.sock tail --enable net,dev
 	eventually mask_is 7
 	configure d 'mask = net'
 	reload d
-	mask_is 6
+	eventually mask_is 6
 	stop d
-	mask_is 2
 	start_ktrd d --source "$KTR_DIR"
 	eventually mask_is 6
 	crash tail
 	eventually mask_is 2
+}
+
+long_test_the_classes_go_off_with_the_daemon_and_the_tail_killed() {
+	start_ktrd d --source "$KTR_DIR" --mask gen
+	start tail ktrctl -s d.sock tail --enable net
+	eventually mask_is 3
+	crash d
+	crash tail
+	eventually mask_is 1
 }
 
 test_only_an_admin_enables_and_only_where_something_records() {

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 
 #include "kernel/core/alq.h"
+#include "kernel/core/site_list.h"
+#include "kernel/user/site_index.h"
 #include "proto/format/compact.h"
 #include "proto/format/encoder.h"
 #include "proto/net/message.h"
@@ -412,11 +414,61 @@ static void seed_texts(void)
 	}
 }
 
+/* The forms that fuzz_sites.c takes, each after its number. */
+static void seed_sites(void)
+{
+	static struct ktr_site site = { .classes = KTR_NET,
+					.file = "net/tcp.c",
+					.format = "fd=%d",
+					.line = 12 };
+	static uint8_t data[1 + sizeof(struct ktr_site_index) + 256];
+	uint8_t *const list = data + 1 + sizeof(struct ktr_site_index);
+	struct ktr_site_packer packer = { .to = list, .capacity = 256 };
+	struct ktr_site_index index = { .child_count = 2,
+					.has_own_mask = 1,
+					.first = { .objects = { 1 },
+						   .pid = 7 } };
+	Ktr__Pb__Selector selector = KTR__PB__SELECTOR__INIT;
+	Ktr__Pb__Rule rule = KTR__PB__RULE__INIT, *rules = &rule;
+	Ktr__Pb__Switch request = KTR__PB__SWITCH__INIT;
+	Ktr__Pb__Site listed = KTR__PB__SITE__INIT, *sites = &listed;
+	Ktr__Pb__Sites question = KTR__PB__SITES__INIT;
+	Ktr__Pb__SiteList answer = KTR__PB__SITE_LIST__INIT;
+	const ProtobufCMessage *const messages[] = { &request.base,
+						     &question.base,
+						     &answer.base };
+
+	ktr_site_pack(&packer, &site);
+	index.objects[0].offset = KTR_INDEX_OFFSET + sizeof(index);
+	index.objects[0].bytes = (uint32_t)packer.bytes;
+	memcpy(data + 1, &index, sizeof(index));
+	seed("sites", data, sizeof(data));
+	list[-1] = 1;
+	seed("sites", list - 1, 1 + packer.bytes);
+	selector.file = listed.file = (char *)"*.c";
+	selector.classes = listed.classes = (char *)"net,cache";
+	selector.line = selector.pid = listed.rule = 1;
+	rule.selector = question.selector = &selector;
+	rule.action = KTR__PB__RULE__ACTION__ENABLE;
+	rule.duration_ns = rule.tag = 1000000000;
+	request.rule = &rule;
+	question.after = &listed;
+	answer.sites = &sites;
+	answer.rules = &rules;
+	answer.n_sites = answer.n_rules = 1;
+	for (size_t i = 0; i < 3; i++) {
+		data[0] = (uint8_t)(2 + i);
+		seed("sites", data,
+		     1 + protobuf_c_message_pack(messages[i], data + 1));
+	}
+}
+
 int main(void)
 {
 	static const uint32_t sizes[] = { 1, 3, 40, 400 };
 
 	seed_texts();
+	seed_sites();
 	(void)mkdir("segment", 0777);
 	for (size_t i = 0; i < 4; i++) {
 		struct ktr_segment_writer *segment;

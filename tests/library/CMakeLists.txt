@@ -11,6 +11,9 @@ endforeach()
 add_executable(switched switched.c sandbox_${ktr_system}.c)
 target_link_libraries(switched PRIVATE ktr ktr_flags ${CMAKE_DL_LIBS})
 
+add_executable(listed listed.c)
+target_link_libraries(listed PRIVATE ktr ktr_flags ${CMAKE_DL_LIBS})
+
 add_executable(loader loader.c)
 target_link_libraries(loader PRIVATE ktr_flags Threads::Threads ${CMAKE_DL_LIBS})
 add_library(plugin_shared MODULE plugin.c)

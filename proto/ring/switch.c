@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A rule is checked before any source gets it. The sites are listed after it
+ * has been applied, so that the answer shows what the sources really do.
+ */
+#include "proto/ring/switch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel/core/mask.h"
+#include "proto/format/frame.h"
+#include "proto/ring/site_search.h"
+
+static int search_source(struct ktr_site_search *search,
+			 struct ktr_source *source, bool lists_sites,
+			 struct ktr_error *error)
+{
+	const int status = ktr_site_search_enter(search, source, error);
+
+	return status == 0 && lists_sites
+		       ? ktr_source_sites(source, search, error)
+		       : status;
+}
+
+static int answer_with(Ktr__Pb__SiteList *list, int status,
+		       Ktr__Pb__SiteList **answer, struct ktr_error *error)
+{
+	if (status == 0 && list == NULL)
+		status = ktr_fail_memory(error);
+	*answer = status == 0 ? list : NULL;
+	if (status != 0)
+		ktr_message_free(list);
+	return status;
+}
+
+int ktr_sources_sites(struct ktr_sources sources, const Ktr__Pb__Sites *request,
+		      size_t page_bytes, Ktr__Pb__SiteList **answer,
+		      struct ktr_error *error)
+{
+	struct ktr_site_search *search;
+	struct ktr_rule wanted;
+	int status = ktr_rule_of_selector(&wanted, request->selector, error);
+
+	if (status != 0 || (search = ktr_site_search_new(&wanted)) == NULL)
+		return answer_with(NULL, status, answer, error);
+	for (size_t i = 0; status == 0 && i < sources.count; i++)
+		status = search_source(
+			search, sources.list[i],
+			wanted.pid == 0 || ktr_source_kind(sources.list[i]) ==
+						   KTR_SOURCE_DIRECTORY,
+			error);
+	return answer_with(ktr_site_search_end(search, request->after, SIZE_MAX,
+					       page_bytes),
+			   status, answer, error);
+}
+
+/* Sets *known if a source has a rule with this one's tag. */
+static int find_tag(struct ktr_sources sources, const struct ktr_rule *rule,
+		    bool *known, struct ktr_error *error)
+{
+	struct ktr_rules rules;
+	uint64_t now_ns;
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < sources.count; i++) {
+		status = ktr_source_rules(sources.list[i], &rules, &now_ns,
+					  error);
+		for (uint32_t at = 0; status == 0 && at < rules.count; at++)
+			*known |= rules.rules[at].tag == rule->tag;
+	}
+	return status;
+}
+
+/* A source that cannot take such a rule is passed over, if another can. */
+static int apply(struct ktr_sources sources, const struct ktr_rule *rule,
+		 struct ktr_site_search *search, bool *taken,
+		 struct ktr_error *error)
+{
+	const bool lists_sites =
+		rule->tag == 0 && rule->action != KTR_RULE_REMOVE_ALL;
+	struct ktr_error why;
+	int status = 0;
+
+	for (size_t i = 0; i < sources.count; i++) {
+		struct ktr_source *source = sources.list[i];
+
+		status = ktr_source_switch(source, rule, &why);
+		*taken |= status == 0;
+		if (status == 0)
+			status = search_source(search, source, lists_sites,
+					       &why);
+		else if (status == -EOPNOTSUPP &&
+			 ktr_source_kind(source) == KTR_SOURCE_DEVICE)
+			ktr_site_search_note(search, why.text);
+		if (status != 0 && status != -EOPNOTSUPP)
+			break;
+	}
+	return status == 0 || (status == -EOPNOTSUPP && *taken)
+		       ? 0
+		       : ktr_fail(error, status, "%s", why.text);
+}
+
+int ktr_sources_switch(struct ktr_sources sources, const Ktr__Pb__Rule *message,
+		       bool *changed, Ktr__Pb__SiteList **answer,
+		       struct ktr_error *error)
+{
+	struct ktr_site_search *search;
+	struct ktr_rule rule;
+	bool known = false, taken = false;
+	int status = ktr_rule_of_message(&rule, message, error);
+
+	*changed = false;
+	if (status == 0 && rule.tag != 0)
+		status = find_tag(sources, &rule, &known, error);
+	if (status != 0 || (search = ktr_site_search_new(&rule)) == NULL)
+		return answer_with(NULL, status, answer, error);
+	status = apply(sources, &rule, search, &taken, error);
+	*changed = taken && known == (rule.action == KTR_RULE_REMOVE);
+	return answer_with(ktr_site_search_end(search, NULL,
+					       KTR_SWITCH_SITES_SHOWN,
+					       SIZE_MAX),
+			   status, answer, error);
+}
+
+int ktr_site_list_append(Ktr__Pb__SiteList **all, Ktr__Pb__SiteList *page,
+			 struct ktr_error *error)
+{
+	Ktr__Pb__SiteList *before = *all;
+	const size_t had = before != NULL ? before->n_sites : 0;
+	Ktr__Pb__Site **sites = NULL;
+	int status = 0;
+
+	if ((page->more && page->n_sites == 0) ||
+	    had + page->n_sites > KTR_SEARCH_SITES_MAX)
+		status = ktr_fail(error, -EPROTO,
+				  "the list of sites does not end; give --site "
+				  "or --class");
+	else if (had > 0 &&
+		 (sites = reallocarray(before->sites, had + page->n_sites,
+				       sizeof(Ktr__Pb__Site *))) == NULL)
+		status = ktr_fail_memory(error);
+	if (status != 0) {
+		ktr_message_free(page);
+		return status;
+	}
+	if (sites != NULL) {
+		for (size_t i = 0; i < page->n_sites; i++)
+			sites[had + i] = page->sites[i];
+		free(page->sites);
+		page->sites = sites;
+		page->n_sites += had;
+		before->sites = NULL;
+		before->n_sites = 0;
+	}
+	ktr_message_free(before);
+	*all = page;
+	return 0;
+}
+
+uint32_t ktr_mask_apply_rules(struct ktr_mask *mask,
+			      const struct ktr_rules *rules)
+{
+	uint32_t others = 0;
+
+	for (uint32_t i = 0; i < rules->count; i++) {
+		const struct ktr_rule *rule = &rules->rules[i];
+
+		others += !ktr_rule_is_for_classes(rule) ||
+			  !(rule->action == KTR_RULE_ON
+				    ? ktr_mask_add(mask, &rule->classes)
+				    : ktr_mask_remove(mask, &rule->classes));
+	}
+	return others;
+}
+
+int ktr_source_mask_in_force(struct ktr_source *source, struct ktr_mask *mask,
+			     uint32_t *other_rules, struct ktr_error *error)
+{
+	union ktr_value value = { .mask = { 0 } };
+	struct ktr_rules rules;
+	uint64_t now_ns;
+	int status = ktr_source_get(source, KTR_TUNE_MASK, &value, error);
+
+	if (status == 0)
+		status = ktr_source_rules(source, &rules, &now_ns, error);
+	*other_rules =
+		status == 0 ? ktr_mask_apply_rules(&value.mask, &rules) : 0;
+	*mask = value.mask;
+	return status;
+}
