@@ -11,6 +11,9 @@
 #include "kernel/core/mask.h"
 #include "proto/format/frame.h"
 #include "proto/ring/site_search.h"
+#include "proto/util/value.h"
+
+#define TAGGED_MAX_S 60
 
 static int search_source(struct ktr_site_search *search,
 			 struct ktr_source *source, bool lists_sites,
@@ -55,7 +58,30 @@ int ktr_sources_sites(struct ktr_sources sources, const Ktr__Pb__Sites *request,
 			   status, answer, error);
 }
 
-/* Sets *known if a source has a rule with this one's tag. */
+/*
+ * A tagged rule is recorded as a tail's, and its renewals are not recorded. So
+ * it may do only what a tail's does.
+ */
+static int check_tagged(const struct ktr_rule *rule, struct ktr_error *error)
+{
+	if (rule->action == KTR_RULE_REMOVE ||
+	    (rule->action == KTR_RULE_ON && rule->duration_ns != 0 &&
+	     rule->duration_ns <= TAGGED_MAX_S * KTR_NS_PER_SECOND))
+		return 0;
+	return ktr_fail(error, -EINVAL,
+			"a rule with a tag can only enable, for at most %d s; "
+			"leave the tag out",
+			TAGGED_MAX_S);
+}
+
+static bool selects_the_same(const struct ktr_rule *a, const struct ktr_rule *b)
+{
+	return a->line == b->line && a->pid == b->pid &&
+	       strncmp(a->file, b->file, sizeof(a->file)) == 0 &&
+	       ktr_mask_equal(&a->classes, &b->classes);
+}
+
+/* Sets *known if a source has a rule that this one removes or only renews. */
 static int find_tag(struct ktr_sources sources, const struct ktr_rule *rule,
 		    bool *known, struct ktr_error *error)
 {
@@ -67,7 +93,9 @@ static int find_tag(struct ktr_sources sources, const struct ktr_rule *rule,
 		status = ktr_source_rules(sources.list[i], &rules, &now_ns,
 					  error);
 		for (uint32_t at = 0; status == 0 && at < rules.count; at++)
-			*known |= rules.rules[at].tag == rule->tag;
+			*known |= rules.rules[at].tag == rule->tag &&
+				  (rule->action == KTR_RULE_REMOVE ||
+				   selects_the_same(&rules.rules[at], rule));
 	}
 	return status;
 }
@@ -111,6 +139,8 @@ int ktr_sources_switch(struct ktr_sources sources, const Ktr__Pb__Rule *message,
 	int status = ktr_rule_of_message(&rule, message, error);
 
 	*changed = false;
+	if (status == 0 && rule.tag != 0)
+		status = check_tagged(&rule, error);
 	if (status == 0 && rule.tag != 0)
 		status = find_tag(sources, &rule, &known, error);
 	if (status != 0 || (search = ktr_site_search_new(&rule)) == NULL)

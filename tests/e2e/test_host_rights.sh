@@ -21,10 +21,14 @@ declare -A REVEALING=(
 	[status]='status'
 	[list]='list'
 	[classes]='classes'
+	[sites]='sites'
+	[hosts]='hosts'
 )
 # These change the collector's own host.
 declare -A STEERING=(
 	[log]='log gen text'
+	[enable]='enable --class lock'
+	[disable]='disable --class gen'
 	[sysctl]='sysctl mask=none'
 	[tail]='tail --enable lock'
 )
