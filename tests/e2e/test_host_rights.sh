@@ -40,13 +40,17 @@ start_host() {
 	start_ktrd "$1" --source "$PWD/$1.rings" --mask all --tls "$1.tls" "${@:2}"
 }
 
-# build WORD: a program whose span, field and text have that word, and which dies.
+# build WORD: a program whose span, field and text have that word. It dies
+# after its calls or, given an argument, waits before them.
 build() {
 	compile "$1" <<-END
 		#include <signal.h>
 		#include <ktr/ktr.h>
-		int main(void)
+		#include <unistd.h>
+		int main(int argc, char **argv)
 		{
+			if (argc > 1)
+				pause();
 			KTR_START0(KTR_GEN, "requests", "$1", "$1");
 			CTR1(KTR_GEN, "served $1_field=%d", 7);
 			KTR_STOP0(KTR_GEN, "requests", "$1", "$1");
@@ -59,6 +63,15 @@ build() {
 run_in() {
 	KTR_DIR=$PWD/$1 start program "$2"
 	finish program 137 2>/dev/null
+}
+
+# keep_running NAME PROGRAM: in the ring directory NAME.rings.
+keep_running() {
+	KTR_DIR=$PWD/$1.rings start "idle-$1" "./$2" wait
+}
+
+has_sites() {
+	must_not_crash ktrctl -s "$1.sock" sites 2>/dev/null | grep served >/dev/null
 }
 
 # start_tap PERSON ROLE: PERSON.sock leads to the hub, and PERSON.out has its answers.
@@ -173,6 +186,10 @@ test_no_verb_tells_of_a_hidden_host_or_changes_it() {
 	verbs=$(ktrctl --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p')
 	matches show "$verbs"
 	start_fleet
+	keep_running secret1 secret
+	keep_running secret secret
+	eventually has_sites hub
+	eventually has_sites secret1
 	for verb in $verbs; do
 		[[ ${REVEALING[$verb]:-}${STEERING[$verb]:-} || " $OFFLINE " == *" $verb "* ]] ||
 			fail "the verb $verb needs requests at the top of this script"

@@ -45,8 +45,7 @@ static struct ktr_source *open_rings(void)
 	struct ktr_error error;
 
 	ck_assert_msg(ktr_source_open(&source, suite_directory(),
-				      KTR_SOURCE_CREATE,
-				      &error) == 0,
+				      KTR_SOURCE_CREATE, &error) == 0,
 		      "%s", error.text);
 	return source;
 }
