@@ -4,6 +4,9 @@
 add_executable(workload workload.c)
 target_link_libraries(workload PRIVATE ktr ktr_flags Threads::Threads)
 
+add_executable(one_call one_call.c)
+target_link_libraries(one_call PRIVATE ktr ktr_flags)
+
 add_executable(threads threads.c)
 target_link_libraries(threads PRIVATE ktr ktr_flags Threads::Threads)
 

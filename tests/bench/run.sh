@@ -14,6 +14,8 @@ BENCH_DIR=$SOURCE_DIR/tests/bench
 . "$BENCH_DIR/table.sh"
 # shellcheck source=tests/bench/rows.sh
 . "$BENCH_DIR/rows.sh"
+# shellcheck source=tests/bench/switches.sh
+. "$BENCH_DIR/switches.sh"
 # shellcheck source=tests/bench/rate.sh
 . "$BENCH_DIR/rate.sh"
 # shellcheck source=tests/bench/cluster.sh
@@ -24,7 +26,7 @@ BENCH_DIR=$SOURCE_DIR/tests/bench
 . "$BENCH_DIR/questions.sh"
 # shellcheck source=tests/perfetto/processor.sh
 . "$SOURCE_DIR/tests/perfetto/processor.sh"
-ROWS=(masked event threads string quiet syncs busy path rate print seek questions latency memory recorded nats bulk fleet)
+ROWS=(masked switches event threads string quiet syncs busy path rate print seek questions latency memory recorded nats bulk fleet)
 ROUNDS=${ROUNDS:-3}
 LIFE_SECONDS=3600
 PATH=$PATH:/usr/sbin:/sbin

@@ -23,8 +23,10 @@ traced capsicum tests/freebsd/capsicum.c
 traced daemonize tests/freebsd/daemonize.c
 traced dying_child tests/tools/dying_child.c
 traced lifecycle tests/library/lifecycle.c
+traced classes tests/macros/classes.c
+traced plugin.so -shared -fPIC tests/library/plugin.c
 traced scopes tests/macros/scopes.c
 (CC=$CXX traced strings -std=c++17 tests/macros/strings.cc)
-for name in confine hardship logging; do
+for name in confine hardship logging switched; do
 	traced "$name" "tests/library/$name.c" tests/library/sandbox_freebsd.c
 done

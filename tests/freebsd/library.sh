@@ -54,6 +54,44 @@ test_scopes_and_cxx_strings() {
 	done
 }
 
+test_own_classes_stand_wherever_built_in_ones_can() {
+	KTR_MASK=all "$built/classes"
+	rings export | cut -d ' ' -f 5- | sed 's/:0x[0-9A-F]*//' | diff "$here/../macros/classes.txt" -
+	same cache "$(echo calls | KTR_MASK=cache "$built/switched")"
+}
+
+# answer COMMAND: what switched.c says to it, on the descriptors 4 and 5.
+answer() {
+	echo "$1" >&4
+	read -r line <&5 && echo "$line"
+}
+
+answers() { [ "$(answer calls)" = "$1" ]; }
+
+test_rules_reach_capability_mode_and_end_by_themselves() {
+	mkfifo commands answers
+	KTR_MASK=net "$built/switched" "$built/plugin.so" <commands >answers &
+	program=$!
+	stop_at_exit "$program"
+	exec 4>commands 5<answers
+	same 'first second' "$(answer calls)"
+	rings enable --class db --pid "$program" >/dev/null
+	rings enable --site plugin.c >/dev/null
+	echo exec >&4
+	same 'first second db' "$(answer calls)"
+	same 'first second' "$(answer fork)"
+	answer plugin >/dev/null
+	answer sandbox >/dev/null
+	rings enable --site server.c:12 --for 1h >/dev/null
+	rings enable --site server.c:15 --for 1s >/dev/null
+	rings disable --site server.c:10 --for 1s >/dev/null
+	eventually answers 'first second cache db'
+	exec 4>&- 5<&-
+	wait "$program"
+	recorded
+	holds '^plugin round 1' events
+}
+
 test_ktr_log_prints_as_printf_does() {
 	[ -d /usr/share/locale/C.UTF-8 ] || skip "the locale C.UTF-8 is not installed"
 	KTR_MASK=net "$built/logging" like >expected

@@ -3,7 +3,7 @@
  * Times one call in a loop, for the benchmark of rules and own classes. The
  *mask and the rules of its ring directory say whether the call records.
  *
- *	switches built-in|own TURNS
+ *	one_call built-in|own TURNS
  *
  * It prints the nanoseconds of CPU time for a turn, after as many turns to warm
  * up. Each class has a second call, in neighbour.c, which is made once.
@@ -40,7 +40,7 @@ int main(int argc, char **argv)
 	int64_t before_ns;
 
 	if (turns == 0)
-		errx(2, "usage: switches built-in|own TURNS");
+		errx(2, "usage: one_call built-in|own TURNS");
 	loop = strcmp(argv[1], "own") == 0 ? loop_own : loop_built_in;
 	loop(turns);
 	before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
