@@ -42,7 +42,7 @@ _Static_assert(sizeof(ktr_gate_page) == sizeof(struct ktr_control) &&
 	       "callers have the gate's place compiled in");
 _Static_assert(STATE_CODES <= KTR_EPOCH_TWIN, "a state fits below the epoch");
 
-static const uint64_t *own_epoch; /* one of the control's two */
+static const uint64_t *own_epoch = &unstarted; /* one of the control's two */
 static uint8_t boot_id[KTR_ID_BYTES];
 static uint32_t had_own_rule;  /* a rule has named this process's pid */
 static uint32_t noting;	       /* a thread is writing ktr_gate.open */

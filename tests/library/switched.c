@@ -42,7 +42,12 @@ static const char *evaluated(const char *name)
 
 static void say(void)
 {
-	(void)dprintf(STDOUT_FILENO, "%s\n", answer);
+	const size_t length = strlen(answer);
+
+	/* The sandbox forbids the system calls of stdio. */
+	answer[length] = '\n';
+	if (write(STDOUT_FILENO, answer, length + 1) < 0)
+		_exit(1);
 	answer[0] = '\0';
 }
 

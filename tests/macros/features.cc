@@ -47,3 +47,15 @@ int main()
 	outer::anywhere(3);
 	lambda(4);
 }
+
+/* Classes may be in an object that cannot be copied, as in a std::atomic. */
+struct guarded_classes {
+	guarded_classes(const guarded_classes &) = delete;
+	operator uint64_t() const;
+};
+
+inline void trace_with(const guarded_classes &classes)
+{
+	if (KTR_ENABLED(classes))
+		CTR(classes, "guarded");
+}

@@ -36,7 +36,7 @@ constexpr bool ktr_is_id_(T &, int)
 {
 	return true;
 }
-template <typename T> constexpr bool ktr_is_id_(T, long)
+constexpr bool ktr_is_id_(unsigned long long, long)
 {
 	return false;
 }
@@ -46,7 +46,7 @@ constexpr const volatile void *ktr_id_address_(T &id, int)
 {
 	return &id;
 }
-template <typename T> constexpr const volatile void *ktr_id_address_(T, long)
+constexpr const volatile void *ktr_id_address_(unsigned long long, long)
 {
 	return nullptr;
 }
