@@ -4,6 +4,7 @@
  * recorder applies the rule and ends it, so nothing has to keep running.
  */
 #include "client/cmd/commands.h"
+#include "client/cmd/fleet_verbs.h"
 #include "client/cmd/selector.h"
 #include "client/cmd/sites_print.h"
 #include "client/control/control.h"
@@ -77,11 +78,13 @@ static enum command_status switch_run(const struct invocation *call)
 			      : KTR__PB__RULE__ACTION__DISABLE;
 	if (parse_rule(&rule, &selector, call) != COMMAND_OK)
 		return COMMAND_USAGE;
-	return switch_source(call, &rule);
+	return fleet_wanted(call) ? fleet_switch(call, &rule)
+				  : switch_source(call, &rule);
 }
 
 static const struct command_option switch_options[] = {
 	SELECTOR_OPTIONS,
+	FLEET_HOST_OPTION,
 	{ "for", 0, "DURATION", "end by itself after this time" },
 	{ "reset", 0, NULL, "remove every rule, so that the mask decides" },
 	{ 0 },
@@ -100,7 +103,9 @@ const struct command enable_command = {
 		"mask, also in programs that start later. The newest rule\n"
 		"that matches a call decides. 'ktrctl status' shows them.\n",
 	.examples = "ktrctl enable --site cache.c:120 --for 10m\n"
-		    "ktrctl enable --class net,lock --pid 4182\n",
+		    "ktrctl enable --class net,lock --pid 4182\n"
+		    "ktrctl -s tls://collector enable --site cache.c --host "
+		    "'web*'\n",
 	.options = switch_options,
 	.run = switch_run,
 };

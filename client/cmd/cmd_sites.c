@@ -4,6 +4,7 @@
  * or not they have fired, and says which of them record.
  */
 #include "client/cmd/commands.h"
+#include "client/cmd/fleet_verbs.h"
 #include "client/cmd/selector.h"
 #include "client/cmd/sites_print.h"
 #include "client/control/control.h"
@@ -39,12 +40,15 @@ static enum command_status sites_run(const struct invocation *call)
 		status = output_open(&output, NULL);
 	if (status != COMMAND_OK)
 		return status;
-	status = list_source(call, &selector.message, &output);
+	status = fleet_wanted(call)
+			 ? fleet_list_sites(call, &selector.message, &output)
+			 : list_source(call, &selector.message, &output);
 	return output_close(&output) == COMMAND_OK ? status : COMMAND_FAILED;
 }
 
 static const struct command_option sites_options[] = {
 	SELECTOR_OPTIONS,
+	FLEET_HOST_OPTION,
 	{ "json", 0, NULL, "print an object a line" },
 	{ 0 },
 };

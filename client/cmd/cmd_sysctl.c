@@ -10,10 +10,15 @@
 
 #include "client/cmd/commands.h"
 #include "client/control/control.h"
+#include "client/control/fleet.h"
 #include "kernel/core/spelling.h"
 #include "kernel/core/tunable.h"
+#include "proto/net/peer_name.h"
 #include "proto/query/source_name.h"
 #include "proto/ring/tune.h"
+
+/* No daemon has more sources, so no answer has more of one tunable. */
+#define SOURCES_MAX 64
 
 /* What one operand asks for. */
 struct request {
@@ -68,8 +73,9 @@ static enum command_status parse_request(const struct invocation *call,
 	if (ktr_tune_parse(found, request->value, &value, &error) != 0)
 		return command_fail("%s", error.text);
 	/* The daemon would refuse, but only after the assignments before it. */
-	if (found == KTR_TUNE_ALQ_FILE && call->source != NULL &&
-	    ktr_name_is_remote(call->source))
+	if (found == KTR_TUNE_ALQ_FILE &&
+	    (fleet_wanted(call) ||
+	     (call->source != NULL && ktr_name_is_remote(call->source))))
 		return command_fail("debug.ktr.alq_file cannot be set over the "
 				    "network; set it on that host");
 	return COMMAND_OK;
@@ -91,9 +97,9 @@ static bool sources_agree(const struct settings *settings,
 
 /*
  * Prints one line if all sources have the same value, and otherwise a line for
- * each source.
+ * each source. `host` is "", or a name and a colon to start each line.
  */
-static void print_tunable(const struct settings *settings,
+static void print_tunable(const char *host, const struct settings *settings,
 			  enum ktr_tunable tunable, bool named, bool set)
 {
 	for (size_t i = 0; i < settings->count; i++) {
@@ -103,6 +109,7 @@ static void print_tunable(const struct settings *settings,
 		if (setting->tunable != tunable)
 			continue;
 		agreed = sources_agree(settings, setting);
+		printf("%s", host);
 		if (named && !agreed)
 			printf("%s: ", setting->source);
 		if (named)
@@ -116,25 +123,24 @@ static void print_tunable(const struct settings *settings,
 }
 
 /* Names the classes of a new mask that each source was built without. */
-static void warn_of_mask(struct control *control, const struct setting *mask)
+static void warn_of_mask(const char *host, const struct settings *compiled,
+			 const char *value)
 {
-	struct settings compiled = { 0 };
+	const struct ktr_mask mask = ktr_mask_of_text(value);
 
-	(void)control_tune(control, KTR_TUNE_COMPILE, NULL, &compiled, NULL);
-	for (size_t i = 0; i < compiled.count; i++) {
+	for (size_t i = 0; i < compiled->count; i++) {
 		struct ktr_error warning;
 
-		if (ktr_mask_warn(strtoull(mask->value, NULL, 10),
-				  strtoull(compiled.items[i].value, NULL, 10),
+		if (ktr_mask_warn(ktr_mask_gate(&mask),
+				  strtoull(compiled->items[i].value, NULL, 10),
 				  KTR_WHY(&warning)))
-			command_warn("%s: %s", compiled.items[i].source,
-				     warning.text);
+			command_warn("%s%s: %s", host,
+				     compiled->items[i].source, warning.text);
 	}
-	settings_free(&compiled);
 }
 
 /* Says so if a new mask is not all that decides what is recorded. */
-static void warn_of_rules(const struct settings *masks)
+static void warn_of_rules(const char *host, const struct settings *masks)
 {
 	uint32_t most = 0;
 
@@ -143,32 +149,119 @@ static void warn_of_rules(const struct settings *masks)
 			most = masks->items[i].rules;
 	if (most > 0)
 		command_warn(
-			"%" PRIu32 " rule%s for single sites or processes "
+			"%s%" PRIu32 " rule%s for single sites or processes "
 			"still hold%s; 'ktrctl status' lists the rules, and "
 			"'ktrctl disable --reset' removes them",
-			most, most == 1 ? "" : "s", most == 1 ? "s" : "");
+			host, most, most == 1 ? "" : "s", most == 1 ? "s" : "");
+}
+
+static bool sets_mask(const struct request *request)
+{
+	return request->tunable == KTR_TUNE_MASK && request->value != NULL;
+}
+
+static void print_settings(const struct invocation *call, const char *host,
+			   const struct request *request,
+			   const struct settings *settings)
+{
+	const bool named = invocation_value(call, "values") == NULL;
+
+	for (size_t i = 0; i < KTR_TUNABLES; i++)
+		print_tunable(host, settings, listing[i], named,
+			      request->value != NULL);
+	if (sets_mask(request))
+		warn_of_rules(host, settings);
 }
 
 static enum command_status run_request(const struct invocation *call,
 				       struct control *control,
 				       const struct request *request)
 {
-	const bool named = invocation_value(call, "values") == NULL;
-	struct settings settings = { 0 };
+	struct settings settings = { 0 }, compiled = { 0 };
 	struct ktr_error error;
 	const int result = control_tune(control, request->tunable,
 					request->value, &settings, &error);
 
-	for (size_t i = 0; i < KTR_TUNABLES; i++)
-		print_tunable(&settings, listing[i], named,
-			      request->value != NULL);
-	if (request->tunable == KTR_TUNE_MASK && request->value != NULL &&
-	    settings.count > 0)
-		warn_of_mask(control, &settings.items[0]);
-	if (request->tunable == KTR_TUNE_MASK && request->value != NULL)
-		warn_of_rules(&settings);
+	print_settings(call, "", request, &settings);
+	if (sets_mask(request) && settings.count > 0) {
+		(void)control_tune(control, KTR_TUNE_COMPILE, NULL, &compiled,
+				   NULL);
+		warn_of_mask("", &compiled, request->value);
+	}
+	settings_free(&compiled);
 	settings_free(&settings);
 	return result == 0 ? COMMAND_OK : command_fail("%s", error.text);
+}
+
+/* One operand on its way to the hosts of --host. */
+struct fleet_tune {
+	const struct invocation *call;
+	struct request request;
+	bool warning; /* the mask is set, and the answers are of `compile` */
+};
+
+static int print_host(void *context, const char *name, const void *answer,
+		      struct ktr_error *error)
+{
+	const struct fleet_tune *tune = context;
+	const Ktr__Pb__Tuned *tuned = answer;
+	struct settings settings = { 0 };
+	char host[KTR_NAME_BYTES + 2];
+	int result = 0;
+
+	(void)snprintf(host, sizeof(host), "%s: ", name);
+	if (tuned->n_tunables <= (size_t)SOURCES_MAX * KTR_TUNABLES)
+		result = settings_add_tuned(&settings, tuned, error);
+	if (result == 0 && settings.count == 0)
+		result = ktr_fail(error, -EPROTO, "its answer makes no sense");
+	if (tune->warning)
+		warn_of_mask(host, &settings, tune->request.value);
+	else
+		print_settings(tune->call, host, &tune->request, &settings);
+	settings_free(&settings);
+	return result;
+}
+
+static void run_on_hosts(struct fleet *fleet, struct fleet_tune *tune)
+{
+	Ktr__Pb__Tune message = KTR__PB__TUNE__INIT;
+	const struct fleet_request request = {
+		.message = &message.base,
+		.answer_type = KTR_FRAME_TUNED,
+		.answered = print_host,
+		.context = tune,
+	};
+
+	if (tune->request.tunable != KTR_TUNABLES)
+		message.name = (char *)ktr_tunable_name(tune->request.tunable);
+	message.set = tune->request.value != NULL;
+	if (message.set)
+		message.value = (char *)tune->request.value;
+	fleet_ask(fleet, &request);
+	if (!sets_mask(&tune->request))
+		return;
+	ktr__pb__tune__init(&message);
+	message.name = (char *)ktr_tunable_name(KTR_TUNE_COMPILE);
+	tune->warning = true;
+	fleet_ask(fleet, &request);
+	tune->warning = false;
+}
+
+static enum command_status sysctl_hosts(const struct invocation *call)
+{
+	struct fleet_tune tune = { call, { .tunable = KTR_TUNABLES }, false };
+	struct fleet *fleet;
+	const enum command_status status = fleet_open(&fleet, call);
+
+	if (status != COMMAND_OK)
+		return status;
+	if (call->operand_count == 0)
+		run_on_hosts(fleet, &tune);
+	for (size_t i = 0; i < call->operand_count; i++) {
+		parse_request(call, call->operands[i], &tune.request);
+		run_on_hosts(fleet, &tune);
+	}
+	return fleet_close(fleet);
 }
 
 static enum command_status sysctl_run(const struct invocation *call)
@@ -186,6 +279,8 @@ static enum command_status sysctl_run(const struct invocation *call)
 		if (request.value != NULL)
 			mode = CONTROL_WRITE;
 	}
+	if (fleet_wanted(call))
+		return sysctl_hosts(call);
 	if (control_open(&control, call->source, call->tls, mode, &error) != 0)
 		return command_fail("%s", error.text);
 	if (call->operand_count == 0)
@@ -203,19 +298,21 @@ static const struct command_option sysctl_options[] = {
 	{ "values", 'n', NULL, "print values without their names" },
 	{ "all", 'a', NULL, "list every tunable, as giving no name does" },
 	{ "write", 'w', NULL, "accepted out of habit: NAME=VALUE is enough" },
+	FLEET_HOST_OPTION,
 	{ 0 },
 };
 
 const struct command sysctl_command = {
 	.name = "sysctl",
-	.usage = "[-n] [-a] [NAME[=VALUE]]...",
+	.usage = "[-n] [-a] [--host GLOB] [NAME[=VALUE]]...",
 	.summary = "read and set the debug.ktr tunables",
 	.details = "Reads and sets the tunables of a device, a ring directory\n"
 		   "or a daemon's sources. \"debug.ktr.\" may be left out. If\n"
 		   "any name or value is wrong, nothing is set.\n",
 	.examples = "ktrctl sysctl -a\n"
 		    "ktrctl sysctl mask=lock,intr entries=65536\n"
-		    "ktrctl -s /dev/ktr sysctl -n debug.ktr.cpumask\n",
+		    "ktrctl -s /dev/ktr sysctl -n debug.ktr.cpumask\n"
+		    "ktrctl -s tls://collector sysctl --host 'web*' mask=net\n",
 	.options = sysctl_options,
 	.run = sysctl_run,
 };

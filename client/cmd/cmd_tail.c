@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "client/cmd/commands.h"
+#include "client/cmd/fleet_verbs.h"
 #include "client/cli/show_modifiers.h"
 #include "client/control/temp_enable.h"
 #include "client/print/lines_export.h"
@@ -56,7 +57,9 @@ static enum command_status prepare_enable(struct temp_enable *enabled,
 {
 	const char *classes = invocation_value(call, "enable");
 	struct ktr_error error;
+	enum command_status status;
 	struct ktr_mask mask;
+	bool remote;
 
 	if (classes == NULL)
 		return COMMAND_OK;
@@ -68,7 +71,12 @@ static enum command_status prepare_enable(struct temp_enable *enabled,
 	if (call->source_count > 1)
 		return command_misuse(
 			call, "--enable changes one source; give one -s");
-	return temp_enable_prepare(enabled, classes, temp_enable_send_to_source,
+	status = fleet_check_source(call, &remote);
+	if (status != COMMAND_OK)
+		return status;
+	return temp_enable_prepare(enabled, classes,
+				   remote ? fleet_send_tail_rule
+					  : temp_enable_send_to_source,
 				   (void *)call);
 }
 
@@ -111,6 +119,8 @@ static enum command_status tail_run(const struct invocation *call)
 			follow(&reading, modifiers.form);
 		stop_unwatch();
 	}
+	if (enabled.partly)
+		status = COMMAND_FAILED;
 	temp_enable_end(&enabled);
 	closing = reading_close(&reading);
 	return status != COMMAND_OK ? status : closing;

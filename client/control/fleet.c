@@ -10,11 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/param.h>
+#include <unistd.h>
 
 #include "client/control/control.h"
 #include "client/control/host_list.h"
 #include "kernel/user/now.h"
+#include "proto/format/origin.h"
 #include "proto/net/client.h"
 #include "proto/net/command.h"
 
@@ -26,6 +27,10 @@
 /* An answer beyond this is dropped. Only a hostile relay sends so much. */
 #define HELD_MAX_BYTES ((size_t)64 * 1024 * 1024)
 #define GLOBS_MAX 256
+#define NATS_REFUSAL                                                          \
+	"NATS carries only events, since it would not tell a host who sends " \
+	"a command; name a collector that the hosts forward to with "         \
+	"-s tls://ADDRESS"
 
 /*
  * READY -> ASKED -> ANSWERED -> READY, or FAILED for good. fleet_ask_more goes
@@ -81,7 +86,7 @@ static const char *outcome_word(Ktr__Pb__CommandResult__Outcome outcome)
 }
 
 /* Each --host is a list with commas, as in a filter. */
-static enum command_status parse_globs(struct fleet *fleet,
+static enum command_status parse_globs(char *globs[GLOBS_MAX],
 				       const struct invocation *call)
 {
 	size_t count = 0;
@@ -101,8 +106,8 @@ static enum command_status parse_globs(struct fleet *fleet,
 					"--host takes 1 to %d globs; write "
 					"them like lab or 'web*,db1'",
 					GLOBS_MAX);
-			fleet->globs[count] = strndup(glob.at, glob.bytes);
-			if (fleet->globs[count++] == NULL)
+			globs[count] = strndup(glob.at, glob.bytes);
+			if (globs[count++] == NULL)
 				return command_fail("out of memory");
 			ktr_slice_skip_blanks(&rest);
 			more = ktr_slice_take(&rest, ",") || rest.bytes > 0;
@@ -123,11 +128,7 @@ static int choose_collector(struct fleet *fleet, struct ktr_error *error)
 	}
 	kind = ktr_name_probe(fleet->source);
 	if (kind == KTR_NAME_IS_CLUSTER)
-		return ktr_fail(error, -ENOTSUP,
-				"NATS carries only events, and no commands, "
-				"since it does not tell a host who is calling; "
-				"name a collector that the hosts forward to "
-				"with -s tls://ADDRESS");
+		return ktr_fail(error, -ENOTSUP, NATS_REFUSAL);
 	if (kind != KTR_NAME_IS_DAEMON && kind != KTR_NAME_IS_OTHER)
 		return ktr_fail(error, -ENOTSUP,
 				"%s is a %s, which reaches no host; with "
@@ -195,6 +196,32 @@ static int connect_and_find(struct fleet *fleet, bool matched[GLOBS_MAX],
 	return status;
 }
 
+enum command_status fleet_check_source(const struct invocation *call,
+				       bool *remote)
+{
+	const enum ktr_name_kind kind = call->source != NULL
+						? ktr_name_probe(call->source)
+						: KTR_NAME_IS_DIRECTORY;
+	char *globs[GLOBS_MAX + 1] = { NULL }, own[KTR_ORIGIN_MAX + 1];
+	enum command_status status = parse_globs(globs, call);
+	bool matched = globs[0] == NULL;
+
+	*remote = !matched && kind == KTR_NAME_IS_DAEMON;
+	ktr_origin_local(own);
+	for (size_t i = 0; globs[i] != NULL; i++) {
+		matched |= fnmatch(globs[i], own, FNM_CASEFOLD) == 0;
+		free(globs[i]);
+	}
+	if (status == COMMAND_OK && kind == KTR_NAME_IS_CLUSTER)
+		return command_fail(NATS_REFUSAL);
+	if (status == COMMAND_OK && !*remote && !matched)
+		return command_fail(
+			"--host does not match this machine, %s; to "
+			"reach others, name a collector with -s",
+			own);
+	return status;
+}
+
 enum command_status fleet_open(struct fleet **result,
 			       const struct invocation *call)
 {
@@ -208,7 +235,7 @@ enum command_status fleet_open(struct fleet **result,
 		return command_fail("out of memory");
 	fleet->source = call->source;
 	fleet->tls = call->tls;
-	status = parse_globs(fleet, call);
+	status = parse_globs(fleet->globs, call);
 	if (status == COMMAND_OK &&
 	    (choose_collector(fleet, &error) != 0 ||
 	     connect_and_find(fleet, matched, &error) != 0))
@@ -386,6 +413,7 @@ static void hand_over(struct fleet *fleet, const struct fleet_request *request)
 	if (answer == NULL || request->answered(request->context, member->name,
 						answer, &why) != 0)
 		fail_member(fleet, request, member->outcome, why.text);
+	ktr_message_free(answer);
 }
 
 /* Ends the turn of a member that the broken connection leaves unanswered. */

@@ -21,11 +21,8 @@ struct fleet;
 struct fleet_request {
 	const ProtobufCMessage *message;
 	enum ktr_message_type answer_type;
-	/*
-	 * Gets one host's answer, which is untrusted, and takes it: free it
-	 * with ktr_message_free. A failure counts as that host's.
-	 */
-	int (*answered)(void *context, const char *host, void *answer,
+	/* Borrows an untrusted answer. A failure counts as that host's. */
+	int (*answered)(void *context, const char *host, const void *answer,
 			struct ktr_error *error);
 	/* Optional: gets each failure too, with a word for its kind. */
 	void (*failed)(void *context, const char *host, const char *outcome,
@@ -39,6 +36,14 @@ static inline bool fleet_wanted(const struct invocation *call)
 {
 	return invocation_value(call, "host") != NULL;
 }
+
+/*
+ * For a verb to which --host is also a filter, and whose source may be local.
+ * Sets *remote if the hosts are to be reached through a daemon. It prints why,
+ * and fails, if they are neither that nor this machine.
+ */
+enum command_status fleet_check_source(const struct invocation *call,
+				       bool *remote);
 
 /*
  * Connects to the collector, and finds the hosts. It prints any failure, and a

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The helper waits for a byte from its parent, makes the rule, and answers with
- * the text of a failure, which is empty if there is none. The end of the socket
- * then tells it to remove the rule.
+ * a struct outcome. The end of the socket then tells it to remove the rule.
  */
 #include "client/control/temp_enable.h"
 
@@ -19,6 +18,11 @@
 #include "proto/format/frame.h"
 
 #define PARENT_FD 3
+
+struct outcome {
+	int status;
+	struct ktr_error error;
+};
 
 /* A connection is kept, and made again after a failure, such as a restart. */
 int temp_enable_send_to_source(void *context, const Ktr__Pb__Switch *request,
@@ -65,9 +69,9 @@ static _Noreturn void run_helper(int parent_fd, const char *classes,
 	Ktr__Pb__Selector selector = KTR__PB__SELECTOR__INIT;
 	Ktr__Pb__Rule rule = KTR__PB__RULE__INIT;
 	Ktr__Pb__Switch request = KTR__PB__SWITCH__INIT;
-	struct ktr_error error = { "" };
+	struct outcome first = { 0 };
+	struct ktr_error error;
 	char go;
-	int status;
 
 	setsid();
 	for (size_t i = 0; i < sizeof(ignored) / sizeof(ignored[0]); i++)
@@ -85,10 +89,8 @@ static _Noreturn void run_helper(int parent_fd, const char *classes,
 	ktr_os_random(&rule.tag, sizeof(rule.tag));
 	rule.tag |= 1;
 	request.rule = &rule;
-	status = send_request(context, &request, true, &error);
-	if (status == 0)
-		error.text[0] = '\0';
-	if (write(PARENT_FD, &error, sizeof(error)) > 0 && status == 0)
+	first.status = send_request(context, &request, true, &first.error);
+	if (write(PARENT_FD, &first, sizeof(first)) > 0 && first.status >= 0)
 		while (!is_readable(PARENT_FD, TEMP_ENABLE_RENEW_MS))
 			(void)send_request(context, &request, false, &error);
 	rule.action = KTR__PB__RULE__ACTION__REMOVE;
@@ -116,25 +118,27 @@ enum command_status temp_enable_prepare(struct temp_enable *enable,
 			     strerror(errno));
 		close(ends[0]);
 	} else {
-		*enable = (struct temp_enable){ helper, ends[0] };
+		*enable = (struct temp_enable){ helper, ends[0], false };
 	}
 	close(ends[1]);
 	return helper > 0 ? COMMAND_OK : COMMAND_FAILED;
 }
 
-enum command_status temp_enable_start(const struct temp_enable *enable)
+enum command_status temp_enable_start(struct temp_enable *enable)
 {
-	struct ktr_error error = { "its helper process died" };
+	struct outcome first = { -EIO, { "its helper process died" } };
 
 	if (enable->helper_pid == 0)
 		return COMMAND_OK;
 	if (send(enable->helper_fd, "", 1, MSG_NOSIGNAL) == 1)
-		while (recv(enable->helper_fd, &error, sizeof(error),
+		while (recv(enable->helper_fd, &first, sizeof(first),
 			    MSG_WAITALL) < 0 &&
 		       errno == EINTR)
 			;
-	return error.text[0] == '\0' ? COMMAND_OK
-				     : command_fail("--enable: %s", error.text);
+	enable->partly = first.status == TEMP_ENABLE_PARTLY;
+	if (first.status < 0 && first.error.text[0] != '\0')
+		command_warn("--enable: %s", first.error.text);
+	return first.status < 0 ? COMMAND_FAILED : COMMAND_OK;
 }
 
 /* A helper that a silent daemon holds up has nothing to do after the lease. */

@@ -20,9 +20,16 @@
 struct temp_enable {
 	pid_t helper_pid;
 	int helper_fd;
+	bool partly; /* some of the hosts did not enable the classes */
 };
 
-/* Runs in the helper. Only the failure of the `first` request is reported. */
+#define TEMP_ENABLE_PARTLY 1
+
+/*
+ * Runs in the helper, and returns 0, TEMP_ENABLE_PARTLY or a negative errno.
+ * Only the failure of the `first` request is reported, unless its text is
+ * empty.
+ */
 typedef int temp_enable_send_fn(void *context, const Ktr__Pb__Switch *request,
 				bool first, struct ktr_error *error);
 
@@ -35,7 +42,7 @@ enum command_status temp_enable_prepare(struct temp_enable *enable,
 					temp_enable_send_fn *send_request,
 					void *context);
 /* Returns once the classes are on. */
-enum command_status temp_enable_start(const struct temp_enable *enable);
+enum command_status temp_enable_start(struct temp_enable *enable);
 /* Returns once the rule is gone, or is left to run out. */
 void temp_enable_end(struct temp_enable *enable);
 

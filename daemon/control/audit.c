@@ -17,25 +17,25 @@
 
 #define FILE_NAME "ktrd"
 #define FORMAT "caller=%s change=%s"
-#define CALLER_BYTES (2 * KTR_NAME_BYTES + 16)
 
-static void name_caller(char name[CALLER_BYTES], const struct ktr_peer *caller)
+void audit_name_caller(char name[AUDIT_CALLER_BYTES],
+		       const struct ktr_peer *caller)
 {
 	struct passwd entry, *user = NULL;
 	char strings[4096];
 
 	if (!caller->local && caller->via != NULL)
-		(void)snprintf(name, CALLER_BYTES, "%s (through %s)",
+		(void)snprintf(name, AUDIT_CALLER_BYTES, "%s (through %s)",
 			       caller->name, caller->via);
 	else if (!caller->local)
-		(void)snprintf(name, CALLER_BYTES, "%s", caller->name);
+		(void)snprintf(name, AUDIT_CALLER_BYTES, "%s", caller->name);
 	else if (getpwuid_r(caller->uid, &entry, strings, sizeof(strings),
 			    &user) == 0 &&
 		 user != NULL)
-		(void)snprintf(name, CALLER_BYTES, "%.64s (local)",
+		(void)snprintf(name, AUDIT_CALLER_BYTES, "%.64s (local)",
 			       user->pw_name);
 	else
-		(void)snprintf(name, CALLER_BYTES, "uid %lu (local)",
+		(void)snprintf(name, AUDIT_CALLER_BYTES, "uid %lu (local)",
 			       (unsigned long)caller->uid);
 }
 
@@ -96,10 +96,10 @@ void audit_record(const struct context *context, const struct ktr_peer *caller,
 {
 	struct hub_producer producer = { 0 };
 	struct ktr_batch *batch = NULL;
-	char name[CALLER_BYTES];
+	char name[AUDIT_CALLER_BYTES];
 	int status;
 
-	name_caller(name, caller);
+	audit_name_caller(name, caller);
 	log_info("%s: %s", name, change);
 	status = make_batch(&batch, name, change);
 	if (status == 0) {

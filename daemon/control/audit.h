@@ -9,6 +9,12 @@
 #include "daemon/hub/context.h"
 #include "proto/net/connection.h"
 
+#define AUDIT_CALLER_BYTES (2 * KTR_NAME_BYTES + 16)
+
+/* Writes the name that a caller's changes are recorded under. */
+void audit_name_caller(char name[AUDIT_CALLER_BYTES],
+		       const struct ktr_peer *caller);
+
 /* `change` is the ktrctl command. It is also logged, as is a failure. */
 void audit_record(const struct context *context, const struct ktr_peer *caller,
 		  const char *change);

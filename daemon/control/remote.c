@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "daemon/base/log.h"
+#include "daemon/control/audit.h"
 #include "daemon/control/remote_request.h"
 #include "daemon/control/rights.h"
 #include "daemon/hosts/hosts.h"
@@ -67,15 +68,6 @@ static void copy_name(char name[KTR_NAME_BYTES], const char *text)
 	for (char *c = name; *c != '\0'; c++)
 		if (*c < ' ' || *c > '~')
 			*c = '?';
-}
-
-static void name_peer(char name[KTR_NAME_BYTES], const struct ktr_peer *peer)
-{
-	if (peer->local)
-		(void)snprintf(name, KTR_NAME_BYTES, "user %lu",
-			       (unsigned long)peer->uid);
-	else
-		copy_name(name, peer->name);
 }
 
 static bool is_congested(const struct ktr_connection *connection)
@@ -242,12 +234,13 @@ static void pass_on(const struct asker *asker, const Ktr__Pb__Command *command,
 {
 	struct remote *remote = asker->remote;
 	Ktr__Pb__Command passed = KTR__PB__COMMAND__INIT;
-	char caller[KTR_NAME_BYTES];
+	char caller[AUDIT_CALLER_BYTES];
 
 	if (asker->is_collector)
 		copy_name(caller, command->caller);
 	else
-		name_peer(caller, ktr_connection_peer(asker->connection));
+		audit_name_caller(caller,
+				  ktr_connection_peer(asker->connection));
 	if (command->hops >= REMOTE_HOPS_MAX) {
 		send_failure(asker, KTR_OUTCOME(UNREACHABLE),
 			     "the way to it has too many relays, or a loop");

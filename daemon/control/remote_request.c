@@ -42,6 +42,7 @@ static int dispatch(struct control *control, const struct ktr_peer *caller,
 		    uint32_t type, const void *request,
 		    const struct control_reply *reply, struct ktr_error *error)
 {
+	const Ktr__Pb__Switch *change = request;
 	int status;
 
 	switch (type) {
@@ -50,6 +51,14 @@ static int dispatch(struct control *control, const struct ktr_peer *caller,
 		if (status == 0)
 			control_tune(control, caller, request, reply);
 		return status;
+	case KTR_FRAME_SWITCH:
+		status = check_source(change->source, error);
+		if (status == 0)
+			control_switch(control, caller, change, reply);
+		return status;
+	case KTR_FRAME_SITES:
+		control_sites(control, caller, request, reply);
+		return 0;
 	default:
 		return ktr_fail(error, -EACCES,
 				"a command may not carry a request of type %u",
