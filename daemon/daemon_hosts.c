@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "kernel/core/mask.h"
+#include "proto/ring/selection_text.h"
 
 /* Up to this much only waits for the next acknowledgement. */
 #define BACKLOG_USUAL_BYTES (UINT64_C(64) * 1024)
@@ -26,26 +26,25 @@ static void note_trouble(struct own_facts *own, const char *kind,
 
 static void gather_sources(struct daemon *daemon, struct own_facts *own)
 {
-	struct ktr_text text = ktr_text_over(own->mask, sizeof(own->mask));
+	struct ktr_text mask = ktr_text_over(own->mask, sizeof(own->mask));
+	struct ktr_text rules = ktr_text_over(own->rules, sizeof(own->rules));
+	struct ktr_source *list[CONFIG_LIST_MAX];
+	struct ktr_sources sources = { list, 0 };
 	const struct input *input;
-	struct ktr_mask mask = { 0 };
 
 	for (size_t i = 0; (input = inputs_at(daemon->inputs, i)) != NULL;
 	     i++) {
-		union ktr_value value;
-		struct ktr_error ignored;
-
 		own->message.relays |= input->ops->remote;
 		note_trouble(own, "", input->name,
 			     ktr_message_text(input->error.text));
-		if (input->source != NULL &&
-		    ktr_source_get(input->source, KTR_TUNE_MASK, &value,
-				   &ignored) == 0)
-			(void)ktr_mask_add(&mask, &value.mask);
+		if (input->source != NULL)
+			list[sources.count++] = input->source;
 	}
-	if (!own->message.only_relays)
-		ktr_mask_print(&mask, &text);
-	own->message.mask = (char *)ktr_text_string(&text);
+	if (sources.count > 0)
+		own->message.rules =
+			ktr_sources_describe(sources, &mask, &rules);
+	own->message.mask = (char *)ktr_text_string(&mask);
+	own->message.rules_text = (char *)ktr_text_string(&rules);
 }
 
 /* Keeps the four highest bits, so that a slow change is seldom reported. */

@@ -13,6 +13,7 @@
 #include "proto/format/batch_queue.h"
 #include "proto/net/host_facts.h"
 #include "proto/net/message.h"
+#include "proto/ring/selection_text.h"
 
 /* The rate is that of this many seconds before now. */
 #define RATE_SECONDS 10
@@ -170,6 +171,41 @@ static int count_batches(const struct survey *survey, struct ktr_view *view,
 	return result;
 }
 
+/* Rings have one host, and say what they record. */
+static int add_mask(Ktr__Pb__Host *host, const char *source,
+		    struct ktr_error *error)
+{
+	char mask_buffer[KTR_HOST_TEXT_BYTES + 1],
+		rules_buffer[sizeof(mask_buffer)];
+	struct ktr_text mask = ktr_text_over(mask_buffer, sizeof(mask_buffer));
+	struct ktr_text rules =
+		ktr_text_over(rules_buffer, sizeof(rules_buffer));
+	Ktr__Pb__HostFacts facts = KTR__PB__HOST_FACTS__INIT;
+	uint8_t packed[KTR_HOST_FACTS_BYTES];
+	struct control control;
+	const int result =
+		control_open(&control, source, NULL, CONTROL_READ, error);
+
+	if (result != 0)
+		return result;
+	facts.rules = ktr_sources_describe(
+		(struct ktr_sources){ control.sources, control.source_count },
+		&mask, &rules);
+	control_close(&control);
+	facts.mask = (char *)ktr_text_string(&mask);
+	facts.rules_text = (char *)ktr_text_string(&rules);
+	ktr_host_facts_mend(&facts);
+	host->facts = ktr__pb__host_facts__unpack(
+		NULL, ktr__pb__host_facts__pack(&facts, packed), packed);
+	return 0;
+}
+
+static bool has_mask(const char *source)
+{
+	return source == NULL || ktr_name_probe(source) == KTR_NAME_IS_DEVICE ||
+	       ktr_name_probe(source) == KTR_NAME_IS_DIRECTORY;
+}
+
 static void on_notice(void *context, const char *line)
 {
 	(void)context;
@@ -199,6 +235,8 @@ int hosts_read(struct host_list *list, const struct invocation *call,
 		result = ktr_fail_memory(error);
 	else
 		result = count_batches(&survey, view, error);
+	if (result == 0 && list->count == 1 && has_mask(call->source))
+		result = add_mask(list->rows[0], call->source, error);
 	ends_free(&ends);
 	ktr_view_close(view);
 	return result;

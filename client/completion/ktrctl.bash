@@ -12,6 +12,11 @@ _ktr_values() {
 		;;
 	--format) echo text json perfetto schedgraph ktr ;;
 	--by | --of | --key) echo host comm pid tid cpu class site message arg{0..5} ;;
+	--host)
+		# Only a daemon answers at once, so a store or a cluster is not asked.
+		[[ ${KTR_SOURCE:-} == tls://* || -S ${KTR_SOURCE:-} ]] &&
+			"$1" hosts --json 2>/dev/null | sed -n 's/^{"host":"\([A-Za-z0-9._-]*\)".*/\1/p'
+		;;
 	--color) echo auto always never ;;
 	--role) echo server sender relay reader admin ;;
 	pki) echo init issue revoke ;;

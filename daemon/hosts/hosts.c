@@ -216,27 +216,24 @@ static void hosts_learn(struct hosts *hosts, const struct host_route *route,
 		hosts_note_change(hosts, route->host);
 }
 
-/* The certificate's expiry is the one thing that a sender need not be asked. */
 static void hosts_learn_of_sender(struct hosts *hosts, struct host_link *link,
 				  const Ktr__Pb__HostFacts *facts)
 {
-	const int64_t expiry_s =
-		ktr_connection_peer(link->connection)->expiry_s;
+	struct host_entry *host =
+		link->name[0] != '\0' ? hosts_get(hosts, link->name, HOSTS_MAX)
+				      : NULL;
 
-	if (link->name[0] != '\0')
-		hosts_learn(
-			hosts,
-			hosts_connect(hosts,
-				      hosts_get(hosts, link->name, HOSTS_MAX),
-				      link, 1, false),
-			facts,
-			expiry_s != KTR_TLS_NEVER ? (uint64_t)expiry_s : 0);
+	hosts_learn(hosts, hosts_connect(hosts, host, link, 1, false), facts,
+		    link->expiry_s);
 }
 
 void hosts_open_link(struct hosts *hosts, struct host_link *link,
 		     struct ktr_connection *connection, const char *name)
 {
+	const int64_t expiry_s = ktr_connection_peer(connection)->expiry_s;
+
 	link->connection = connection;
+	link->expiry_s = expiry_s != KTR_TLS_NEVER ? (uint64_t)expiry_s : 0;
 	(void)snprintf(link->name, sizeof(link->name), "%s", name);
 	hosts_learn_of_sender(hosts, link, NULL);
 }
@@ -368,11 +365,6 @@ enum host_reach hosts_route(const struct hosts *hosts, const char *name,
 		return HOST_OFFLINE;
 	*next = best->link->connection;
 	return HOST_CONNECTED;
-}
-
-size_t hosts_count(const struct hosts *hosts)
-{
-	return hosts->count;
 }
 
 const struct host_entry *hosts_first_after(const struct hosts *hosts,

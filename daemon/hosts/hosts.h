@@ -21,6 +21,7 @@ struct host_route;
 struct host_link {
 	struct ktr_connection *connection; /* NULL unless it is a sender's */
 	char name[KTR_NAME_BYTES];	   /* of the sender's own host, or "" */
+	uint64_t expiry_s;		   /* of its certificates, or 0 */
 	int64_t polled_ms; /* when it got a poll that it still owes, or 0 */
 	LIST_HEAD(, host_route) routes;
 };
@@ -82,7 +83,6 @@ struct host_row {
 	Ktr__Pb__HostEnd end;
 };
 
-size_t hosts_count(const struct hosts *hosts);
 /* These walk the hosts by name, and give NULL after the last. */
 const struct host_entry *hosts_first_after(const struct hosts *hosts,
 					   const char *name);

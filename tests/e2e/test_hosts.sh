@@ -65,7 +65,7 @@ test_a_fleet_behind_a_relay_is_listed_worst_first() {
 	stop hub
 }
 
-test_a_reader_sees_only_its_hosts_and_no_relay_of_theirs() {
+long_test_a_reader_sees_only_its_hosts_and_no_relay_of_theirs() {
 	certify alice reader
 	configure hub '[peer relay]' 'origins = *' '[peer alice]' 'hosts = web*'
 	start_collector hub --config hub.conf --source "$KTR_DIR" --mask net
@@ -73,12 +73,30 @@ test_a_reader_sees_only_its_hosts_and_no_relay_of_theirs() {
 	start_sender web1 relay
 	eventually are_connected hub.sock hub relay web1
 	host_is hub.sock hub .mask net
+	# shellcheck disable=SC2016 # The inner shell expands it.
+	equal web1 "$(KTR_SOURCE=hub.sock bash -c '. "$0"; COMP_WORDS=(ktrctl enable --host w) COMP_CWORD=3
+		_ktr; echo "${COMPREPLY[*]}"' "$SOURCE_DIR/client/completion/ktrctl.bash")"
 	equal 'web1 null its mask is empty, and it has sent nothing' \
 		"$(hosts_say "tls://$(address_of hub)" '.host, .via, .attention[]' --tls alice.tls)"
 	equal '' "$(hosts_say "tls://$(address_of hub)" .host --tls alice.tls --host hub)"
 	configure hub '[peer relay]' 'origins = db*'
 	reload hub
 	eventually are_connected hub.sock hub relay
+}
+
+test_rings_and_files_give_what_they_know() {
+	ktrctl sysctl mask=gen entries=2 >/dev/null
+	ktrctl enable --site nowhere.c:7 >/dev/null 2>&1
+	emit -n 2000
+	equal 'true gen 1 enable --site nowhere.c:7 0 null' \
+		"$(hosts_say "$KTR_DIR" '.connected, .mask, .rules, .rules_text, .lost, .version')"
+	ktrctl record -o t.ktr -- emit -n 30 2>/dev/null
+	equal 'false 30 null 0' "$(hosts_say t.ktr '.connected, .events, .mask, (.attention | length)')"
+	ktrctl -s t.ktr hosts >table
+	grep -qE ' seen [0-9]+[sm] ' table
+	refused 0 'no host matches' ktrctl -s t.ktr hosts --host elsewhere
+	refused 1 missing.sock ktrctl -s missing.sock hosts
+	refused 2 'hosts with --host' ktrctl hosts web1
 }
 
 test_what_a_sender_reports_stays_text() {
@@ -144,7 +162,7 @@ long_test_a_host_stays_connected_by_its_second_relay_and_leaves_a_ring() {
 	eventually are_connected hub.sock a b web1
 	crash a
 	eventually are_connected hub.sock b web1
-	eventually host_is hub.sock web1 '.via, (.attention[0] | startswith("forward to "))' 'b true'
+	eventually host_is hub.sock web1 '.via, (.attention[0] // "" | startswith("forward to "))' 'b true'
 }
 
 long_test_changes_on_the_host_and_a_forwards_filter_reach_the_collector() {

@@ -64,4 +64,39 @@ test_a_collector_archives_some_hosts_and_relays_others() {
 	stop archive
 }
 
+# rows_are SOURCE TEXT
+rows_are() {
+	[[ $(ktrctl -s "$1" hosts --json --host 'web*' 2>/dev/null |
+		jq -r '"\(.host) \(.connected) \(.through_nats) \(.events)"' | xargs) == "$2" ]]
+}
+
+run_idle_program() {
+	KTR_DIR=$KTR_DIR-$1 exec emit -n 5 -w <>idle.input
+}
+
+long_test_a_host_in_nats_is_connected_until_its_daemon_stops() {
+	local source
+	start_nats
+	start_sender web1
+	start_sender web2
+	mkfifo idle.input
+	start idle run_idle_program web2
+	eventually reports web2 '"\(.recorded) \(.backlog_bytes)"' '5 0'
+	stop web2
+	configure hub '[peer archive]' 'origins = *'
+	start_collector hub --config hub.conf
+	certify archive reader relay
+	start_ktrd archive --source "$NATS" --tls archive.tls --forward "$(address_of hub)"
+	eventually rows_are hub.sock 'web2 false true 5'
+	emit_at web1 -n 7
+	for source in hub.sock archive.sock "$NATS"; do
+		eventually rows_are "$source" 'web2 false true 5 web1 true true 7'
+	done
+	ktrctl -s hub.sock hosts >table
+	grep -qE '^web2 +quiet ' table
+	stop web1
+	stop archive
+	stop hub
+}
+
 run_tests "$@"

@@ -463,11 +463,46 @@ static void seed_sites(void)
 	}
 }
 
+/* Two reports, or pages, whose one host has every field. */
+static void seed_hosts(void)
+{
+	Ktr__Pb__HostFacts facts = KTR__PB__HOST_FACTS__INIT;
+	Ktr__Pb__HostEnd end = KTR__PB__HOST_END__INIT;
+	Ktr__Pb__Host host = KTR__PB__HOST__INIT, *list = &host;
+	Ktr__Pb__Hosts message = KTR__PB__HOSTS__INIT;
+	uint8_t frames[1024], *at = frames;
+
+	facts.release = "0.1.0-rc1+local";
+	facts.mask = facts.rules_text = facts.trouble = "net,\"lock\\ \033[2J";
+	facts.rules = end.cause = end.pid = host.hops = 3;
+	facts.behind = host.connected = true;
+	facts.backlog_bytes = host.lost = host.events_per_second = 999999;
+	host.expiry_s = host.silent_ms = host.unknown_gaps = 9000;
+	host.seen_ns = host.lost_ns = end.noticed_ns = 1000000000;
+	host.name = end.comm = "web1.example.org";
+	host.via = "relay";
+	host.facts = message.own = &facts;
+	host.end = &end;
+	message.hosts = &list;
+	message.n_hosts = 1;
+	message.now_ns = 4000000000;
+	for (int i = 0; i < 2; i++) {
+		at += ktr_wire_header(
+			at, KTR_FRAME_HOSTS,
+			ktr__pb__hosts__get_packed_size(&message));
+		at += ktr__pb__hosts__pack(&message, at);
+		seed("hosts", frames, (size_t)(at - frames));
+		host.connected = false;
+		message.restart = end.lost = true;
+	}
+}
+
 int main(void)
 {
 	static const uint32_t sizes[] = { 1, 3, 40, 400 };
 
 	seed_texts();
+	seed_hosts();
 	seed_sites();
 	(void)mkdir("segment", 0777);
 	for (size_t i = 0; i < 4; i++) {
