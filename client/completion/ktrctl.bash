@@ -17,6 +17,7 @@ _ktr_values() {
 		[[ ${KTR_SOURCE:-} == tls://* || -S ${KTR_SOURCE:-} ]] &&
 			"$1" hosts --json 2>/dev/null | sed -n 's/^{"host":"\([A-Za-z0-9._-]*\)".*/\1/p'
 		;;
+	--remote-control) echo yes no ;;
 	--color) echo auto always never ;;
 	--role) echo server sender relay reader admin ;;
 	pki) echo init issue revoke ;;

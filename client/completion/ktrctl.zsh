@@ -18,6 +18,7 @@ for line in ${(f)"$($program $command --help 2>/dev/null)"}; do
 	case $name in
 	--class | --mask | --enable) action='->classes' ;;
 	--format) action='(text json perfetto schedgraph ktr)' ;;
+	--remote-control) action='(yes no)' ;;
 	--color) action='(auto always never)' ;;
 	--role) action='(server sender relay reader admin)' ;;
 	*) [[ $value == (FILE|DIR|PATH|SOURCE|CORE|KERNEL)(...|) ]] && action=_files || action=' ' ;;

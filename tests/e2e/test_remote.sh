@@ -240,7 +240,7 @@ test_the_collector_is_a_host_for_its_own_admins_only() {
 	equal "own: 0 -> $NET" "$(ktrctl -s own.sock sysctl -n --host 'o*' mask=net)"
 }
 
-test_two_routes_and_a_loop_carry_a_command_once() {
+long_test_two_routes_and_a_loop_carry_a_command_once() {
 	start_hub
 	configure relays '[peer relay*]' 'origins = *'
 	start_relay relay1 --config relays.conf
@@ -309,7 +309,7 @@ test_a_sender_refuses_all_that_is_not_on_its_list() {
 	eventually has_message 'mallory\?.*hub' web1.sock
 }
 
-test_a_forward_that_leaves_a_host_out_takes_no_command_for_it() {
+long_test_a_forward_that_leaves_a_host_out_takes_no_command_for_it() {
 	local PORT
 	certify hub server
 	certify relay server relay
@@ -392,6 +392,25 @@ long_test_a_tail_ends_with_its_collector_or_its_link() {
 	eventually masks_are $GEN web1 web2 web3
 	stop tail
 	eventually masks_are 0 web1 web2 web3
+}
+
+long_test_a_long_list_of_sites_comes_in_pages() {
+	start_hub
+	start_relay relay
+	start_willing web1 relay
+	start_willing web2 hub
+	eventually connected web1 web2
+	{
+		printf '#include <unistd.h>\n#include <ktr/ktr.h>\nint main(void) {\n'
+		seq -f "CTR0(KTR_GEN, \"%0200g\");" 3000
+		printf 'write(1, "up", 2); pause(); }\n'
+	} | compile many
+	KTR_DIR=$KTR_DIR-web1 start one ./many
+	KTR_DIR=$KTR_DIR-web2 start two ./many
+	eventually grep -q up one.out
+	eventually grep -q up two.out
+	as alice sites --json --host 'web*' | jq -r '"\(.host) \(.line)"' >out
+	equal "$(seq -f 'web1 %g' 4 3003; seq -f 'web2 %g' 4 3003)" "$(<out)"
 }
 
 # changed_hosts COUNT: the hosts whose trace at the hub has so many enables by alice.

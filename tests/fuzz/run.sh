@@ -10,7 +10,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 programs=$(cd "$1/tests/fuzz" && pwd)
 seconds=${2:-}
 targets=("${@:3}")
-((${#targets[@]})) || targets=(frame hosts batch compact segment alq ring format mask config dump log remains sites)
+((${#targets[@]})) || targets=(frame hosts batch compact segment alq ring format mask config dump log remains command fleet sites)
 
 fuzz() {
 	local -a limit=(-seed=1 -runs=4000) faults=()

@@ -9,7 +9,7 @@
 #include "kernel/user/site_index.h"
 #include "proto/format/compact.h"
 #include "proto/format/encoder.h"
-#include "proto/net/message.h"
+#include "proto/net/command.h"
 #include "proto/net/wire.h"
 #include "proto/query/request.h"
 #include "proto/ring/scan.h"
@@ -497,11 +497,106 @@ static void seed_hosts(void)
 	}
 }
 
+/* Appends a message in a short frame, and returns the new end. */
+static uint8_t *add_frame(uint8_t *end, const ProtobufCMessage *message)
+{
+	end += ktr_wire_header(end, ktr_message_type(message),
+			       protobuf_c_message_get_packed_size(message));
+	return end + protobuf_c_message_pack(message, end);
+}
+
+/*
+ * For the daemon, a request for its own host and for a sender, who answers. For
+ * ktrctl, a list of two hosts, of which the first answers and the second fails.
+ */
+static void seed_command(const ProtobufCMessage *request,
+			 const ProtobufCMessage *answer)
+{
+	Ktr__Pb__Command command = KTR__PB__COMMAND__INIT;
+	Ktr__Pb__CommandResult done = KTR__PB__COMMAND_RESULT__INIT,
+			       refused = KTR__PB__COMMAND_RESULT__INIT;
+	Ktr__Pb__Host first = KTR__PB__HOST__INIT, second = KTR__PB__HOST__INIT;
+	Ktr__Pb__Hosts hosts = KTR__PB__HOSTS__INIT;
+	uint8_t frames[2048], *end;
+
+	command.id = done.id = 1;
+	command.caller = "alice";
+	command.type = ktr_message_type(request);
+	done.outcome = KTR_OUTCOME(DONE);
+	refused.id = 2;
+	refused.outcome = KTR_OUTCOME(UNWILLING);
+	refused.reason = ktr_message_text("no\033[2J");
+	fuzz_require(ktr_command_pack(request, &command.request) == 0 &&
+		     ktr_command_pack(answer, &done.answer) == 0);
+	command.host = first.name = "own";
+	end = add_frame(frames, &command.base);
+	command.host = second.name = "web";
+	end = add_frame(end, &command.base);
+	end = add_frame(add_frame(end, &refused.base), &done.base);
+	seed("command", frames, (size_t)(end - frames));
+	hosts.hosts = (Ktr__Pb__Host *[]){ &first, &second };
+	hosts.n_hosts = 2;
+	end = add_frame(add_frame(frames, &hosts.base), &refused.base);
+	end = add_frame(add_frame(end, &done.base), &done.base);
+	seed("fleet", frames, (size_t)(end - frames));
+	free(command.request.data);
+	free(done.answer.data);
+}
+
+static void seed_tunes(void)
+{
+	static char *const settings[][2] = { { "mask", "gen,cache" },
+					     { "cpumask", "all" },
+					     { "alq_file", "/dev/null" },
+					     { "alq_enable", "1" } };
+	Ktr__Pb__Tune tune = KTR__PB__TUNE__INIT;
+	Ktr__Pb__Tunable tunable = KTR__PB__TUNABLE__INIT, *list = &tunable;
+	Ktr__Pb__Tuned tuned = KTR__PB__TUNED__INIT;
+
+	tune.set = true;
+	tunable.source = tunable.old_value = "\033[2J";
+	tuned.tunables = &list;
+	tuned.n_tunables = 1;
+	for (size_t i = 0; i < sizeof(settings) / sizeof(*settings); i++) {
+		tune.name = tunable.name = settings[i][0];
+		tune.value = tunable.value = settings[i][1];
+		seed_command(&tune.base, &tuned.base);
+	}
+}
+
+static void seed_switches(void)
+{
+	Ktr__Pb__Selector selector = KTR__PB__SELECTOR__INIT;
+	Ktr__Pb__Rule rule = KTR__PB__RULE__INIT, *rules = &rule;
+	Ktr__Pb__Site site = KTR__PB__SITE__INIT, *sites = &site;
+	Ktr__Pb__Switch change = KTR__PB__SWITCH__INIT;
+	Ktr__Pb__Sites request = KTR__PB__SITES__INIT;
+	Ktr__Pb__SiteList list = KTR__PB__SITE_LIST__INIT;
+
+	selector.file = site.file = site.format = "a\033*.c";
+	selector.classes = site.classes = "gen,cache";
+	selector.line = site.line = site.rule = 1;
+	rule.action = KTR__PB__RULE__ACTION__ENABLE;
+	rule.selector = request.selector = &selector;
+	rule.duration_ns = 1000000000;
+	change.rule = &rule;
+	list.sites = &sites;
+	list.rules = &rules;
+	list.notes = &site.format;
+	list.count = list.n_sites = list.n_rules = list.n_notes = 1;
+	seed_command(&change.base, &list.base);
+	request.after = &site;
+	list.more = true;
+	seed_command(&request.base, &list.base);
+}
+
 int main(void)
 {
 	static const uint32_t sizes[] = { 1, 3, 40, 400 };
 
 	seed_texts();
+	seed_tunes();
+	seed_switches();
 	seed_hosts();
 	seed_sites();
 	(void)mkdir("segment", 0777);
