@@ -17,14 +17,14 @@ declare -A REVEALING=(
 	[spans]='spans --json'
 	[stats]='stats --by host,message'
 	[top]='top --once'
-	[sysctl]='sysctl'
+	[sysctl]='sysctl;sysctl --host * mask'
 	[status]='status'
 	[list]='list'
 	[classes]='classes'
-	[sites]='sites'
+	[sites]='sites;sites --host *'
 	[hosts]='hosts'
 )
-# These change the collector's own host.
+# These change the collector's own host or, with --host, another.
 declare -A STEERING=(
 	[log]='log gen text'
 	[enable]='enable --class lock'
@@ -93,7 +93,7 @@ start_senders() {
 	local host
 	for host in "$@"; do
 		certify "$host" sender
-		start_host "$host" --forward "$(address_of hub)"
+		start_host "$host" --forward "$(address_of hub)" --remote-control yes
 	done
 }
 
@@ -175,14 +175,23 @@ keeps_the_secret() {
 }
 
 is_refused() {
+	local hidden
 	ask viewer "$1"
 	matches 'viewer may not .*takes the role admin.*status 1$' "$(<said)"
 	ask steward "$1"
 	matches 'steward may not .* on hub; .*status 1$' "$(<said)"
+	[[ $1 != log* ]] || return 0
+	ask viewer "$1 --host web1"
+	matches 'web1: denied: .*status 1$' "$(<said)"
+	ask steward "$1 --host s*1"
+	hidden=$(<said)
+	matches 'no host matches.*status 1$' "$hidden"
+	ask steward "$1 --host s*9"
+	equal "${hidden/s\*1/s*9}" "$(<said)"
 }
 
 test_no_verb_tells_of_a_hidden_host_or_changes_it() {
-	local verb verbs
+	local verb verbs name
 	verbs=$(ktrctl --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p')
 	matches show "$verbs"
 	start_fleet
@@ -196,7 +205,13 @@ test_no_verb_tells_of_a_hidden_host_or_changes_it() {
 		each_request keeps_the_secret "${REVEALING[$verb]:-}"
 		each_request is_refused "${STEERING[$verb]:-}"
 	done
-	equal "$(ktrctl -s web1.sock sysctl -n mask)" "$(ktrctl -s hub.sock sysctl -n mask)"
+	ktrctl -s steward.sock sysctl --host '*' mask=lock >/dev/null
+	mask_is 8 web1.sock
+	for name in hub secret1; do
+		equal '' "$(messages "$name.sock" --grep caller= --host "$name")"
+		matches '^gen .* yes +yes' "$(ktrctl -s "$name.sock" classes | grep '^gen')"
+	done
+	eventually has_message caller=steward hub.sock --host web1
 	refused 1 'hub has no source that you may see' ktrctl -s viewer.sock sysctl mask
 	matches ' 3 events' "$(ktrctl -s viewer.sock classes | grep '^gen')"
 	equal web1 "$(hosts_in viewer.sock)"
@@ -301,7 +316,7 @@ long_test_a_reload_ends_questions_only_if_it_narrows() {
 	stop hub
 }
 
-test_what_is_sent_ahead_is_hidden_too() {
+long_test_what_is_sent_ahead_is_hidden_too() {
 	local host
 	start_hub '[peer viewer]' 'hosts = web1'
 	start_tap viewer reader
@@ -357,7 +372,24 @@ long_test_a_relays_count_and_other_hosts_warnings_are_left_out() {
 	stop hub
 }
 
-test_one_may_see_more_hosts_than_one_may_steer() {
+# ktrctl asks only the hosts that are listed to it, but another client need not.
+long_test_a_command_for_a_hidden_host_is_refused_as_for_an_absent_one() {
+	local host
+	start_hub '[peer steward]' 'hosts = web*'
+	start_senders secret1
+	certify steward admin
+	eventually logged hub 'sender secret1 connected'
+	for host in secret1 secret9; do
+		say steward reader "to=$host" set=mask=net end
+		grep -ao 'steward may not .*configuration' answer | sed "s/$host/HOST/" >"$host.said"
+	done
+	cmp secret1.said secret9.said
+	matches 'may not run commands on HOST' "$(<secret1.said)"
+	equal '' "$(messages secret1.sock)"
+	stop hub
+}
+
+long_test_one_may_see_more_hosts_than_one_may_steer() {
 	start_hub '[peer *]' 'role = reader' 'hosts = *' '[peer owner]' 'hosts = hub'
 	certify guest admin
 	certify owner admin
