@@ -114,7 +114,8 @@ static bool names_other_file(const struct ktr_rule *a, const struct ktr_rule *b)
 	const size_t bytes = file_bytes(a);
 
 	for (size_t i = 0; i < bytes; i++)
-		if (memchr("*?[\\", a->file[i], 4) != NULL)
+		if (a->file[i] == '*' || a->file[i] == '?' ||
+		    a->file[i] == '[' || a->file[i] == '\\')
 			return false;
 	return bytes > 0 &&
 	       !ktr_path_matches(b->file, file_bytes(b), a->file, bytes);

@@ -25,7 +25,7 @@ KTR_CLASS_DEFINE(CACHE, "cache");
 	{                                                                   \
 		for (unsigned long n = 0; n < turns; n++)                   \
 			CTR3(classes, "request %lu buffer %p length %d", n, \
-			     (void *)&function, 7);                         \
+			     (void *)&(function), 7);                       \
 	}
 
 DEFINE_LOOP(loop_built_in, KTR_NET)
