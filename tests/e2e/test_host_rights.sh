@@ -236,17 +236,24 @@ answers() {
 	done
 }
 
+# restart_hub_for PERSON: only alice is limited.
+restart_hub_for() {
+	configure hub '[peer alice]' 'hosts = web*'
+	start_ktrd hub --config hub.conf --source none --tls hub.tls --listen 127.0.0.1:0
+	start_tap "$1" reader
+}
+
 long_test_a_hidden_host_looks_like_one_that_never_was() {
 	local name
 	start_fleet
 	for name in web1 secret1; do stop "$name"; done
 	stop hub
-	start_ktrd hub --config hub.conf --source none --tls hub.tls --listen "$(address_of hub)"
-	answers viewer >limited
+	restart_hub_for alice
+	answers alice >limited
 	stop hub
 	rm -r hub.store/{,.windows/}{hub,secret1,.inventory}
-	start_ktrd hub --config hub.conf --source none --tls hub.tls --listen "$(address_of hub)"
-	answers boss >whole
+	restart_hub_for bob
+	answers bob >whole
 	grep -q public_field=7 whole
 	diff whole limited
 	stop hub
@@ -316,6 +323,12 @@ long_test_a_reload_ends_questions_only_if_it_narrows() {
 	stop hub
 }
 
+# lists_host PERSON HOST
+lists_host() {
+	ask "$1" list
+	grep -q "$2" said
+}
+
 long_test_what_is_sent_ahead_is_hidden_too() {
 	local host
 	start_hub '[peer viewer]' 'hosts = web1'
@@ -328,10 +341,8 @@ long_test_what_is_sent_ahead_is_hidden_too() {
 		say "$host" sender "ahead=$host" unended end
 	done
 	eventually grep -qa web1 viewer.out
-	ask boss list
-	grep -q secret1 said
-	ask viewer list
-	grep -q web1 said
+	eventually lists_host boss secret1
+	eventually lists_host viewer web1
 	stop tail
 	! grep -a secret viewer.out || fail 'a secret was sent'
 	stop hub
@@ -339,7 +350,8 @@ long_test_what_is_sent_ahead_is_hidden_too() {
 
 # A local user is limited too, even the daemon's own.
 long_test_a_relay_without_a_store_hides_hosts_from_a_local_user() {
-	start_collector top --config <(printf '[peer hub]\norigins = *\n')
+	configure top '[peer hub]' 'origins = *'
+	start_collector top --config top.conf
 	certify hub server relay
 	configure hub "[user $(id -un)]" 'hosts = hub, web1' '[trigger t]' 'grep = secret'
 	start hub ktrd --config hub.conf --store none --socket hub.sock --source "$PWD/hub.rings" \
