@@ -75,16 +75,13 @@ enum command_status command_misuse(const struct invocation *call,
 }
 
 enum command_status invocation_mask(const struct invocation *call,
-				    const char *name, uint64_t *mask)
+				    const char *name, struct ktr_mask *mask)
 {
 	const char *text = invocation_value(call, name);
 	struct ktr_error error;
-	struct ktr_mask parsed;
 
-	if (text == NULL)
+	if (text == NULL ||
+	    ktr_mask_parse(text, strlen(text), mask, KTR_WHY(&error)) == 0)
 		return COMMAND_OK;
-	if (ktr_mask_parse(text, strlen(text), &parsed, KTR_WHY(&error)) != 0)
-		return command_misuse(call, "--%s: %s", name, error.text);
-	*mask = parsed.bits;
-	return COMMAND_OK;
+	return command_misuse(call, "--%s: %s", name, error.text);
 }

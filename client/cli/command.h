@@ -11,6 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <ktr/mask.h>
+
 enum command_status {
 	COMMAND_OK = 0,
 	COMMAND_FAILED = 1,
@@ -65,7 +67,7 @@ struct command {
 const char *invocation_value(const struct invocation *call, const char *name);
 /* Leaves *mask alone if the option was not given. Reports wrong usage. */
 enum command_status invocation_mask(const struct invocation *call,
-				    const char *name, uint64_t *mask);
+				    const char *name, struct ktr_mask *mask);
 
 /*
  * command_warn(), command_fail() and command_misuse() each print "ktrctl: " and

@@ -10,16 +10,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/cmd/class_tally.h"
 #include "client/cmd/commands.h"
 #include "client/control/control.h"
 #include "client/view/reading_verbs.h"
 #include "kernel/core/writer_kind.h"
 #include "kernel/core/mask.h"
+#include "proto/format/frame.h"
 #include "proto/query/source_name.h"
+#include "proto/ring/tune.h"
 #include "proto/tracefs/event_classes.h"
 #include "proto/tracefs/tracefs.h"
 
 #define CLASS_BITS 64
+#define NAME_AND_VALUE_COLUMNS 26
 
 /* What ktr.ko records by itself: see kernel/linux/provider.c. */
 static const struct provider {
@@ -64,6 +68,18 @@ static void start_row(unsigned int bit, const char *compiled,
 	       UINT64_C(1) << bit, compiled, enabled);
 }
 
+/* An own class has no value, so a long name may take that room. */
+static void start_own_row(const char *name, const char *compiled,
+			  const char *enabled)
+{
+	const int bytes = (int)strlen(name);
+
+	printf("%s %*s  %-8s  %-7s  ", name,
+	       bytes < NAME_AND_VALUE_COLUMNS ? NAME_AND_VALUE_COLUMNS - bytes
+					      : 0,
+	       "own", compiled, enabled);
+}
+
 static void print_program_calls(const char *name)
 {
 	fputs("programs' calls with KTR_", stdout);
@@ -106,12 +122,12 @@ static void print_live(const char *source, uint64_t compile, uint64_t mask,
 	}
 }
 
-static uint64_t number_of(const struct settings *settings, const char *source)
+static const char *value_of(const struct settings *settings, const char *source)
 {
 	for (size_t i = 0; i < settings->count; i++)
 		if (strcmp(settings->items[i].source, source) == 0)
-			return strtoull(settings->items[i].value, NULL, 0);
-	return 0;
+			return settings->items[i].value;
+	return "0";
 }
 
 /*
@@ -123,6 +139,69 @@ static bool is_kernel(const struct control *control, const char *source)
 	return control->client != NULL
 		       ? strcmp(source, KTR_DEVICE_PATH) == 0
 		       : ktr_name_probe(source) == KTR_NAME_IS_DEVICE;
+}
+
+static void print_live_own(void *masks, const struct class_row *row)
+{
+	const struct settings *settings = masks;
+	bool on = row->enabled > 0;
+
+	for (size_t i = 0; row->count == 0 && i < settings->count; i++) {
+		const struct ktr_mask mask =
+			ktr_mask_of_text(settings->items[i].value);
+
+		on |= ktr_mask_has_name(&mask, row->name.text);
+	}
+	start_own_row(row->name.text, row->count > 0 ? "yes" : "-",
+		      !on			  ? "no"
+		      : row->enabled < row->count ? "some"
+						  : "yes");
+	if (row->count == 0)
+		puts("nothing yet: only the mask names it");
+	else
+		printf("%" PRIu64 " site%s\n", row->count,
+		       row->count == 1 ? "" : "s");
+}
+
+/* Lists the own classes of the running programs and modules, and of the masks.
+ */
+static int list_live_own(struct control *control, struct settings *masks,
+			 struct ktr_error *error)
+{
+	Ktr__Pb__Selector selector = KTR__PB__SELECTOR__INIT;
+	struct class_tally tally = CLASS_TALLY_EMPTY;
+	Ktr__Pb__SiteList *list = NULL;
+	int result;
+
+	selector.classes = (char *)"0x8000000000000000"; /* KTR_MASK_OWN */
+	result = control_sites(control, &selector, &list, error);
+	if (result != 0)
+		command_warn("own classes are not listed: %s", error->text);
+	for (size_t i = 0; result == 0 && i < list->n_sites; i++) {
+		const Ktr__Pb__Site *site = list->sites[i];
+
+		class_tally_add(&tally,
+				(struct ktr_slice){ site->classes,
+						    strlen(site->classes) },
+				1, site->enabled);
+	}
+	ktr_message_free(list);
+	for (size_t i = 0; i < masks->count; i++) {
+		const struct ktr_mask mask =
+			ktr_mask_of_text(masks->items[i].value);
+
+		for (uint32_t name = 0; name < mask.count; name++)
+			class_tally_add(&tally,
+					ktr_class_slice(mask.names[name]), 0,
+					false);
+	}
+	if (masks->count > 1 && tally.rows.count > 0) {
+		puts("\nown classes:");
+		print_heading();
+	}
+	return class_tally_finish(&tally, print_live_own, masks)
+		       ? 0
+		       : ktr_fail_memory(error);
 }
 
 static int list_live(struct control *control, struct ktr_error *error)
@@ -138,10 +217,13 @@ static int list_live(struct control *control, struct ktr_error *error)
 
 		if (masks.count > 1)
 			printf("%s%s:\n", i > 0 ? "\n" : "", source);
-		print_live(source, number_of(&compiled, source),
-			   number_of(&masks, source),
+		print_live(source,
+			   strtoull(value_of(&compiled, source), NULL, 0),
+			   ktr_mask_of_text(masks.items[i].value).bits,
 			   is_kernel(control, source));
 	}
+	if (result == 0)
+		result = list_live_own(control, &masks, error);
 	settings_free(&masks);
 	settings_free(&compiled);
 	return result;
@@ -164,11 +246,19 @@ static void print_counts(const uint64_t counts[CLASS_BITS],
 	}
 }
 
+static void print_recorded_own(void *context, const struct class_row *row)
+{
+	(void)context;
+	start_own_row(row->name.text, "-", "-");
+	printf("%" PRIu64 " event%s\n", row->count, row->count == 1 ? "" : "s");
+}
+
 /* Lists the classes of a source that has no masks, by counting its events. */
 static enum command_status list_recorded(const struct invocation *call)
 {
 	const struct reading_plan plan = { .count = KTR_VIEW_ALL };
 	uint64_t counts[CLASS_BITS] = { 0 }, with_providers = 0;
+	struct class_tally own = CLASS_TALLY_EMPTY;
 	const struct ktr_view_item *item;
 	struct reading reading;
 
@@ -177,6 +267,12 @@ static enum command_status list_recorded(const struct invocation *call)
 	while ((item = reading_next(&reading)) != NULL) {
 		uint64_t classes = item->event ? item->event->site->classes : 0;
 
+		if (item->event != NULL &&
+		    item->event->site->own_classes.bytes > 0) {
+			class_tally_add(&own, item->event->site->own_classes, 1,
+					false);
+			classes &= ~KTR_MASK_OWN;
+		}
 		if (ktr_writer_kind(item->stream->writer)->has_providers)
 			with_providers |= classes;
 		for (; classes != 0; classes &= classes - 1)
@@ -184,8 +280,11 @@ static enum command_status list_recorded(const struct invocation *call)
 	}
 	if (reading.result == 0) {
 		print_counts(counts, with_providers);
+		if (!class_tally_finish(&own, print_recorded_own, NULL))
+			reading.result = ktr_fail_memory(&reading.error);
 		fflush(stdout);
 	}
+	ktr_map_clear(&own.rows);
 	return reading_close(&reading);
 }
 

@@ -8,6 +8,7 @@
 #include "client/cmd/selector.h"
 #include "client/cmd/sites_print.h"
 #include "client/control/control.h"
+#include "client/view/known_classes.h"
 #include "proto/format/frame.h"
 #include "proto/util/value.h"
 
@@ -72,14 +73,19 @@ static enum command_status switch_run(const struct invocation *call)
 {
 	Ktr__Pb__Rule rule = KTR__PB__RULE__INIT;
 	struct selector selector;
+	enum command_status status;
 
 	rule.action = call->command == &enable_command
 			      ? KTR__PB__RULE__ACTION__ENABLE
 			      : KTR__PB__RULE__ACTION__DISABLE;
 	if (parse_rule(&rule, &selector, call) != COMMAND_OK)
 		return COMMAND_USAGE;
-	return fleet_wanted(call) ? fleet_switch(call, &rule)
-				  : switch_source(call, &rule);
+	if (fleet_wanted(call))
+		return fleet_switch(call, &rule);
+	status = switch_source(call, &rule);
+	if (status == COMMAND_OK)
+		known_classes_note(call, invocation_value(call, "class"));
+	return status;
 }
 
 static const struct command_option switch_options[] = {

@@ -48,7 +48,7 @@ static enum command_status log_run(const struct invocation *call)
 	if (control_open(&control, call->source, call->tls, CONTROL_WRITE,
 			 &error) != 0)
 		return command_fail("%s", error.text);
-	result = control_log(&control, classes.bits, ktr_text_string(&text),
+	result = control_log(&control, &classes, ktr_text_string(&text),
 			     &recorded, &error);
 	control_close(&control);
 	if (result != 0)

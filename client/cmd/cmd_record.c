@@ -182,7 +182,7 @@ static enum command_status record_run(const struct invocation *call)
 	const char *path = invocation_value(call, "output");
 	static struct recorder recorder;
 	struct child child = { 0 };
-	uint64_t mask = KTR_ALL;
+	struct ktr_mask mask = { .bits = KTR_ALL };
 	struct ktr_error error;
 	int status;
 
@@ -196,7 +196,7 @@ static enum command_status record_run(const struct invocation *call)
 				      "the command and its options");
 	if (invocation_mask(call, "mask", &mask) != COMMAND_OK)
 		return COMMAND_USAGE;
-	status = recorder_open(&recorder, mask, &error) == 0 &&
+	status = recorder_open(&recorder, &mask, &error) == 0 &&
 				 start_tracefs(&recorder, call, &error) == 0
 			 ? record(&recorder, &child, path,
 				  (char *const *)call->operands)

@@ -11,6 +11,7 @@
 #include "client/cmd/commands.h"
 #include "client/control/control.h"
 #include "client/control/fleet.h"
+#include "client/view/known_classes.h"
 #include "kernel/core/spelling.h"
 #include "kernel/core/tunable.h"
 #include "proto/net/peer_name.h"
@@ -67,6 +68,8 @@ static enum command_status parse_request(const struct invocation *call,
 	if (word[length] == '\0')
 		return COMMAND_OK;
 	request->value = word + length + 1;
+	if (found == KTR_TUNE_MASK)
+		request->value = known_classes_spell(call, request->value);
 	if (!ktr_tunable_writable(found))
 		return command_fail("oid 'debug.ktr.%s' is read only",
 				    ktr_tunable_name(found));
@@ -260,6 +263,8 @@ static enum command_status sysctl_hosts(const struct invocation *call)
 	for (size_t i = 0; i < call->operand_count; i++) {
 		parse_request(call, call->operands[i], &tune.request);
 		run_on_hosts(fleet, &tune);
+		if (sets_mask(&tune.request))
+			known_classes_note(call, tune.request.value);
 	}
 	return fleet_close(fleet);
 }
@@ -289,6 +294,8 @@ static enum command_status sysctl_run(const struct invocation *call)
 	     i++) {
 		parse_request(call, call->operands[i], &request);
 		status = run_request(call, &control, &request);
+		if (status == COMMAND_OK && sets_mask(&request))
+			known_classes_note(call, request.value);
 	}
 	control_close(&control);
 	return status;

@@ -11,6 +11,7 @@
 #include "client/cli/show_modifiers.h"
 #include "client/control/temp_enable.h"
 #include "client/print/lines_export.h"
+#include "client/view/known_classes.h"
 #include "client/view/reading_verbs.h"
 #include "client/view/stop.h"
 #include "kernel/core/mask.h"
@@ -56,16 +57,12 @@ static enum command_status prepare_enable(struct temp_enable *enabled,
 					  const struct invocation *call)
 {
 	const char *classes = invocation_value(call, "enable");
-	struct ktr_error error;
+	struct ktr_mask mask = { 0 };
 	enum command_status status;
-	struct ktr_mask mask;
 	bool remote;
 
-	if (classes == NULL)
-		return COMMAND_OK;
-	if (ktr_mask_parse(classes, strlen(classes), &mask, KTR_WHY(&error)) !=
-	    0)
-		return command_misuse(call, "--enable: %s", error.text);
+	if (invocation_mask(call, "enable", &mask) != COMMAND_OK)
+		return COMMAND_USAGE;
 	if (ktr_mask_gate(&mask) == 0)
 		return COMMAND_OK;
 	if (call->source_count > 1)
@@ -112,6 +109,7 @@ static enum command_status tail_run(const struct invocation *call)
 	 */
 	status = temp_enable_start(&enabled);
 	if (status == COMMAND_OK) {
+		known_classes_note(call, invocation_value(call, "enable"));
 		stop_watch(reading.view);
 		if (print != NULL)
 			print(&reading);

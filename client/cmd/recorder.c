@@ -134,7 +134,7 @@ static void take_warning(void *context, const char *line)
 	command_warn("%s", line);
 }
 
-int recorder_open(struct recorder *recorder, uint64_t mask,
+int recorder_open(struct recorder *recorder, const struct ktr_mask *mask,
 		  struct ktr_error *error)
 {
 	int status;

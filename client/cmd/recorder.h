@@ -48,7 +48,7 @@ struct recorder {
 };
 
 /* Makes the ring directory, and enables the classes of `mask` in it. */
-int recorder_open(struct recorder *recorder, uint64_t mask,
+int recorder_open(struct recorder *recorder, const struct ktr_mask *mask,
 		  struct ktr_error *error);
 /* Creates the file at `path`, and starts the threads. */
 int recorder_start(struct recorder *recorder, const char *path,

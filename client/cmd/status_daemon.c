@@ -13,6 +13,7 @@
 #include "client/cmd/status_fields.h"
 #include "client/control/control.h"
 #include "proto/net/message.h"
+#include "proto/ring/tune.h"
 #include "proto/util/value.h"
 
 /* Rates come from two answers this far apart. */
@@ -106,6 +107,9 @@ static void add_strings(struct report *report, const char *name,
 static void add_source(struct report *report,
 		       const Ktr__Pb__SourceStatus *source)
 {
+	const struct ktr_mask mask =
+		ktr_mask_of_fields(source->mask, source->named_mask);
+
 	report_object(report, NULL);
 	report_string(report, "path", source->path);
 	if (source->remote) {
@@ -115,7 +119,7 @@ static void add_source(struct report *report,
 		return;
 	}
 	status_add_mode(report, source->mode, source->warning);
-	report_mask(report, "mask", source->mask);
+	report_mask(report, "mask", &mask);
 	status_add_cpumask(report, source->cpumask);
 	report_count(report, "entries", source->entries);
 	sites_report_rules(report, source->rules, source->n_rules);
@@ -123,7 +127,7 @@ static void add_source(struct report *report,
 	add_tally(report, "events", source->tally);
 	add_error(report, source->error);
 	if (source->n_rules == 0)
-		status_add_advice(report, source->mask, source->compile,
+		status_add_advice(report, ktr_mask_gate(&mask), source->compile,
 				  source->cpumask,
 				  source->streams == 0 &&
 					  tally_of(source->tally).events == 0);

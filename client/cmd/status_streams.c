@@ -14,6 +14,7 @@
 #include "client/control/control.h"
 #include "client/view/ends.h"
 #include "proto/ring/rule_message.h"
+#include "proto/ring/tune.h"
 
 #define CAUSES_MAX 16
 
@@ -92,15 +93,16 @@ static void add_tunables(struct report *report, const struct choices *choices,
 			 bool silent)
 {
 	const struct settings *settings = &choices->settings;
-	uint64_t mask = 0, compile = 0;
+	struct ktr_mask mask = { 0 };
+	uint64_t compile = 0;
 	const char *cpumask = "";
 	for (size_t i = 0; i < settings->count; i++) {
 		const struct setting *setting = &settings->items[i];
 		const uint64_t number = strtoull(setting->value, NULL, 0);
 
 		if (setting->tunable == KTR_TUNE_MASK) {
-			mask = number;
-			report_mask(report, "mask", mask);
+			mask = ktr_mask_of_text(setting->value);
+			report_mask(report, "mask", &mask);
 		} else if (setting->tunable == KTR_TUNE_CPUMASK) {
 			cpumask = setting->value;
 			status_add_cpumask(report, cpumask);
@@ -113,7 +115,8 @@ static void add_tunables(struct report *report, const struct choices *choices,
 	if (settings->count > 0)
 		sites_report_rules(report, choices->rules, choices->rule_count);
 	if (settings->count > 0 && choices->rule_count == 0)
-		status_add_advice(report, mask, compile, cpumask, silent);
+		status_add_advice(report, ktr_mask_gate(&mask), compile,
+				  cpumask, silent);
 }
 
 static int read_tunables(const char *source, struct choices *choices,

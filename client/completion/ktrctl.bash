@@ -8,7 +8,7 @@ _ktr_values() {
 	case $2 in
 	--class | --mask | --enable | -m | log)
 		echo all none
-		"${1/%*ktrd/ktrctl}" classes 2>/dev/null | awk '$2 ~ /^0x/ { print $1 }'
+		"${1/%*ktrd/ktrctl}" classes 2>/dev/null | awk '$2 ~ /^(0x|own$)/ { print $1 }'
 		;;
 	--format) echo text json perfetto schedgraph ktr ;;
 	--by | --of | --key) echo host comm pid tid cpu class site message arg{0..5} ;;

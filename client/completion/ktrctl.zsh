@@ -30,7 +30,7 @@ done
 _arguments -S $options '*: :->operand' && return
 
 if [[ $state == classes || ($state == operand && $words[CURRENT-1] == log) ]]; then
-	names=(all none ${(f)"$(${program/%*ktrd/ktrctl} classes 2>/dev/null | awk '$2 ~ /^0x/ { print $1 }')"})
+	names=(all none ${(f)"$(${program/%*ktrd/ktrctl} classes 2>/dev/null | awk '$2 ~ /^(0x|own$)/ { print $1 }')"})
 	_values -s , class ${(u)names}
 elif [[ $state != operand ]]; then
 	return 1

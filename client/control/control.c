@@ -398,22 +398,24 @@ int control_switch(struct control *control, const Ktr__Pb__Rule *rule,
 	return result;
 }
 
-int control_set_mask(struct ktr_source *source, uint64_t mask,
+int control_set_mask(struct ktr_source *source, const struct ktr_mask *mask,
 		     struct ktr_error *error)
 {
-	return ktr_source_set(
-		source, KTR_TUNE_MASK,
-		&(const union ktr_value){ .mask = { .bits = mask } }, 0, error);
+	return ktr_source_set(source, KTR_TUNE_MASK,
+			      &(const union ktr_value){ .mask = *mask }, 0,
+			      error);
 }
 
-static int log_daemon(struct control *control, uint64_t classes,
+static int log_daemon(struct control *control, const struct ktr_mask *classes,
 		      const char *text, bool *recorded, struct ktr_error *error)
 {
 	Ktr__Pb__Log request = KTR__PB__LOG__INIT;
+	char named[KTR_MASK_TEXT_BYTES];
 	void *answer;
 	int result;
 
-	request.classes = classes;
+	request.classes = classes->bits;
+	request.named_classes = ktr_mask_named_field(classes, named);
 	request.text = ktr_message_text(text);
 	result = ktr_client_call(control->client, &request.base,
 				 KTR_FRAME_LOGGED, &answer, error);
@@ -424,8 +426,8 @@ static int log_daemon(struct control *control, uint64_t classes,
 	return 0;
 }
 
-int control_log(struct control *control, uint64_t classes, const char *text,
-		bool *recorded, struct ktr_error *error)
+int control_log(struct control *control, const struct ktr_mask *classes,
+		const char *text, bool *recorded, struct ktr_error *error)
 {
 	int result = 0;
 
@@ -433,7 +435,7 @@ int control_log(struct control *control, uint64_t classes, const char *text,
 	if (control->client != NULL)
 		return log_daemon(control, classes, text, recorded, error);
 	for (size_t i = 0; i < control->source_count; i++)
-		if (result == 0 && !*recorded)
+		if ((result == 0 || result == -EOPNOTSUPP) && !*recorded)
 			result = ktr_source_log(control->sources[i], classes,
 						text, recorded, error);
 	return result;

@@ -75,12 +75,12 @@ int control_switch(struct control *control, const Ktr__Pb__Rule *rule,
 		   Ktr__Pb__SiteList **list, struct ktr_error *error);
 
 /* Sets the class mask of a source that the caller has opened for itself. */
-int control_set_mask(struct ktr_source *source, uint64_t mask,
+int control_set_mask(struct ktr_source *source, const struct ktr_mask *mask,
 		     struct ktr_error *error);
 
 /* Records a marker in the first source whose masks let it in. */
-int control_log(struct control *control, uint64_t classes, const char *text,
-		bool *recorded, struct ktr_error *error);
+int control_log(struct control *control, const struct ktr_mask *classes,
+		const char *text, bool *recorded, struct ktr_error *error);
 
 /*
  * Asks a daemon for its status, which the caller frees with ktr_message_free.

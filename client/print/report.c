@@ -168,12 +168,13 @@ void report_count(struct report *report, const char *name, uint64_t count)
 	end_value(report);
 }
 
-void report_mask(struct report *report, const char *name, uint64_t mask)
+void report_mask(struct report *report, const char *name,
+		 const struct ktr_mask *mask)
 {
 	char buffer[KTR_MASK_TEXT_BYTES];
 	struct ktr_text text = ktr_text_over(buffer, sizeof(buffer));
 
-	ktr_bits_print(mask, &text);
+	ktr_mask_print(mask, &text);
 	report_text(report, name, text.data, text.length);
 }
 

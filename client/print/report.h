@@ -8,6 +8,8 @@
 #ifndef KTR_CLIENT_PRINT_REPORT_H
 #define KTR_CLIENT_PRINT_REPORT_H
 
+#include <ktr/mask.h>
+
 #include "client/cli/output.h"
 
 struct report {
@@ -41,7 +43,8 @@ void report_alarm(struct report *report, const char *name, const void *bytes,
 		  size_t count);
 void report_bool(struct report *report, const char *name, bool value);
 void report_count(struct report *report, const char *name, uint64_t count);
-void report_mask(struct report *report, const char *name, uint64_t mask);
+void report_mask(struct report *report, const char *name,
+		 const struct ktr_mask *mask);
 void report_time(struct report *report, const char *name, int64_t time_ns);
 /*
  * In JSON, report_size() adds "_bytes" to the name and report_duration() adds

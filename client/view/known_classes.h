@@ -10,9 +10,8 @@
 #include "client/cli/command.h"
 
 /*
- * Returns a mask's text in a form that any parser takes, with KTR_OWN_PREFIX
- * before each name that needs it and that the source has. A text that needs no
- * change, or cannot be mended, is returned as it is.
+ * Returns a mask's text with KTR_OWN_PREFIX before each name that needs it and
+ * that the source has, so that a parser on any host takes it.
  */
 const char *known_classes_spell(const struct invocation *call,
 				const char *text);

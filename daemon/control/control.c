@@ -201,6 +201,8 @@ static int marker_record(const struct control *control, const Ktr__Pb__Log *log,
 {
 	/* Keep one byte over the limit, so that long text looks long. */
 	char text[KTR_STRING_MAX + 2] = "";
+	const struct ktr_mask classes =
+		ktr_mask_of_fields(log->classes, log->named_classes);
 	struct ktr_source *source;
 	int result = no_source(control, "", error);
 
@@ -210,8 +212,8 @@ static int marker_record(const struct control *control, const Ktr__Pb__Log *log,
 						    : sizeof(text) - 1);
 	for (size_t i = 0;
 	     !*recorded && (source = inputs_source(control->inputs, i)); i++) {
-		const int status = ktr_source_log(source, log->classes, text,
-						  recorded, error);
+		const int status =
+			ktr_source_log(source, &classes, text, recorded, error);
 
 		if (result != 0)
 			result = status;

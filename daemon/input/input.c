@@ -11,6 +11,7 @@
 #include "daemon/base/log.h"
 #include "daemon/input/masks.h"
 #include "proto/ring/switch.h"
+#include "proto/ring/tune.h"
 
 void input_close(struct input *input)
 {
@@ -113,6 +114,8 @@ static void report_tunables(struct input *input, Ktr__Pb__SourceStatus *message)
 	(void)ktr_source_mask_in_force(input->source, &value.mask, &others,
 				       &ignored);
 	message->mask = value.mask.bits;
+	message->named_mask =
+		ktr_mask_named_field(&value.mask, input->named_mask);
 	(void)ktr_rules_report(input->source, &message->rules,
 			       &message->n_rules, &ignored);
 	message->compile = read_number(input, KTR_TUNE_COMPILE);

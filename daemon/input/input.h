@@ -11,6 +11,7 @@
 #include "daemon/config/config.h"
 #include "daemon/hub/context.h"
 #include "kernel/core/cpumask.h"
+#include "kernel/core/mask.h"
 #include "proto/net/message.h"
 #include "proto/net/tls.h"
 #include "proto/ring/source.h"
@@ -61,6 +62,7 @@ struct input {
 	Ktr__Pb__SourceStatus message;
 	Ktr__Pb__Tally tally_message;
 	char cpumask[KTR_CPUMASK_TEXT_BYTES];
+	char named_mask[KTR_MASK_TEXT_BYTES];
 };
 
 struct input_ops {

@@ -326,7 +326,7 @@ void inputs_warn(const struct inputs *inputs, struct warnings *warnings)
 	const bool chosen = config_has(inputs->config, OPTION_SOURCE);
 	const uint64_t classes = named_classes(inputs) & ktr_kernel_classes() &
 				 ~(chosen ? SHARED_CLASSES : 0);
-	char buffer[KTR_MASK_TEXT_BYTES];
+	char buffer[KTR_BITS_TEXT_BYTES];
 	struct ktr_text names = ktr_text_over(buffer, sizeof(buffer));
 
 	if (classes == 0 || list_has_device(&inputs->current) ||

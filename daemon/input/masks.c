@@ -34,6 +34,20 @@ static void warn_of_missing_classes(struct ktr_source *source, uint64_t mask)
 		log_warning("%s: %s", ktr_source_path(source), warning.text);
 }
 
+/* Any name may be a program's, so a mistyped one can only be pointed out. */
+static void note_own_classes(const struct ktr_source *source,
+			     const struct ktr_mask *mask)
+{
+	struct ktr_class_list names = { 0 };
+
+	for (uint32_t i = 0; i < mask->count; i++)
+		ktr_class_list_add(&names, mask->names[i]);
+	if (names.bytes > 0)
+		log_info("%s: note: the mask's '%.*s' is not built in, and "
+			 "applies to programs that define such a class",
+			 ktr_source_path(source), (int)names.bytes, names.text);
+}
+
 bool masks_classes_change(const struct config *config,
 			  const struct config *before)
 {
@@ -79,6 +93,7 @@ int masks_apply(struct ktr_source *source, const struct config *config,
 			set_mask(source, config, OPTION_CPUMASK, &value, error);
 	value = (union ktr_value){ .mask = config->mask };
 	if (status == 0 && masks_classes_change(config, before)) {
+		note_own_classes(source, &config->mask);
 		status = set_mask(source, config, OPTION_MASK, &value, error);
 		if (status == 0)
 			warn_of_missing_classes(source,

@@ -138,13 +138,13 @@ static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
 	char buffer[KTR_MASK_TEXT_BYTES];
 	struct ktr_text mask = ktr_text_over(buffer, sizeof(buffer));
 	struct ktr_source *handle;
-	uint64_t classes = 0;
+	struct ktr_mask classes = { 0 };
 
 	(void)fd;
 	(void)what;
 	for (size_t i = 0; (handle = inputs_source(windows->inputs, i)) != NULL;
 	     i++) {
-		union ktr_value value = { 0 };
+		union ktr_value value = { .mask = { 0 } };
 		struct ktr_error error;
 
 		if (ktr_source_get(handle, KTR_TUNE_MASK, &value, &error) !=
@@ -159,11 +159,13 @@ static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
 					&(const struct ktr_rule){
 						.action = KTR_RULE_REMOVE_ALL },
 					NULL);
-		classes |= value.number;
+		(void)ktr_mask_add(&classes, &value.mask);
 	}
 	windows->frozen_ns = ktr_time_now();
 	windows->frozen_ms = ktr_os_now_ms();
-	ktr_bits_print(classes != 0 ? classes : KTR_ALL, &mask);
+	if (ktr_mask_gate(&classes) == 0)
+		classes.bits = KTR_ALL;
+	ktr_mask_print(&classes, &mask);
 	ktr_fail(&windows->status.frozen, 0,
 		 "trigger %s froze the rings at %s; 'ktrctl sysctl mask=%s' "
 		 "thaws them",
@@ -565,7 +567,8 @@ void windows_report_freeze(const struct windows *windows,
 {
 	for (size_t i = 0; windows != NULL && i < status->n_sources; i++)
 		if (!status->sources[i]->remote &&
-		    status->sources[i]->mask == 0)
+		    status->sources[i]->mask == 0 &&
+		    status->sources[i]->named_mask[0] == '\0')
 			status->frozen =
 				ktr_message_text(windows->status.frozen.text);
 }

@@ -71,6 +71,11 @@ bool ktr_class_name_is_own(struct ktr_slice name)
 	       !ktr_slice_take(&name, "ktr_");
 }
 
+struct ktr_slice ktr_class_slice(const char *name)
+{
+	return (struct ktr_slice){ name, strnlen(name, KTR_CLASS_NAME_BYTES) };
+}
+
 int ktr_class_name_check(const char *name, struct ktr_text *why)
 {
 	const struct ktr_slice slice = ktr_class_slice(name);
@@ -94,7 +99,7 @@ struct ktr_class_name ktr_class_name_of(struct ktr_slice name)
 	size_t i;
 
 	if (!ktr_class_name_is_own(name))
-		name = ktr_class_slice(UNNAMED);
+		name = (struct ktr_slice){ UNNAMED, strlen(UNNAMED) };
 	for (i = 0; i < name.bytes; i++)
 		stored.text[i] = (char)(name.at[i] +
 					(is_upper(name.at[i]) ? 'a' - 'A' : 0));

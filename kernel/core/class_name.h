@@ -36,10 +36,7 @@ struct ktr_class_name {
 struct ktr_class_name ktr_class_name_of(struct ktr_slice name);
 
 /* A name that ends with a NUL, or else with its KTR_CLASS_NAME_BYTES. */
-static inline struct ktr_slice ktr_class_slice(const char *name)
-{
-	return (struct ktr_slice){ name, strnlen(name, KTR_CLASS_NAME_BYTES) };
-}
+struct ktr_slice ktr_class_slice(const char *name);
 
 /*
  * The own classes of one site, in lower case and with commas between them. They

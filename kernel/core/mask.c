@@ -301,7 +301,7 @@ int ktr_mask_parse_known(const char *text, size_t bytes,
 
 	/* Users of sysctl(8) write -1 to set every bit. */
 	if (ktr_slice_is(rest, "-1"))
-		rest = ktr_class_slice("all");
+		rest = (struct ktr_slice){ "all", strlen("all") };
 	if (rest.bytes > 0 && rest.at[0] == '-')
 		return ktr_slice_refuse(
 			whole, -EINVAL,
@@ -409,11 +409,10 @@ bool ktr_mask_warn(uint64_t gate, uint64_t compile, struct ktr_text *why)
 	    (gate & OWN_BITS) == OWN_BITS)
 		return false;
 	ktr_text_add_string(why, "not compiled in: ");
-	ktr_classes_print(lacking,
-			  ktr_class_slice((lacking & KTR_MASK_OWN) != 0
-						  ? "own classes (KTR_OWN)"
-						  : ""),
-			  why);
+	print_terms(lacking & ~KTR_MASK_OWN, ",", why);
+	if ((lacking & KTR_MASK_OWN) != 0)
+		ktr_text_add_string(why, lacking != KTR_MASK_OWN ? ",KTR_OWN"
+								 : "KTR_OWN");
 	ktr_text_add_string(
 		why, compile == 0
 			     ? "; rebuild with KTR on and that in KTR_COMPILE"

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "kernel/core/tunable.h"
+#include "kernel/user/class_search.h"
 #include "kernel/user/os.h"
 
 /* A value that holds until the directory's is next written. */
@@ -90,8 +91,13 @@ static void override_load(struct override *override)
 		&ktr_ring_dir.control->writes[override->tunable]);
 	if (text != NULL && text[0] != '\0') {
 		override->from_environment =
-			ktr_tunable_parse(override->tunable, text, strlen(text),
-					  &value, &why) == 0;
+			(override->tunable == KTR_TUNE_MASK
+				 ? ktr_mask_parse_known(text, strlen(text),
+							&ktr_loaded_classes,
+							&value.mask, &why)
+				 : ktr_tunable_parse(override->tunable, text,
+						     strlen(text), &value,
+						     &why)) == 0;
 		if (!override->from_environment)
 			(void)dprintf(
 				STDERR_FILENO, "libktr: ignoring %s: %s\n",

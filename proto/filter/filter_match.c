@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "kernel/core/mask.h"
+#include "kernel/core/path_glob.h"
 #include "kernel/core/show.h"
 #include "kernel/core/stack.h"
 #include "proto/filter/filter_internal.h"
@@ -117,23 +118,6 @@ static bool path_ends_with(const struct ktr_site_info *site, const char *end)
 	       (start == 0 || site->file[start - 1] == '/');
 }
 
-static bool path_fits_glob(const struct ktr_site_info *site, const char *glob)
-{
-	char buffer[KTR_FILE_MAX + 1];
-	struct ktr_text path = ktr_text_over(buffer, sizeof(buffer));
-	const char *tail;
-
-	ktr_text_add(&path, site->file, site->file_bytes);
-	tail = ktr_text_string(&path);
-	while (fnmatch(glob, tail, FNM_PATHNAME) != 0) {
-		tail = strchr(tail, '/');
-		if (tail == NULL)
-			return false;
-		tail++;
-	}
-	return true;
-}
-
 static bool site_matches(const struct term *term, const void *subject)
 {
 	const struct ktr_site_info *const site = subject;
@@ -141,7 +125,8 @@ static bool site_matches(const struct term *term, const void *subject)
 	if (term->line != 0 && term->line != site->line)
 		return false;
 	return term->plain ? path_ends_with(site, term->globs)
-			   : path_fits_glob(site, term->globs);
+			   : ktr_path_matches(term->globs, strlen(term->globs),
+					      site->file, site->file_bytes);
 }
 
 static bool grep_matches(const struct term *term, const void *subject)

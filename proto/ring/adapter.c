@@ -104,9 +104,9 @@ static int adapter_apply(struct ktr_source *source, const struct ktr_rule *rule,
 	return adapter_change(adapter, &adapter->mask, rule, error);
 }
 
-static int adapter_log(struct ktr_source *source, uint64_t classes,
-		       const char *text, bool *recorded,
-		       struct ktr_error *error)
+static int adapter_log(struct ktr_source *source,
+		       const struct ktr_mask *classes, const char *text,
+		       bool *recorded, struct ktr_error *error)
 {
 	(void)classes;
 	(void)text;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "kernel/core/tunable.h"
+#include "proto/ring/marker.h"
 #include "proto/ring/source_internal.h"
 
 /* The ring size for streaming, which takes 8 MiB a CPU. */
@@ -120,14 +121,19 @@ static int device_set(struct ktr_source *source, enum ktr_tunable tunable,
 		source->path, ktr_tunable_name(tunable));
 }
 
-static int device_log(struct ktr_source *source, uint64_t classes,
+static int device_log(struct ktr_source *source, const struct ktr_mask *classes,
 		      const char *text, bool *recorded, struct ktr_error *error)
 {
-	struct ktr_log_request request = { .classes = classes };
+	struct ktr_log_request request = { .classes = classes->bits };
 	const int status = device_need_writing(source, error);
 
 	if (status != 0)
 		return status;
+	if (ktr_marker_own_count(classes) > 0)
+		return ktr_fail(error, -EOPNOTSUPP,
+				"%s takes markers of built-in classes only; "
+				"use one, such as gen, or a ring directory",
+				source->path);
 	(void)snprintf(request.text, sizeof(request.text), "%s", text);
 	if (ioctl(source->fd, KTR_IOC_LOG, &request) != 0)
 		return ktr_fail_errno(error, "%s: cannot record a marker",

@@ -162,12 +162,31 @@ static void directory_wake(struct ktr_source *source)
 		ktr_os_wake(&mapping->wake_count);
 }
 
-static int directory_log(struct ktr_source *source, uint64_t classes,
-			 const char *text, bool *recorded,
-			 struct ktr_error *error)
+/* A selection has only rules that are in force, so any time will do. */
+static bool marker_is_on(const struct ktr_selection *selection,
+			 const struct ktr_mask *classes)
 {
-	const struct ktr_rule_subject marker = { .classes = classes,
-						 .file = KTR_MARKER_FILE };
+	struct ktr_rule_subject marker = { .classes = classes->bits,
+					   .file = KTR_MARKER_FILE };
+	bool on = classes->bits != 0 &&
+		  ktr_rules_decide(&selection->rules, &selection->mask, &marker,
+				   0)
+			  .on;
+
+	marker.classes = KTR_MASK_OWN;
+	for (uint32_t i = 0; !on && i < ktr_marker_own_count(classes); i++) {
+		marker.own_name = classes->names[i];
+		on = ktr_rules_decide(&selection->rules, &selection->mask,
+				      &marker, 0)
+			     .on;
+	}
+	return on;
+}
+
+static int directory_log(struct ktr_source *source,
+			 const struct ktr_mask *classes, const char *text,
+			 bool *recorded, struct ktr_error *error)
+{
 	struct ktr_selection selection;
 	struct ktr_control control;
 	union ktr_value cpus;
@@ -177,12 +196,8 @@ static int directory_log(struct ktr_source *source, uint64_t classes,
 	if (fd >= 0)
 		(void)close(fd);
 	ktr_control_value(&control, KTR_TUNE_CPUMASK, &cpus);
-	/* The selection has only rules that are in force, so any time will do.
-	 */
-	*recorded =
-		ktr_rules_decide(&selection.rules, &selection.mask, &marker, 0)
-			.on &&
-		ktr_cpumask_has(&cpus.cpus, ktr_os_cpu());
+	*recorded = marker_is_on(&selection, classes) &&
+		    ktr_cpumask_has(&cpus.cpus, ktr_os_cpu());
 	return *recorded ? ktr_marker_record(source->path, &control, classes,
 					     text, error)
 			 : 0;

@@ -8,20 +8,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "kernel/core/class_name.h"
 #include "kernel/core/tunable.h"
 #include "kernel/user/os.h"
 #include "kernel/user/reap.h"
 #include "kernel/user/writer_slot.h"
 
 static bool marker_write(struct ktr_ringfile *file,
-			 const struct ktr_control *control, uint64_t classes,
-			 const char *text)
+			 const struct ktr_control *control,
+			 const struct ktr_mask *classes, const char *text)
 {
 	const bool alq = control->numbers[KTR_TUNE_ALQ_ENABLE] != 0;
-	const struct ktr_site_key key = { .classes = classes,
-					  .file = KTR_MARKER_FILE,
-					  .format = "%s",
-					  .nargs = 1 };
+	struct ktr_class_list own = { 0 };
+	struct ktr_site_key key = { .classes = classes->bits,
+				    .file = KTR_MARKER_FILE,
+				    .format = "%s",
+				    .nargs = 1 };
 	const uint64_t argument = (uintptr_t)text;
 	struct ktr_record record = { .args = &argument,
 				     .nargs = 1,
@@ -31,6 +33,9 @@ static bool marker_write(struct ktr_ringfile *file,
 		(struct ktr_writer_slot_size){ .entries = 1, .alq = alq });
 	union ktr_value entries;
 
+	for (uint32_t i = 0; i < ktr_marker_own_count(classes); i++)
+		ktr_class_list_add(&own, classes->names[i]);
+	key.own_classes = (struct ktr_slice){ own.text, own.bytes };
 	errno = ENOSPC;
 	if (slot == NULL || !ktr_site_intern(&file->sites, &key, &record.plan))
 		return false;
@@ -77,7 +82,7 @@ static void marker_announce(const char *path, const struct ktr_arena *arena)
 }
 
 int ktr_marker_record(const char *directory, const struct ktr_control *control,
-		      uint64_t classes, const char *text,
+		      const struct ktr_mask *classes, const char *text,
 		      struct ktr_error *error)
 {
 	struct ktr_ringfile *file = ktr_ringfile_create(directory, NULL, 0);

@@ -11,9 +11,16 @@
 
 #define KTR_MARKER_FILE "marker" /* of a marker's site */
 
+/* The names in a mask that has every other own class are those that it lacks.
+ */
+static inline uint32_t ktr_marker_own_count(const struct ktr_mask *classes)
+{
+	return (classes->bits & KTR_MASK_OWN) != 0 ? 0 : classes->count;
+}
+
 /* Records a marker in a ring file of its own. */
 int ktr_marker_record(const char *directory, const struct ktr_control *control,
-		      uint64_t classes, const char *text,
+		      const struct ktr_mask *classes, const char *text,
 		      struct ktr_error *error);
 
 #endif

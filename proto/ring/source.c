@@ -271,7 +271,7 @@ int ktr_source_quiet(struct ktr_source *source, struct ktr_error *error)
 			      source->path);
 }
 
-int ktr_source_log(struct ktr_source *source, uint64_t classes,
+int ktr_source_log(struct ktr_source *source, const struct ktr_mask *classes,
 		   const char *text, bool *recorded, struct ktr_error *error)
 {
 	if (source->ops->log == NULL)

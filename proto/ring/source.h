@@ -85,7 +85,7 @@ struct ktr_source_mode ktr_source_mode(struct ktr_source *source);
 int ktr_source_quiet(struct ktr_source *source, struct ktr_error *error);
 
 /* Records a marker, if the masks allow. */
-int ktr_source_log(struct ktr_source *source, uint64_t classes,
+int ktr_source_log(struct ktr_source *source, const struct ktr_mask *classes,
 		   const char *text, bool *recorded, struct ktr_error *error);
 
 #endif

@@ -23,7 +23,7 @@ struct ktr_source_ops {
 	int (*set)(struct ktr_source *source, enum ktr_tunable tunable,
 		   const union ktr_value *value, unsigned int flags,
 		   struct ktr_error *error);
-	int (*log)(struct ktr_source *source, uint64_t classes,
+	int (*log)(struct ktr_source *source, const struct ktr_mask *classes,
 		   const char *text, bool *recorded, struct ktr_error *error);
 	int (*rules)(struct ktr_source *source, struct ktr_rules *rules,
 		     uint64_t *now_ns, struct ktr_error *error);

@@ -38,6 +38,23 @@ struct ktr_mask ktr_mask_of_text(const char *text)
 	return mask;
 }
 
+char *ktr_mask_named_field(const struct ktr_mask *mask,
+			   char buffer[KTR_MASK_TEXT_BYTES])
+{
+	struct ktr_text text = ktr_text_over(buffer, KTR_MASK_TEXT_BYTES);
+
+	if (mask->count > 0)
+		ktr_mask_print(mask, &text);
+	ktr_text_string(&text);
+	return buffer;
+}
+
+struct ktr_mask ktr_mask_of_fields(uint64_t bits, const char *named)
+{
+	return named[0] != '\0' ? ktr_mask_of_text(named)
+				: (struct ktr_mask){ .bits = bits };
+}
+
 static int tune_read(struct ktr_source *source, enum ktr_tunable tunable,
 		     char text[KTR_TUNE_TEXT_BYTES], uint32_t *rules,
 		     struct ktr_error *error)

@@ -37,4 +37,12 @@ int ktr_tune_parse(enum ktr_tunable tunable, const char *text,
  */
 struct ktr_mask ktr_mask_of_text(const char *text);
 
+/*
+ * A message has a mask as its bits and, if it names own classes, also as text.
+ * These functions make that text, and read the two fields back.
+ */
+char *ktr_mask_named_field(const struct ktr_mask *mask,
+			   char buffer[KTR_MASK_TEXT_BYTES]);
+struct ktr_mask ktr_mask_of_fields(uint64_t bits, const char *named);
+
 #endif

@@ -14,6 +14,23 @@ target_link_libraries(switched PRIVATE ktr ktr_flags ${CMAKE_DL_LIBS})
 add_executable(listed listed.c)
 target_link_libraries(listed PRIVATE ktr ktr_flags ${CMAKE_DL_LIBS})
 
+# Each pair defines the same classes in opposite orders.
+add_library(classes_library_one SHARED classes_library.c)
+add_library(classes_library_two SHARED classes_library.c)
+add_executable(classes_one classes.c)
+add_executable(classes_two classes.c)
+target_compile_definitions(classes_library_one PRIVATE
+  ENTRY=library_one FIRST_NAME="db" SECOND_NAME="http")
+target_compile_definitions(classes_library_two PRIVATE
+  ENTRY=library_two FIRST_NAME="http" SECOND_NAME="db")
+target_compile_definitions(classes_one PRIVATE FIRST_NAME="cache" SECOND_NAME="io")
+target_compile_definitions(classes_two PRIVATE FIRST_NAME="io" SECOND_NAME="Cache")
+target_link_libraries(classes_one PRIVATE classes_library_one classes_library_two)
+target_link_libraries(classes_two PRIVATE classes_library_two classes_library_one)
+foreach(target classes_library_one classes_library_two classes_one classes_two)
+  target_link_libraries(${target} PRIVATE ktr ktr_flags)
+endforeach()
+
 add_executable(loader loader.c)
 target_link_libraries(loader PRIVATE ktr_flags Threads::Threads ${CMAKE_DL_LIBS})
 add_library(plugin_shared MODULE plugin.c)
