@@ -13,7 +13,7 @@
 #include "client/cmd/status_fields.h"
 #include "client/control/control.h"
 #include "client/view/ends.h"
-#include "proto/ring/rule_message.h"
+#include "proto/ring/switch.h"
 #include "proto/ring/tune.h"
 
 #define CAUSES_MAX 16

@@ -11,8 +11,8 @@
 
 #include "kernel/core/rule.h"
 #include "kernel/user/os.h"
+#include "proto/ring/rule_message.h"
 #include "proto/ring/source_internal.h"
-#include "proto/ring/switch.h"
 
 struct adapter {
 	struct ktr_source source;

@@ -126,24 +126,27 @@ uint32_t ktr_rule_report(const struct ktr_rule *rule, uint64_t now_ns,
 	return (uint32_t)*count;
 }
 
-int ktr_rules_report(struct ktr_source *source, Ktr__Pb__Rule ***rules,
-		     size_t *count, struct ktr_error *error)
-{
-	struct ktr_rules live;
-	uint64_t now_ns;
-	int status = ktr_source_rules(source, &live, &now_ns, error);
-
-	for (uint32_t i = 0; status == 0 && i < live.count; i++)
-		if (ktr_rule_report(&live.rules[i], now_ns, rules, count) == 0)
-			status = ktr_fail_memory(error);
-	return status;
-}
-
 void ktr_rules_free(Ktr__Pb__Rule **rules, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		ktr_message_free(rules[i]);
 	free(rules);
+}
+
+uint32_t ktr_mask_apply_rules(struct ktr_mask *mask,
+			      const struct ktr_rules *rules)
+{
+	uint32_t others = 0;
+
+	for (uint32_t i = 0; i < rules->count; i++) {
+		const struct ktr_rule *rule = &rules->rules[i];
+
+		others += !ktr_rule_is_for_classes(rule) ||
+			  !(rule->action == KTR_RULE_ON
+				    ? ktr_mask_add(mask, &rule->classes)
+				    : ktr_mask_remove(mask, &rule->classes));
+	}
+	return others;
 }
 
 static void print_option(struct ktr_text *out, const char *option,

@@ -91,20 +91,16 @@ void ktr_site_search_note(struct ktr_site_search *search, const char *text)
 		list->n_notes++;
 }
 
-int ktr_site_search_enter(struct ktr_site_search *search,
-			  struct ktr_source *source, struct ktr_error *error)
+void ktr_site_search_enter(struct ktr_site_search *search,
+			   const struct ktr_mask *mask,
+			   const struct ktr_rules *rules, uint64_t now_ns)
 {
 	Ktr__Pb__SiteList *list = search->list;
-	union ktr_value value = { 0 };
-	int status = ktr_source_get(source, KTR_TUNE_MASK, &value, error);
 
-	if (status == 0)
-		status = ktr_source_rules(source, &search->rules,
-					  &search->now_ns, error);
-	if (status != 0)
-		return status;
 	search->source++;
-	search->mask = value.mask;
+	search->mask = *mask;
+	search->rules = *rules;
+	search->now_ns = now_ns;
 	search->process =
 		(struct ktr_searched_process){ .pid = search->wanted.pid };
 	search->counted = true;
@@ -114,7 +110,6 @@ int ktr_site_search_enter(struct ktr_site_search *search,
 					&list->rules, &list->n_rules);
 		search->out_of_memory |= search->rule_places[i] == 0;
 	}
-	return 0;
 }
 
 bool ktr_site_search_process(struct ktr_site_search *search,

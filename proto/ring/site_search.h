@@ -19,8 +19,9 @@ struct ktr_site_search;
 struct ktr_site_search *ktr_site_search_new(const struct ktr_rule *wanted);
 
 /* Takes the mask and the rules by which a source's sites are then judged. */
-int ktr_site_search_enter(struct ktr_site_search *search,
-			  struct ktr_source *source, struct ktr_error *error);
+void ktr_site_search_enter(struct ktr_site_search *search,
+			   const struct ktr_mask *mask,
+			   const struct ktr_rules *rules, uint64_t now_ns);
 
 /*
  * Frees the search, and returns what it found, or NULL without memory. The list

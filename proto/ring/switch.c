@@ -19,11 +19,17 @@ static int search_source(struct ktr_site_search *search,
 			 struct ktr_source *source, bool lists_sites,
 			 struct ktr_error *error)
 {
-	const int status = ktr_site_search_enter(search, source, error);
+	union ktr_value value = { .mask = { 0 } };
+	struct ktr_rules rules;
+	uint64_t now_ns;
+	int status = ktr_source_get(source, KTR_TUNE_MASK, &value, error);
 
-	return status == 0 && lists_sites
-		       ? ktr_source_sites(source, search, error)
-		       : status;
+	if (status == 0)
+		status = ktr_source_rules(source, &rules, &now_ns, error);
+	if (status != 0)
+		return status;
+	ktr_site_search_enter(search, &value.mask, &rules, now_ns);
+	return lists_sites ? ktr_source_sites(source, search, error) : 0;
 }
 
 static int answer_with(Ktr__Pb__SiteList *list, int status,
@@ -188,20 +194,17 @@ int ktr_site_list_append(Ktr__Pb__SiteList **all, Ktr__Pb__SiteList *page,
 	return 0;
 }
 
-uint32_t ktr_mask_apply_rules(struct ktr_mask *mask,
-			      const struct ktr_rules *rules)
+int ktr_rules_report(struct ktr_source *source, Ktr__Pb__Rule ***rules,
+		     size_t *count, struct ktr_error *error)
 {
-	uint32_t others = 0;
+	struct ktr_rules live;
+	uint64_t now_ns;
+	int status = ktr_source_rules(source, &live, &now_ns, error);
 
-	for (uint32_t i = 0; i < rules->count; i++) {
-		const struct ktr_rule *rule = &rules->rules[i];
-
-		others += !ktr_rule_is_for_classes(rule) ||
-			  !(rule->action == KTR_RULE_ON
-				    ? ktr_mask_add(mask, &rule->classes)
-				    : ktr_mask_remove(mask, &rule->classes));
-	}
-	return others;
+	for (uint32_t i = 0; status == 0 && i < live.count; i++)
+		if (ktr_rule_report(&live.rules[i], now_ns, rules, count) == 0)
+			status = ktr_fail_memory(error);
+	return status;
 }
 
 int ktr_source_mask_in_force(struct ktr_source *source, struct ktr_mask *mask,

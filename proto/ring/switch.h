@@ -8,6 +8,7 @@
 #define KTR_RING_SWITCH_H
 
 #include "proto/ring/rule_message.h"
+#include "proto/ring/source.h"
 
 #define KTR_SITES_PAGE_BYTES ((size_t)256 * 1024)
 #define KTR_SWITCH_SITES_SHOWN 10
@@ -38,19 +39,11 @@ int ktr_sources_switch(struct ktr_sources sources, const Ktr__Pb__Rule *rule,
 int ktr_site_list_append(Ktr__Pb__SiteList **all, Ktr__Pb__SiteList *page,
 			 struct ktr_error *error);
 
-/*
- * A class rule has no site and no pid, and so amounts to a change of the mask.
- * Setting the mask ends the class rules, but for those of running tails.
- */
-static inline bool ktr_rule_is_for_classes(const struct ktr_rule *rule)
-{
-	return rule->file[0] == '\0' && rule->line == 0 && rule->pid == 0;
-}
+/* Does ktr_rule_report for each rule that a source has in force. */
+int ktr_rules_report(struct ktr_source *source, Ktr__Pb__Rule ***rules,
+		     size_t *count, struct ktr_error *error);
 
-/* Applies the class rules to a mask, and returns how many others there are. */
-uint32_t ktr_mask_apply_rules(struct ktr_mask *mask,
-			      const struct ktr_rules *rules);
-/* Likewise reads a source's mask, as users see it. */
+/* Reads a source's mask as users see it: see ktr_mask_apply_rules. */
 int ktr_source_mask_in_force(struct ktr_source *source, struct ktr_mask *mask,
 			     uint32_t *other_rules, struct ktr_error *error);
 

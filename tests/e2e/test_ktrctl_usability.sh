@@ -13,7 +13,7 @@ test_every_command_has_examples() {
 	for command in $(commands); do
 		matches $'\nExamples:\n.*ktrctl .*'"$command" "$(ktrctl "$command" --help)"
 	done
-	equal 17 "$(commands | wc -l)"
+	equal 20 "$(commands | wc -l)"
 }
 
 test_a_mistyped_name_gets_a_suggestion() {
@@ -119,7 +119,7 @@ bash_offers() {
 }
 
 test_bash_completes() {
-	equal 'show spans stats status sysctl' "$(bash_offers ktrctl -s store s)"
+	equal 'show sites spans stats status sysctl' "$(bash_offers ktrctl -s store s)"
 	equal '--enable' "$(bash_offers ktrctl tail --en)"
 	equal '--rotate-age --rotate-size' "$(bash_offers ktrd --ro)"
 	equal 'lock,sched' "$(bash_offers ktrctl show --class lock,sc)"

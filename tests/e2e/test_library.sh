@@ -19,13 +19,13 @@ ring_files() {
 	find "$KTR_DIR" -name '*.ring' | wc -l
 }
 
-test_programs_that_never_trace_leave_one_page_and_no_stream() {
+test_programs_that_never_trace_leave_two_pages_and_no_stream() {
 	local i
 	for i in {1..30}; do
 		emit -n 10
 	done
 	equal 1 "$(ring_files)"
-	equal "$(getconf PAGESIZE)" "$(du -B1 "$KTR_DIR"/*.ring | cut -f1)"
+	equal "$((2 * $(getconf PAGESIZE)))" "$(du -B1 "$KTR_DIR"/*.ring | cut -f1)"
 	equal '' "$(ktrctl -s "$KTR_DIR" list --json 2>/dev/null)"
 }
 

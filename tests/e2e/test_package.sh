@@ -92,7 +92,7 @@ test_the_library_has_a_soname_and_exports_only_what_the_headers_use() {
 		grep -rqw "$symbol" "$SOURCE_DIR/kernel/include" || fail "$symbol is exported"
 		count=$((count + 1))
 	done
-	equal 18 "$count"
+	equal 20 "$count"
 	# ktr(3) lists the functions of libc that each library wraps.
 	local wrapped='_Exit __sysv_signal _exit daemon execl execle execlp execv execve execvp fexecve mlockall prctl prlimit prlimit64 pthread_create pthread_sigmask setrlimit setrlimit64 sigaction signal sigprocmask sigsuspend'
 	equal "$(xargs -n 1 <<<"$wrapped _Fork execvpe pthread_setname_np thrd_create" | LC_ALL=C sort | xargs)" \

@@ -92,13 +92,14 @@ static void print_and_free(Ktr__Pb__SiteList *list)
 
 static Ktr__Pb__SiteList *list_packed(const uint8_t *data, size_t bytes)
 {
+	static const struct ktr_rules no_rules;
 	struct ktr_site_search *search;
 	struct ktr_rule any;
 
 	fuzz_require(ktr_rule_of_selector(&any, NULL, NULL) == 0);
 	search = ktr_site_search_new(&any);
-	fuzz_require(search != NULL &&
-		     ktr_site_search_enter(search, source, NULL) == 0);
+	fuzz_require(search != NULL);
+	ktr_site_search_enter(search, &any.classes, &no_rules, 0);
 	ktr_site_search_add_packed(search, data, bytes);
 	return ktr_site_search_end(search, NULL, SIZE_MAX,
 				   KTR_SITES_PAGE_BYTES);
