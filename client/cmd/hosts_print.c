@@ -70,11 +70,11 @@ static int compare_rows(const void *one, const void *other)
 				    : strcmp(a->host->name, b->host->name);
 }
 
-static const char *cause_name(const Ktr__Pb__HostEnd *end)
+static const char *cause_name(const Ktr__Pb__HostEnd *end, const char *unknown)
 {
 	const char *name = ktr_end_cause_name(end->cause, end->lost);
 
-	return name != NULL ? name : "unknown";
+	return name != NULL ? name : unknown;
 }
 
 static void json_facts(struct report *report, const Ktr__Pb__HostFacts *facts)
@@ -97,7 +97,7 @@ static void json_end(struct report *report, const Ktr__Pb__HostEnd *end)
 	report_object(report, "last_unclean_end");
 	report_time(report, "time", ktr_time_clamp(end->noticed_ns));
 	report_time(report, "last_event", ktr_time_clamp(end->time_ns));
-	report_string(report, "cause", cause_name(end));
+	report_string(report, "cause", cause_name(end, "unknown"));
 	if (end->pid != 0) {
 		report_string(report, "comm", end->comm);
 		report_count(report, "pid", end->pid);
@@ -224,7 +224,8 @@ static void make_cells(struct cells *cells, const struct table *table,
 				 : "expired");
 	if (host->end != NULL)
 		put_age(cells->text[COLUMN_UNCLEAN],
-			host->end->lost ? "lost" : cause_name(host->end),
+			host->end->lost ? "lost"
+					: cause_name(host->end, "died"),
 			now_ns, host->end->noticed_ns);
 }
 

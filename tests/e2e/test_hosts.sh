@@ -114,6 +114,7 @@ test_what_a_sender_reports_stays_text() {
 	(($(widest <screen) <= 80))
 	(($(ktrctl -s hub.sock hosts | widest) <= 120))
 	scrape hub | promtool check metrics
+	stop hub
 }
 
 # run_peer NAME: sends the file "question" to the hub, and stays connected.
@@ -190,9 +191,8 @@ long_test_losses_a_backlog_and_an_expiry_need_attention() {
 	eventually reserve_port
 	start_sender web1 hub --forward "127.0.0.1:$PORT"
 	eventually host_is hub.sock web1 '.events + .lost, .lost > 0, .backlog_bytes > 0' '50000 true true'
-	eventually host_is hub.sock web1 '.attention | length' 3
-	matches "^forward to 127.0.0.1:$PORT: .* it lost [0-9]+ events, .* its certificate expires in [23]d\$" \
-		"$(hosts_say hub.sock '.attention[]')"
+	eventually host_is hub.sock web1 ".attention | join(\"; \") | test(\"^forward to 127.0.0.1:$PORT: .*; \" +
+		\"it lost [0-9]+ events, [^;]*; its certificate expires in [23]d$\")" true
 	hosts_say hub.sock .lost >lost
 	stop web1
 	stop hub
