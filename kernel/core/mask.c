@@ -9,7 +9,6 @@
 #include "kernel/core/spelling.h"
 
 #define FREEBSD_ALL 0xffffffffULL
-#define OWN_BITS (KTR_ALL << KTR_BUILT_IN_CLASSES)
 #define DIGITS_OF(number) #number
 #define TEXT_OF(macro) DIGITS_OF(macro)
 
@@ -272,7 +271,9 @@ static int parse_term(struct ktr_slice word,
 			"does not fit a mask's 64 bits; 'all' is every class",
 			why);
 	ktr_slice_take(&name, "ktr_");
-	if (status != 0 && !ktr_class_find(name, &bits))
+	if (ktr_slice_is(word, "ktr_own"))
+		bits = KTR_OWN;
+	else if (status != 0 && !ktr_class_find(name, &bits))
 		return parse_name(word, known, mask, on, why);
 	mask->bits = on ? mask->bits | bits : mask->bits & ~bits;
 	if ((bits & KTR_MASK_OWN) != 0) {
@@ -369,7 +370,8 @@ void ktr_mask_print(const struct ktr_mask *mask, struct ktr_text *out)
 	const uint64_t bits = mask->bits;
 	uint32_t i;
 
-	if (count > 0 && (bits & OWN_BITS) == OWN_BITS && bits != KTR_ALL) {
+	if (count > 0 && (bits & KTR_OWN) == KTR_OWN && bits != KTR_ALL &&
+	    bits != KTR_OWN) {
 		ktr_text_add_string(out, "all,-");
 		print_terms(~bits, ",-", out);
 	} else if (count == 0 || bits != 0) {
@@ -405,8 +407,7 @@ bool ktr_mask_warn(uint64_t gate, uint64_t compile, struct ktr_text *why)
 {
 	const uint64_t lacking = gate & ~compile;
 
-	if (lacking == 0 || gate == FREEBSD_ALL ||
-	    (gate & OWN_BITS) == OWN_BITS)
+	if (lacking == 0 || gate == FREEBSD_ALL || (gate & KTR_OWN) == KTR_OWN)
 		return false;
 	ktr_text_add_string(why, "not compiled in: ");
 	print_terms(lacking & ~KTR_MASK_OWN, ",", why);

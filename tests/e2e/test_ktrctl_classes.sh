@@ -23,7 +23,7 @@ test_every_class_of_the_header_is_listed_with_its_value() {
 	local name value expected=''
 	while read -r name value; do
 		expected+=$(printf '%s %#x' "${name,,}" "$value")$'\n'
-	done < <(sed -nE '/KTR_ALL/!s/^#define KTR_(\w+) (0x[0-9a-f]+)ULL$/\1 \2/p' \
+	done < <(sed -nE '/KTR_(ALL|OWN)/!s/^#define KTR_(\w+) (0x[0-9a-f]+)ULL$/\1 \2/p' \
 		"$SOURCE_DIR/kernel/include/ktr/class.h")
 	equal "CLASS VALUE"$'\n'"${expected%$'\n'}" "$(ktrctl classes | awk '{ print $1, $2 }')"
 	equal '' "$(enabled)"

@@ -56,6 +56,7 @@ static const char *const spellings[][2] = {
 	{ "cache,lock,-cache", "8" },
 	{ "all,-cache,cache", "18446744073709551615" },
 	{ "cache,all", "18446744073709551615" },
+	{ "KTR_OWN,-cache", "0xfffffffc00000000,-cache" },
 	{ "cache,-all,db", "db" },
 };
 

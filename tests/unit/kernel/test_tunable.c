@@ -192,7 +192,7 @@ START_TEST(names_agree_with_the_public_header)
 			continue;
 		ck_assert_int_eq(parse(KTR_TUNE_MASK, name, &value), 0);
 		ck_assert_uint_eq(value.number, strtoull(digits, NULL, 16));
-		classes += value.number != KTR_ALL;
+		classes += value.number != KTR_ALL && value.number != KTR_OWN;
 	}
 	fclose(header);
 	ck_assert_ptr_nonnull(ktr_class_name(classes - 1));
