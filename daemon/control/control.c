@@ -346,7 +346,7 @@ void control_switch(struct control *control, const struct ktr_peer *caller,
 					    &answer, &error);
 		rule_timer_cb(-1, 0, control);
 	}
-	if (changed)
+	if (changed && request->rule != NULL)
 		record_rule(control, caller, request->rule);
 	reply->send(reply->context, status, (ProtobufCMessage *)answer, &error);
 	ktr_message_free(answer);

@@ -21,6 +21,7 @@
 #include "proto/net/timing.h"
 #include "proto/store/layout.h"
 #include "proto/util/value.h"
+#include "proto/ring/switch.h"
 
 /* A step that would only expire batches is put off by this long. */
 #define TICK_MIN_MS 20
@@ -131,6 +132,30 @@ static void adopt_rules(struct windows *windows)
 	windows->next_rules = NULL;
 }
 
+/*
+ * A tail would make its rule again if that were removed. So a newer rule
+ * overrides them all, and the mask that thaws the rings ends that one.
+ */
+static int freeze_source(struct ktr_source *source, struct ktr_mask *before,
+			 struct ktr_error *error)
+{
+	const struct ktr_rule off = { .action = KTR_RULE_OFF,
+				      .classes.bits = KTR_ALL };
+	const union ktr_value none = { .mask = { 0 } };
+	struct ktr_rules rules;
+	uint64_t now_ns;
+	uint32_t others;
+	int status = ktr_source_mask_in_force(source, before, &others, error);
+
+	if (status == 0)
+		status = ktr_source_set(source, KTR_TUNE_MASK, &none, 0, error);
+	if (status == 0)
+		status = ktr_source_rules(source, &rules, &now_ns, error);
+	return status != 0 || rules.count == 0
+		       ? status
+		       : ktr_source_switch(source, &off, error);
+}
+
 /* Turns every class off, so that the rings keep what led up to the match. */
 static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
 {
@@ -144,22 +169,13 @@ static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
 	(void)what;
 	for (size_t i = 0; (handle = inputs_source(windows->inputs, i)) != NULL;
 	     i++) {
-		union ktr_value value = { .mask = { 0 } };
+		struct ktr_mask before = { 0 };
 		struct ktr_error error;
 
-		if (ktr_source_get(handle, KTR_TUNE_MASK, &value, &error) !=
-			    0 ||
-		    ktr_source_set(handle, KTR_TUNE_MASK,
-				   &(const union ktr_value){ .mask = { 0 } }, 0,
-				   &error) != 0)
+		if (freeze_source(handle, &before, &error) != 0)
 			log_error("trigger %s cannot freeze: %s",
 				  windows->freezer, error.text);
-		/* No rule may go on overwriting the rings. */
-		(void)ktr_source_switch(handle,
-					&(const struct ktr_rule){
-						.action = KTR_RULE_REMOVE_ALL },
-					NULL);
-		(void)ktr_mask_add(&classes, &value.mask);
+		(void)ktr_mask_add(&classes, &before);
 	}
 	windows->frozen_ns = ktr_time_now();
 	windows->frozen_ms = ktr_os_now_ms();

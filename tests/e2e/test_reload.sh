@@ -15,6 +15,7 @@ start_web() {
 	eventually daemon_is_ready web
 	on web emit -t 1 -n 100
 	eventually holds 100 web.store
+	ktrctl -s "$KTR_DIR.web" enable --class dev >/dev/null 2>&1
 }
 
 # Writes a configuration that changes every part of that sender.
@@ -26,7 +27,7 @@ change_everything() {
 
 # Prints all that such a reload would change.
 settings() {
-	status_of web '[(.sources[] | .path, .mask, .cpumask), (.forwards | length),
+	status_of web '[(.sources[] | .path, .mask, .rules, .cpumask), (.forwards | length),
 		.store.max_size_bytes, .triggers, .windows] | tostring'
 	ls -A web.store
 	grep -v 'reload failed' web.log | matching -c metrics

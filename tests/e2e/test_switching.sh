@@ -68,6 +68,22 @@ test_a_restart_ends_only_the_rules_that_its_mask_replaces() {
 	equal dev,cache "$(ktrctl -s d.sock sysctl -n mask)"
 }
 
+test_a_freeze_overrides_rules_and_a_running_tail() {
+	configure d '[trigger halt]' "grep = 'miss halt'" 'freeze = yes'
+	start_ktrd d --source "$KTR_DIR" --config d.conf
+	ktrctl enable --site cache.c >/dev/null 2>&1
+	start tail ktrctl tail --enable net
+	eventually mask_is 2
+	fire_anew halt
+	eventually logged d 'froze the rings'
+	rules_are 'enable net; disable'
+	fire_anew a
+	equal '' "$(fired a)"
+	ktrctl sysctl mask=none >/dev/null
+	mask_is 2
+	stop tail
+}
+
 test_an_admin_switches_and_the_trace_says_who() {
 	certify hub server
 	certify bob reader

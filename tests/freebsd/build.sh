@@ -22,6 +22,7 @@ program requests -I kernel/include tests/freebsd/requests.c
 traced capsicum tests/freebsd/capsicum.c
 traced daemonize tests/freebsd/daemonize.c
 traced dying_child tests/tools/dying_child.c
+traced listed tests/library/listed.c
 traced lifecycle tests/library/lifecycle.c
 traced classes tests/macros/classes.c
 traced plugin.so -shared -fPIC tests/library/plugin.c

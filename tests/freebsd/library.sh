@@ -92,6 +92,29 @@ test_rules_reach_capability_mode_and_end_by_themselves() {
 	holds '^plugin round 1' events
 }
 
+lists() { [ "$(rings sites --json "$2" "$3" | grep -c '"file"')" = "$1" ]; }
+
+test_the_sites_of_a_family_are_listed_while_it_runs() {
+	mkfifo parent child
+	exec 4<>parent 5<>child
+	"$built/listed" parent >output &
+	program=$!
+	stop_at_exit "$program"
+	echo 'fork child' >&4
+	echo "load $built/plugin.so" >&5
+	eventually grep -q '^load' output
+	child=$(sed -n 's/^child //p' output)
+	stop_at_exit "$child"
+	lists 5 --pid "$program"
+	lists 6 --pid "$child"
+	kill -KILL "$program"
+	eventually lists 0 --pid "$program"
+	rings enable --class cache >said
+	holds '^enabled 1 site in 1 process' said
+	echo exit >&5
+	eventually lists 0 --class all
+}
+
 test_ktr_log_prints_as_printf_does() {
 	[ -d /usr/share/locale/C.UTF-8 ] || skip "the locale C.UTF-8 is not installed"
 	KTR_MASK=net "$built/logging" like >expected
