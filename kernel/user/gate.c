@@ -203,12 +203,9 @@ bool ktr_gate_test_call(uint64_t classes, const char *file, uint32_t line)
 	return decide(&view, classes, NULL, file, line).on;
 }
 
-/* Classes that are chosen at run time are part of what a state is valid for. */
 static uint64_t state_salt(const struct ktr_site *site, uint64_t classes)
 {
-	const uint64_t mixed = classes * 0x9e3779b97f4a7c15ULL;
-
-	return site->classes != 0 ? 0 : mixed ^ mixed >> 32;
+	return site->classes != 0 ? 0 : ktr_site_salt_(classes);
 }
 
 static __attribute__((noinline)) bool site_decide(struct ktr_site *site,

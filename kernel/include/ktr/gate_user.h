@@ -86,15 +86,24 @@ KTR_GATE_INLINE_ uint64_t ktr_gate_epoch_(void)
 		*__atomic_load_n(&ktr_gate.epoch, __ATOMIC_ACQUIRE));
 }
 
-KTR_GATE_INLINE_ bool ktr_site_open_(struct ktr_site *site, uint64_t classes)
+KTR_GATE_INLINE_ bool ktr_site_open_(struct ktr_site *site, uint64_t classes,
+				     uint64_t salt)
 {
 	const uint64_t epoch = ktr_gate_epoch_();
-	const uint64_t state = KTR_GATE_LOAD_(site->state);
+	const uint64_t state = KTR_GATE_LOAD_(site->state) ^ salt;
 
 	if (__builtin_expect(state == epoch, 1))
 		return true;
 	return __builtin_expect((state ^ epoch) != KTR_SITE_OFF, 0) &&
 	       ktr_gate_decide(site, classes);
+}
+
+/* Classes that are chosen at run time are part of what a state is valid for. */
+KTR_GATE_INLINE_ uint64_t ktr_site_salt_(uint64_t classes)
+{
+	const uint64_t mixed = classes * 0x9e3779b97f4a7c15ULL;
+
+	return mixed ^ mixed >> 32;
 }
 
 /* The acquire pairs with the release of `seen` in libktr's gate.c. */
@@ -112,7 +121,7 @@ KTR_GATE_INLINE_ bool ktr_site_open_for_(struct ktr_site *site,
 	if (ktr_gate_is_current_() &&
 	    (KTR_GATE_LOAD_(ktr_gate.open) & classes) == 0)
 		return false;
-	return ktr_gate_decide(site, classes);
+	return ktr_site_open_(site, classes, ktr_site_salt_(classes));
 }
 
 KTR_GATE_INLINE_ bool ktr_classes_open_(uint64_t classes)
@@ -124,7 +133,7 @@ KTR_GATE_INLINE_ bool ktr_classes_open_(uint64_t classes)
 		       : ktr_gate_refresh(classes);
 }
 
-#define KTR_SITE_OPEN_(site, classes) ktr_site_open_(site, classes)
+#define KTR_SITE_OPEN_(site, classes) ktr_site_open_(site, classes, 0)
 #define KTR_SITE_OPEN_FOR_(site, classes) ktr_site_open_for_(site, classes)
 #define KTR_CLASSES_OPEN_(classes) \
 	__builtin_expect(ktr_classes_open_(classes), 0)
