@@ -16,6 +16,7 @@
 #include <sys/sysctl.h>
 
 #include "kernel/core/tunable.h"
+#include "kernel/freebsd/steering.h"
 #include "kernel/freebsd/worker.h"
 
 /* The kernel waits for ever for a ring that it has no memory for. */
@@ -47,7 +48,7 @@ static int get_or_set(uint32_t tunable, union ktr_value *value, bool setting)
 {
 	int number = (int)value->number, error;
 
-	if (tunable == KTR_TUNE_MASK || tunable == KTR_TUNE_COMPILE)
+	if (tunable == KTR_TUNE_COMPILE)
 		return call_sysctl(tunable, &value->number,
 				   sizeof(value->number), setting);
 	if (tunable == KTR_TUNE_ALQ_FILE)
@@ -87,6 +88,16 @@ static int set_cpumask(const struct ktr_cpumask *mask)
 	return 0;
 }
 
+/* The sysctl takes only a number, and a mask may have names too. */
+static int set_mask(const struct ktr_mask *mask)
+{
+	const int error = priv_check(curthread, PRIV_SYSCTL_WRITE);
+
+	if (error == 0)
+		ktr_steering_set_mask(mask);
+	return -error;
+}
+
 int ktr_control_get(uint32_t tunable, union ktr_value *value)
 {
 	int error;
@@ -96,6 +107,10 @@ int ktr_control_get(uint32_t tunable, union ktr_value *value)
 	memset(value, 0, sizeof(*value));
 	if (tunable == KTR_TUNE_CPUMASK) {
 		get_cpumask(&value->cpus);
+		return 0;
+	}
+	if (tunable == KTR_TUNE_MASK) {
+		ktr_steering_get_mask(&value->mask);
 		return 0;
 	}
 	error = get_or_set(tunable, value, false);
@@ -132,9 +147,12 @@ static int apply(struct ktr_tune_request *request, struct ucred *opener)
 	 */
 	ktr_worker_catch_up();
 	curthread->td_ucred = opener;
-	error = request->tunable == KTR_TUNE_CPUMASK
-			? set_cpumask(&request->value.cpus)
-			: get_or_set(request->tunable, &request->value, true);
+	if (request->tunable == KTR_TUNE_MASK)
+		error = set_mask(&request->value.mask);
+	else if (request->tunable == KTR_TUNE_CPUMASK)
+		error = set_cpumask(&request->value.cpus);
+	else
+		error = get_or_set(request->tunable, &request->value, true);
 	curthread->td_ucred = own;
 	ktr_worker_catch_up();
 	return error;
@@ -178,16 +196,33 @@ int ktr_control_set(struct ktr_tune_request *request, struct ucred *opener)
 	return error;
 }
 
+void ktr_control_switch(struct ktr_switch_request *request,
+			struct ucred *opener)
+{
+	struct ktr_text why = ktr_text_over(request->why, sizeof(request->why));
+
+	request->error = -priv_check_cred(opener, PRIV_SYSCTL_WRITE);
+	if (request->error == 0)
+		request->error = ktr_steering_switch(&request->rule, &why);
+	else
+		ktr_text_add_string(&why, "only root may switch its calls");
+	(void)ktr_text_string(&why);
+}
+
 bool ktr_control_log(uint64_t classes, const char *text)
 {
 	char *kept = markers[ktr_atomic_fetch_add(&markers_made, 1) % MARKERS];
+	const int line = __LINE__;
 	bool recorded;
 
 	strlcpy(kept, text, sizeof(markers[0]));
 	sched_pin();
-	recorded = (ktr_mask & classes) != 0 && CPU_ISSET(curcpu, &ktr_cpumask);
-	ktr_tracepoint(classes, __FILE__, __LINE__, "%s", (u_long)kept, 0, 0, 0,
-		       0, 0);
+	classes &= ~KTR_DECIDED;
+	recorded = (ktr_mask & classes) != 0 &&
+		   CPU_ISSET(curcpu, &ktr_cpumask) &&
+		   ktr_steering_takes(classes, __FILE__, line);
+	ktr_tracepoint(classes, __FILE__, line, "%s", (u_long)kept, 0, 0, 0, 0,
+		       0);
 	sched_unpin();
 	ktr_worker_catch_up();
 	return recorded;

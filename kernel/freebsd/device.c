@@ -18,6 +18,7 @@
 #include "kernel/freebsd/control.h"
 #include "kernel/freebsd/image.h"
 #include "kernel/freebsd/rings.h"
+#include "kernel/freebsd/steering.h"
 #include "kernel/freebsd/wake.h"
 #include "kernel/freebsd/worker.h"
 
@@ -133,6 +134,14 @@ static int device_ioctl(struct cdev *cdev __unused, u_long request,
 				: EBADF;
 	case KTR_IOC_LOG:
 		return writable ? log_marker((void *)data) : EBADF;
+	case KTR_IOC_SWITCH:
+		if (writable)
+			ktr_control_switch((void *)data, reader->opener);
+		return writable ? 0 : EBADF;
+	case KTR_IOC_RULES:
+		return -ktr_steering_list_rules((void *)data);
+	case KTR_IOC_SITES:
+		return -ktr_steering_list_sites((void *)data);
 	case KTR_IOC_ARM:
 		ktr_waiter_arm(&reader->waiter);
 		return 0;

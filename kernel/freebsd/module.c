@@ -15,6 +15,8 @@
 #include "kernel/freebsd/image.h"
 #include "kernel/freebsd/rings.h"
 #include "kernel/freebsd/stamp.h"
+#include "kernel/freebsd/steering.h"
+#include "kernel/freebsd/sysctl.h"
 #include "kernel/freebsd/trace.h"
 #include "kernel/freebsd/worker.h"
 
@@ -39,6 +41,8 @@ static int load(void)
 	error = ktr_worker_start(hooked);
 	if (error != 0)
 		goto free_rings;
+	ktr_sysctl_replace();
+	ktr_steering_start(hooked);
 	error = ktr_device_register();
 	if (error != 0)
 		goto stop;
@@ -47,6 +51,8 @@ static int load(void)
 	return 0;
 
 stop:
+	ktr_steering_stop();
+	ktr_sysctl_restore();
 	ktr_worker_stop();
 free_rings:
 	ktr_rings_destroy();
@@ -62,6 +68,8 @@ static int unload(void)
 	if (error != 0)
 		return error;
 	ktr_backtrace_stop();
+	ktr_steering_stop();
+	ktr_sysctl_restore();
 	ktr_worker_stop();
 	ktr_rings_destroy();
 	ktr_image_destroy();

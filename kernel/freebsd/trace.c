@@ -18,10 +18,11 @@
 #include "kernel/freebsd/image.h"
 #include "kernel/freebsd/rings.h"
 #include "kernel/freebsd/stamp.h"
+#include "kernel/freebsd/steering.h"
 
 #define KNOWN_BITS 8
 
-/* As in ktr_hook.patch. It returns the event's stamp. */
+/* As in ktr_hook.patch. It returns the event's stamp, or 0 to drop it. */
 typedef uint64_t hook_function(uint64_t classes, const char *file, int line,
 			       const char *format, const u_long *args);
 
@@ -52,6 +53,18 @@ static bool is_known(const struct known_site *known,
 	       memcmp(key->format, known->format, known->format_bytes) == 0;
 }
 
+static __noinline bool intern_site(struct known_site *known)
+{
+	const struct ktr_site unnamed = { .classes = known->key.classes };
+	struct ktr_site_key key = known->key;
+	struct ktr_class_list names;
+
+	if ((key.classes & KTR_OWN) != 0)
+		ktr_own_classes_name(&ktr_steering_policy.own_classes, &unnamed,
+				     &key, &names);
+	return ktr_site_intern(&ktr_image_sites, &key, &known->plan);
+}
+
 static bool cache_site(struct known_site *known, const struct ktr_site_key *key,
 		       const struct ktr_stock_entry *entry)
 {
@@ -60,7 +73,7 @@ static bool cache_site(struct known_site *known, const struct ktr_site_key *key,
 
 	*known = (struct known_site){ .key = *key };
 	ktr_stock_describe_args(&known->key, entry);
-	if (!ktr_site_intern(&ktr_image_sites, &known->key, &known->plan))
+	if (!intern_site(known))
 		return false;
 	at = (uint32_t)known->plan.handle * sizeof(uint64_t);
 	if (!ktr_site_parse(&site, ktr_image_sites.data + at,
@@ -126,13 +139,17 @@ static uint64_t hook(uint64_t classes, const char *file, int line,
 		     const char *format, const u_long *args)
 {
 	const struct ktr_site_key key = {
-		.classes = classes,
+		/* Alone, that bit is an own class that has no other. */
+		.classes = classes != KTR_DECIDED ? classes & ~KTR_DECIDED
+						  : classes,
 		.file = file,
 		.format = format != NULL ? format : "(null)",
 		.line = (uint32_t)line,
 	};
 	struct ktr_stock_entry entry = { .stamp = ktr_stamp(), .cpu = curcpu };
 
+	if (!ktr_steering_takes(classes, file, line))
+		return 0;
 	memcpy(entry.args, args, sizeof(entry.args));
 	for (uint32_t level = 0; level < KTR_LEVELS; level++) {
 		const uint32_t index = (uint32_t)entry.cpu * KTR_LEVELS + level;

@@ -9,6 +9,7 @@
 #include <linux/hrtimer.h>
 #include <linux/kmsg_dump.h>
 #include <linux/mm.h>
+#include <linux/module.h>
 #include <linux/sysctl.h>
 #include <linux/version.h>
 
@@ -91,6 +92,26 @@ ktr_hrtimer_setup(struct hrtimer *timer,
 			void (*)(void (*)(void *, struct hrtimer *, ktime_t)) \
 			: (ktime_t)0, default                                 \
 			: (ktime_t *)NULL))
+
+/* The writable data that a module keeps for as long as it is loaded. */
+struct ktr_module_data {
+	void *start, *end;
+};
+
+static inline struct ktr_module_data
+ktr_module_data(const struct module *module)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+	const struct module_memory *data = &module->mem[MOD_DATA];
+
+	return (struct ktr_module_data){ data->base, data->base + data->size };
+#else
+	const struct module_layout *core = &module->core_layout;
+
+	return (struct ktr_module_data){ core->base + core->ro_after_init_size,
+					 core->base + core->size };
+#endif
+}
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -10,14 +10,15 @@
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
 #include <linux/reboot.h>
+#include <linux/tracepoint.h>
 
 #include "kernel/core/mask.h"
 #include "kernel/core/tunable.h"
 #include "kernel/linux/alq_writer.h"
 #include "kernel/linux/crash.h"
 #include "kernel/linux/gate.h"
-#include "kernel/linux/provider.h"
 #include "kernel/linux/rings.h"
+#include "kernel/linux/steering.h"
 #include "kernel/linux/verbose.h"
 
 struct setting {
@@ -44,14 +45,12 @@ static void warn_of_mask(uint64_t mask)
 
 static int apply_mask(const union ktr_value *value, struct ktr_text *why)
 {
-	const int error = ktr_providers_attach(value->number, why);
+	const int error = ktr_steering_set_mask(&value->mask, why);
 
 	if (!error) {
-		ktr_gate_set_mask(value->number);
-		warn_of_mask(value->number);
+		warn_of_mask(ktr_mask_gate(&value->mask));
 		ktr_crash_thaw();
 	}
-	ktr_providers_keep(ktr_gate_mask);
 	return error;
 }
 
@@ -195,13 +194,29 @@ int ktr_control_set(uint32_t tunable, union ktr_value *value, uint32_t flags)
 	return report(tunable, error, &why);
 }
 
+/* A loaded class may be named though it is spelt much like a built-in one. */
+static bool has_class(void *unused, const char *name)
+{
+	return ktr_policy_has_class(&ktr_steering_policy, name);
+}
+
+static int parse(enum ktr_tunable tunable, const char *text, size_t bytes,
+		 union ktr_value *value, struct ktr_text *why)
+{
+	static const struct ktr_known_classes known = { .has = has_class };
+
+	if (tunable != KTR_TUNE_MASK)
+		return ktr_tunable_parse(tunable, text, bytes, value, why);
+	return ktr_mask_parse_known(text, bytes, &known, &value->mask, why);
+}
+
 int ktr_control_set_text(enum ktr_tunable tunable, const char *text,
 			 size_t bytes)
 {
 	char reason[KTR_WHY_BYTES];
 	struct ktr_text why = ktr_text_over(reason, sizeof(reason));
 	union ktr_value value = { .path = "" };
-	const int error = ktr_tunable_parse(tunable, text, bytes, &value, &why);
+	const int error = parse(tunable, text, bytes, &value, &why);
 
 	if (error)
 		return report(tunable, error, &why);
@@ -292,7 +307,7 @@ int ktr_control_start(void)
 		KTR_TUNE_ALQ_ENABLE, KTR_TUNE_VERBOSE,	 KTR_TUNE_CPUMASK,
 		KTR_TUNE_MASK,
 	};
-	int error = 0;
+	int error = ktr_steering_start();
 
 	if (early && !chosen[KTR_TUNE_ENTRIES])
 		take_most_entries();
@@ -309,8 +324,7 @@ int ktr_control_start(void)
 void ktr_control_stop(void)
 {
 	unregister_reboot_notifier(&shutdown_block);
-	ktr_gate_set_mask(0);
-	ktr_providers_keep(0);
+	ktr_steering_stop();
 	tracepoint_synchronize_unregister();
 	ktr_alq_stop();
 	ktr_verbose_set(0, NULL);

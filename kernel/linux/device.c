@@ -19,6 +19,7 @@
 #include "kernel/linux/persist.h"
 #include "kernel/linux/quiet.h"
 #include "kernel/linux/rings.h"
+#include "kernel/linux/steering.h"
 #include "kernel/linux/trace.h"
 #include "kernel/linux/wake.h"
 
@@ -121,6 +122,37 @@ static int log_marker(struct ktr_log_request __user *user)
 	return put_user(request.recorded, &user->recorded);
 }
 
+static int switch_sites(struct ktr_switch_request __user *user)
+{
+	struct ktr_switch_request *request =
+		memdup_user(user, sizeof(*request));
+	struct ktr_text why;
+	int error;
+
+	if (IS_ERR(request))
+		return (int)PTR_ERR(request);
+	why = ktr_text_over(request->why, sizeof(request->why));
+	request->error = ktr_steering_switch(&request->rule, &why);
+	(void)ktr_text_string(&why);
+	error = copy_to_user(user, request, sizeof(*request)) ? -EFAULT : 0;
+	kfree(request);
+	return error;
+}
+
+static int give_list(void __user *user,
+		     int (*list)(struct ktr_list_request *request))
+{
+	struct ktr_list_request request;
+	int error;
+
+	if (copy_from_user(&request, user, sizeof(request)))
+		return -EFAULT;
+	error = list(&request);
+	if (error)
+		return error;
+	return copy_to_user(user, &request, sizeof(request)) ? -EFAULT : 0;
+}
+
 static int make_quiet(struct reader *reader)
 {
 	if (!xchg(&reader->follows, 1))
@@ -149,6 +181,12 @@ static long device_ioctl(struct file *file, unsigned int request,
 		return writable ? set_tunable(user) : -EBADF;
 	case KTR_IOC_LOG:
 		return writable ? log_marker(user) : -EBADF;
+	case KTR_IOC_SWITCH:
+		return writable ? switch_sites(user) : -EBADF;
+	case KTR_IOC_RULES:
+		return give_list(user, ktr_steering_list_rules);
+	case KTR_IOC_SITES:
+		return give_list(user, ktr_steering_list_sites);
 	case KTR_IOC_ARM:
 		ktr_waiter_arm(&reader->waiter);
 		return 0;

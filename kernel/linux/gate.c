@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This file patches the static keys of <ktr/gate_linux.h> when the mask
- * changes. Modes are copied into each CPU's own data, so that the fast path
- * tests them all with one local load.
+ * This file patches the static keys of <ktr/gate_linux.h> when the classes
+ * that may record change. Modes are copied into each CPU's own data, so that
+ * the fast path tests them all with one local load.
  */
 #include "kernel/linux/gate.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * This file attaches and detaches the providers' probes as the mask changes, so
- * that a disabled class costs the kernel nothing. A tracepoint that this kernel
- * lacks gives a warning, and the other probes still work.
+ * This file attaches and detaches the providers' probes as their sites are
+ * switched, so that a disabled class costs the kernel nothing. A tracepoint
+ * that this kernel lacks gives a warning, and the other probes still work.
  */
 #include "kernel/linux/provider.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * A provider turns some of the kernel's tracepoints into events of one class,
- * and is attached only while that class is enabled. To add one, write
+ * and is attached only while one of its sites may record. To add one, write
  * provider_NAME.c, name it here and in the table in provider.c, and describe it
  * in client/cmd/cmd_classes.c and docs/reference/providers.md.
  */

@@ -11,6 +11,7 @@
 #include "kernel/linux/burst.h"
 #include "kernel/linux/provider.h"
 #include "kernel/linux/quiet.h"
+#include "kernel/linux/steering.h"
 #include "kernel/linux/trace.h"
 #include "kernel/linux/wake.h"
 
@@ -22,7 +23,7 @@
 	{                                                                  \
 		.marker = KTR_SITE_MARKER, .classes = KTR_SCHED,           \
 		.file = __FILE__, .format = THREAD text, .line = __LINE__, \
-		.nargs = (count)                                           \
+		.nargs = (count), .state = KTR_SITE_STATE_NEW_             \
 	}
 
 /* A site for each state keeps the state's name out of the ring. */
@@ -75,9 +76,12 @@ static noinline void call_waking(const struct task_struct *waker,
 	const uint64_t args[] = { NAME(task), task->pid, task->prio,
 				  NAME(waker), waker->pid };
 
-	ktr_trace_as(waker, &woken, args);
-	ktr_trace_as(waker, &woke,
-		     (const uint64_t[]){ args[3], args[4], args[0], args[1] });
+	if (ktr_steering_takes(waker, &woken))
+		ktr_trace_as(waker, &woken, args);
+	if (ktr_steering_takes(waker, &woke))
+		ktr_trace_as(waker, &woke,
+			     (const uint64_t[]){ args[3], args[4], args[0],
+						 args[1] });
 }
 
 /* Where a word's first NUL is: 8 if it has none, or -1 if a quote is first. */
@@ -154,6 +158,14 @@ static __always_inline uint32_t id_of(struct ktr_site *site)
 	return (uint32_t)ktr_atomic_load_acquire(&site->handle);
 }
 
+/* Tests whether two sites record in every process, as a burst requires. */
+static __always_inline bool are_on(const struct ktr_site *one,
+				   const struct ktr_site *other)
+{
+	static_assert(KTR_SITE_ON == 0);
+	return (one->state | other->state) == KTR_SITE_ON;
+}
+
 /* Begins a burst with room for any of ours, and credits it to the task. */
 static __always_inline bool begin(struct ktr_burst *burst,
 				  const struct task_struct *task)
@@ -173,6 +185,9 @@ static noinline void record_state(const struct task_struct *task,
 	struct ktr_burst burst;
 	struct name name;
 
+	if (unlikely(state->state != KTR_SITE_ON) &&
+	    !ktr_steering_takes(task, state))
+		return;
 	if (unlikely(!site || !read_name(&name, task) ||
 		     !begin(&burst, task))) {
 		call_state(task, state);
@@ -195,7 +210,8 @@ static __always_inline bool record_switch(const struct task_struct *prev,
 	struct name prev_name, next_name;
 	struct ktr_burst burst;
 
-	if (unlikely(!leaving || !arriving || !read_name(&prev_name, prev) ||
+	if (unlikely(!are_on(state, &running) || !leaving || !arriving ||
+		     !read_name(&prev_name, prev) ||
 		     !read_name(&next_name, next) || !begin(&burst, prev)))
 		return false;
 	put_state(&burst, leaving, &prev_name, prev);
@@ -215,7 +231,8 @@ static __always_inline void record_waking(const struct task_struct *waker,
 	struct ktr_burst burst;
 	uint64_t *to;
 
-	if (unlikely(!effect || !cause || !read_name(&waker_name, waker) ||
+	if (unlikely(!are_on(&woken, &woke) || !effect || !cause ||
+		     !read_name(&waker_name, waker) ||
 		     !read_name(&name, task) || !begin(&burst, waker))) {
 		call_waking(waker, task);
 		return;
@@ -264,7 +281,7 @@ static void on_switch(void *unused, bool preempted, struct task_struct *prev,
 {
 	struct ktr_site *state;
 
-	if (!KTR_ENABLED(KTR_SCHED))
+	if (!((KTR_COMPILE)&KTR_SCHED))
 		return;
 	state = leaving_state(prev, preempted, prev_state);
 	if (likely(!ktr_is_quiet(prev) && !ktr_is_quiet(next)) &&
@@ -293,7 +310,8 @@ static void on_waking(void *unused, struct task_struct *task)
 {
 	struct task_struct *waker = current;
 
-	if (!KTR_ENABLED(KTR_SCHED) || is_running(task) || ktr_is_quiet(task))
+	if (!((KTR_COMPILE)&KTR_SCHED) || is_running(task) ||
+	    ktr_is_quiet(task))
 		return;
 	/* An interrupt is not the doing of the task that it lands on. */
 	if (!in_task() || ktr_is_quiet(waker))

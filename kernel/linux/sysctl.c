@@ -8,6 +8,7 @@
 
 #include <linux/slab.h>
 
+#include "kernel/core/mask.h"
 #include "kernel/core/tunable.h"
 #include "kernel/linux/compat.h"
 #include "kernel/linux/control.h"
@@ -17,7 +18,7 @@ static struct ctl_table_header *registration;
 
 struct reading {
 	union ktr_value value;
-	char text[KTR_PATH_BYTES];
+	char text[KTR_MASK_TEXT_BYTES]; /* a mask can be longer than a path */
 };
 
 static int read_value(enum ktr_tunable tunable, void *buffer, size_t *bytes,

@@ -20,6 +20,7 @@
 #include "kernel/linux/image.h"
 #include "kernel/linux/rings.h"
 #include "kernel/linux/stamp.h"
+#include "kernel/linux/steering.h"
 #include "kernel/linux/symbols.h"
 #include "kernel/linux/verbose.h"
 #include "kernel/linux/wake.h"
@@ -31,6 +32,18 @@ static void renew_anchor(struct ktr_ring *ring, uint64_t stamp)
 	ktr_clock_lease(&ktr_stamp_clock, stamp, &lease);
 	ktr_ring_set_anchor(ring, &lease.anchor);
 	ring->anchor_expiry = lease.expiry;
+}
+
+/* Only a site with own classes pays for the stack that their names take. */
+static noinline bool intern_with_names(const struct ktr_site *site,
+				       struct ktr_site_key *key,
+				       struct ktr_site_plan *plan)
+{
+	struct ktr_class_list names;
+
+	ktr_own_classes_name(&ktr_steering_policy.own_classes, site, key,
+			     &names);
+	return ktr_site_intern(&ktr_image_sites, key, plan);
 }
 
 /*
@@ -48,7 +61,9 @@ static bool site_resolve(struct ktr_site *site, struct ktr_site_plan *plan)
 	if (likely(plan->handle != 0))
 		return true;
 	key = ktr_site_key_of(site);
-	if (!ktr_site_intern(&ktr_image_sites, &key, plan))
+	if (site->classes & KTR_OWN
+		    ? !intern_with_names(site, &key, plan)
+		    : !ktr_site_intern(&ktr_image_sites, &key, plan))
 		return false;
 	ktr_atomic_store(&site->limits, plan->limits);
 	ktr_atomic_store_release(&site->handle, plan->handle);
@@ -276,14 +291,19 @@ void ktr_call_stop(const struct ktr_scope *scope)
 }
 EXPORT_SYMBOL_GPL(ktr_call_stop);
 
+/* A call evaluates its arguments only if the mask and the rules let it. */
+static const char *note_taken(const char *text, bool *recorded)
+{
+	*recorded = !this_cpu_read(ktr_cpus.modes.has[KTR_MODE_MASKED]);
+	return text;
+}
+
 bool ktr_trace_marker(uint64_t classes, const char *text)
 {
-	bool recorded;
+	bool recorded = false;
 
 	preempt_disable();
-	recorded = KTR_ENABLED(classes & (KTR_COMPILE)) &&
-		   !this_cpu_read(ktr_cpus.modes.has[KTR_MODE_MASKED]);
-	CTR1(classes, "%s", text);
+	CTR1(classes, "%s", note_taken(text, &recorded));
 	preempt_enable();
 	return recorded;
 }

@@ -10,7 +10,7 @@
 
 struct ktr_site;
 
-/* A call whose event is credited to `task`. It does not test the class. */
+/* A call whose event is credited to `task`. It does not test the site. */
 void ktr_trace_as(const struct task_struct *task, struct ktr_site *site,
 		  const uint64_t *args);
 

@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * This file makes /dev/ktr a source. Tunables and markers are ioctls, and the
- * reader sleeps in poll(2), on the device and on a pipe through which another
- * thread can wake it.
+ * This file makes /dev/ktr a source. Tunables, rules and markers are ioctls,
+ * and the reader sleeps in poll(2), on the device and on a pipe through which
+ * another thread can wake it.
  */
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "kernel/core/rule.h"
 #include "kernel/core/tunable.h"
 #include "proto/ring/marker.h"
+#include "proto/ring/site_search.h"
 #include "proto/ring/source_internal.h"
 
 /* The ring size for streaming, which takes 8 MiB a CPU. */
@@ -142,6 +145,105 @@ static int device_log(struct ktr_source *source, const struct ktr_mask *classes,
 	return 0;
 }
 
+/* An earlier boot's device, or an older module, knows no request for rules. */
+static int device_rules(struct ktr_source *source, struct ktr_rules *rules,
+			uint64_t *now_ns, struct ktr_error *error)
+{
+	struct ktr_list_request request = { .address = (uintptr_t)rules,
+					    .capacity = sizeof(*rules) };
+
+	rules->count = 0;
+	if (ioctl(source->fd, KTR_IOC_RULES, &request) != 0 && errno != ENOTTY)
+		return ktr_fail_errno(error, "%s: cannot read the rules",
+				      source->path);
+	*now_ns = request.now_ns;
+	ktr_rules_expire(rules, *now_ns);
+	return 0;
+}
+
+static int device_is_old(const struct ktr_source *source,
+			 struct ktr_error *error)
+{
+	return ktr_fail(error, -EOPNOTSUPP,
+			"%s: the loaded module has no sites or rules; load "
+			"the one that came with this program",
+			source->path);
+}
+
+static int device_apply(struct ktr_source *source, const struct ktr_rule *rule,
+			struct ktr_error *error)
+{
+	struct ktr_switch_request request = { .rule = *rule };
+	const int status = device_need_writing(source, error);
+
+	if (status != 0)
+		return status;
+	if (ioctl(source->fd, KTR_IOC_SWITCH, &request) != 0)
+		return errno == ENOTTY
+			       ? device_is_old(source, error)
+			       : ktr_fail_errno(error, "%s: cannot add a rule",
+						source->path);
+	if (request.error == 0)
+		return 0;
+	/* A pid that the kernel lacks may be one of another namespace. */
+	return ktr_fail(error,
+			request.error == -ESRCH ? -EOPNOTSUPP : request.error,
+			"%s: %.*s", source->path, (int)sizeof(request.why),
+			request.why);
+}
+
+/* FreeBSD's own macros leave no sites, so only a call's events can show it. */
+static void add_freebsd_calls(struct ktr_source *source,
+			      struct ktr_site_search *search)
+{
+	struct ktr_image image;
+
+	if (pread(source->fd, &image, sizeof(image), 0) != sizeof(image) ||
+	    image.writer != KTR_WRITER_FREEBSD)
+		return;
+	if (image.promises != KTR_PROMISE_ALL) {
+		ktr_site_search_note(
+			search, "a stock FreeBSD kernel's own calls cannot "
+				"be listed; see ktrdev(4)");
+		return;
+	}
+	ktr_site_search_add_fired(search, source->fd);
+	ktr_site_search_note(search,
+			     "the FreeBSD kernel's own calls are listed "
+			     "only once they have fired");
+}
+
+static int device_sites(struct ktr_source *source,
+			struct ktr_site_search *search, struct ktr_error *error)
+{
+	struct ktr_list_request request = { 0 };
+	void *packed = NULL;
+	int status = 0;
+
+	/* A module that is loaded meanwhile makes the list longer. */
+	do {
+		free(packed);
+		packed = malloc(request.bytes + 1);
+		request.address = (uintptr_t)packed;
+		request.capacity = request.bytes;
+		if (packed == NULL)
+			status = ktr_fail_memory(error);
+		else if (ioctl(source->fd, KTR_IOC_SITES, &request) != 0)
+			status = errno == ENOTTY
+					 ? device_is_old(source, error)
+					 : ktr_fail_errno(
+						   error,
+						   "%s: cannot list the sites",
+						   source->path);
+	} while (status == 0 && request.bytes > request.capacity);
+	if (status == 0) {
+		ktr_site_search_add_packed(search, packed, request.bytes);
+		add_freebsd_calls(source, search);
+	}
+	free(packed);
+	return status;
+}
+
 static bool device_arm(struct ktr_source *source, bool after_events)
 {
 	(void)after_events;
@@ -218,6 +320,9 @@ const struct ktr_source_ops ktr_device_ops = {
 	.get = device_get,
 	.set = device_set,
 	.log = device_log,
+	.rules = device_rules,
+	.apply = device_apply,
+	.sites = device_sites,
 	.arm = device_arm,
 	.arm_lazily = device_arm_lazily,
 	.wait = device_wait,

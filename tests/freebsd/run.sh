@@ -1,13 +1,13 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-2-Clause
 # Tests ktrdev.ko, libktr, ktrd and ktrctl on this FreeBSD machine, in either
-# mode. The tests are in module.sh, library.sh, daemon.sh and kmsg.sh.
+# mode. The tests are in the other scripts of this directory.
 #
 #	sh tests/freebsd/run.sh [DIRECTORY [REGEX]]
 #
 # Run it as root, with all four installed and ktrd stopped. It empties the
 # kernel's ring, overwrites its message buffer, and puts the settings back.
-# DIRECTORY holds the two modules and what build.sh makes; without it they are
+# DIRECTORY holds the test modules and what build.sh makes; without it they are
 # built, which needs the kernel's sources. REGEX picks tests by name.
 
 # The tests are called by name.
@@ -59,6 +59,7 @@ eventually() {
 reset() {
 	tune mask=0
 	tune verbose=0
+	if kldstat -qm ktr_steered; then kldunload ktr_steered; fi
 	if kldstat -qm ktrdev; then kldunload ktrdev; fi
 	kldstat -qm ktr_tracer || kldload "$built/ktr_tracer.ko"
 	tune entries=4096
@@ -89,6 +90,8 @@ start_ktrd() {
 
 # shellcheck source=tests/freebsd/module.sh
 . "$here/module.sh"
+# shellcheck source=tests/freebsd/steering.sh
+. "$here/steering.sh"
 # shellcheck source=tests/freebsd/library.sh
 . "$here/library.sh"
 # shellcheck source=tests/freebsd/dumps.sh
@@ -105,6 +108,7 @@ restore() {
 	# The ring must not point into a module that has gone.
 	tune "entries=$entries"
 	kldunload ktr_tracer
+	if kldstat -qm ktr_steered; then kldunload ktr_steered; fi
 	tune "verbose=$verbose"
 	tune "mask=$mask"
 	umount -f "$scratch/memory" 2>/dev/null
@@ -121,6 +125,7 @@ built=$(realpath "${1:-$scratch}") || exit
 if [ $# = 0 ]; then
 	MAKEOBJDIR=$built make -s -C "$here/tracer" &&
 		MAKEOBJDIR=$built make -s -C "$here/stacks" &&
+		MAKEOBJDIR=$built make -s -C "$here/steered" &&
 		sh "$here/build.sh" "$built" || exit
 fi
 mode=$(device status | field mode)
@@ -148,7 +153,7 @@ echo "$(uname -srm), $mode mode"
 # kmsg.sh comes last, because it overwrites any complaint.
 names=$(sed -n 's/^\(test_[a-z0-9_]*\)().*/\1/p' \
 	"$here/module.sh" "$here/library.sh" "$here/daemon.sh" "$here/dumps.sh" \
-	"$here/run.sh" "$here/kmsg.sh" |
+	"$here/steering.sh" "$here/run.sh" "$here/kmsg.sh" |
 	grep -E -- "${2:-.}")
 [ -n "$names" ] || die "found no such tests in $here"
 for name in $names; do

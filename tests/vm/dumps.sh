@@ -16,6 +16,7 @@ guest step 2: freeing 256 descriptors
 guest step 3: restarting queue' \
 		"$(jq -r 'select(.message // "" | startswith("step ")) | "\(.host) \(.message)"' dumped |
 			sed '3s/ [^ ]*$//')"
+	equal dev,queue "$(jq -r 'select(.message // "" | startswith("step 2")) | .class' dumped)"
 	ktrctl -s "$1" why --json >answer
 	equal dump "$(jq -r .cause answer)"
 	matches 'step 3' "$(jq -r '.events[].message' answer)"

@@ -51,6 +51,7 @@ died() {
 	equal "step 1: stopping the queue before the $2
 step 2: freeing 256 descriptors
 step 3: restarting queue 0" "$(jq -r '.message | select(startswith("step "))' events)"
+	equal dev,queue "$(jq -r 'select(.message | startswith("step 2")) | .class' events)"
 	equal '' "$(jq -c 'if .class == "log" then .seq else [.time, .cpu, .message] end' events | sort | uniq -d)"
 	equal "$3 $3" "$(ktrctl "${from[@]}" list "${of[@]}" --json | jq -r .cause | xargs)"
 	ktrctl "${from[@]}" why "${of[@]}" --json >answer

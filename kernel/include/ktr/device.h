@@ -9,6 +9,7 @@
 
 #include <ktr/abi.h>
 #include <ktr/mask.h>
+#include <ktr/rule.h>
 
 #define KTR_DEVICE_PATH "/dev/ktr"
 
@@ -101,6 +102,24 @@ struct ktr_log_request {
 	char text[KTR_STRING_MAX + 9]; /* ends with a NUL */
 };
 
+#define KTR_REFUSAL_BYTES 512
+
+/* A refusal is no error of the request, so that its reason can come back. */
+struct ktr_switch_request {
+	struct ktr_rule rule;
+	int32_t error; /* out: 0 or a negative errno */
+	uint32_t padding;
+	char why[KTR_REFUSAL_BYTES]; /* out: ends with a NUL */
+};
+
+struct ktr_list_request {
+	uint64_t address; /* of the caller's buffer */
+	uint64_t capacity;
+	uint64_t bytes;	 /* out: above the capacity, nothing was copied */
+	uint64_t now_ns; /* out: the rules' clock, for KTR_IOC_RULES */
+};
+
+/* The mask that this gives is the one that was set, without the rules. */
 #define KTR_IOC_GET _IOWR('k', 0xa0, struct ktr_tune_request)
 /* Needs a descriptor open for writing, as KTR_IOC_LOG and KTR_IOC_QUIET do. */
 #define KTR_IOC_SET _IOW('k', 0xa1, struct ktr_tune_request)
@@ -131,6 +150,12 @@ struct ktr_log_request {
 #define KTR_IOC_STORED _IO('k', 0xa6)
 /* Returns the bits of enum ktr_device_state. Only Linux has it. */
 #define KTR_IOC_STATE _IO('k', 0xa7)
+/* Changes the rules. It needs a descriptor that is open for writing. */
+#define KTR_IOC_SWITCH _IOWR('k', 0xa8, struct ktr_switch_request)
+/* Gives a struct ktr_rules. */
+#define KTR_IOC_RULES _IOWR('k', 0xa9, struct ktr_list_request)
+/* Gives the modules' sites, as kernel/core/site_list.h packs them. */
+#define KTR_IOC_SITES _IOWR('k', 0xaa, struct ktr_list_request)
 
 enum ktr_device_state {
 	KTR_STATE_FROZEN = 1,	      /* by an oops, until the mask is set */

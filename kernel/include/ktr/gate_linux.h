@@ -10,7 +10,7 @@
 #include <linux/compiler.h>
 #include <linux/jump_label.h>
 
-#include <ktr/types.h>
+#include <ktr/site_kernel.h>
 
 #define KTR_API extern
 
@@ -19,11 +19,13 @@
 #define __builtin_classify_type(x) 5
 #endif
 
-/* There is a key for each class, and one that is on while any class is. */
+/*
+ * There is a key for each class, and one that is on while any class is. The
+ * sites of all own classes share the key of KTR_MASK_OWN.
+ */
 #define KTR_GATE_ANY 64
 
 extern struct static_key_false ktr_gate_keys[KTR_GATE_ANY + 1];
-extern uint64_t ktr_gate_mask;
 
 #define KTR_GATE_KEY_(classes)                                       \
 	__builtin_choose_expr(__builtin_constant_p(classes),         \
@@ -33,7 +35,7 @@ extern uint64_t ktr_gate_mask;
 			      KTR_GATE_ANY)
 
 /*
- * True if an event of any of these classes would pass the run-time mask. For
+ * True if some site of these classes may record. For
  * one constant class this is a no-op instruction that enabling it patches.
  */
 #define KTR_GATE_OPEN_(classes)                                            \
@@ -41,10 +43,9 @@ extern uint64_t ktr_gate_mask;
 	 (KTR_GATE_KEY_(classes) != KTR_GATE_ANY ||                        \
 	  (READ_ONCE(ktr_gate_mask) & (classes)) != 0))
 
-#define KTR_SITE_STATE_NEW_ 0
-#define KTR_SITE_OPEN_(site, classes) true
-#define KTR_SITE_OPEN_FOR_(site, classes) \
-	((READ_ONCE(ktr_gate_mask) & (classes)) != 0)
+#define KTR_SITE_STATE_NEW_ KTR_SITE_ASK
+#define KTR_SITE_OPEN_(site, classes) ktr_site_open_(site, classes)
+#define KTR_SITE_OPEN_FOR_(site, classes) ktr_site_open_(site, classes)
 #define KTR_CLASSES_OPEN_(classes) KTR_GATE_OPEN_(classes)
 
 #endif

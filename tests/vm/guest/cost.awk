@@ -29,6 +29,13 @@ function compare(label, ours, theirs, baseline,    ratio) {
 		(ratio >= 2 ? "met" : "**missed**")
 }
 
+# A row without ftrace. It meets its target at no more than `most` instructions.
+function alone(label, name, most, target,    count) {
+	count = median(name, "loop", "")
+	printf "| %s | %.0f | | | %s | %s |\n", label, count, target,
+		(target == "" ? "" : count < most + 0.5 ? "met" : "**missed**")
+}
+
 END {
 	hundred = median("hundred", "loop", "")
 	if (hundred < 99 || hundred > 101) {
@@ -37,11 +44,15 @@ END {
 	}
 	print "| Instructions | ktr | ftrace | ktr is better by | Target | Result |"
 	print "|---|---|---|---|---|---|"
-	masked = median("masked", "loop", "")
-	printf "| a masked call | %.0f | | | one no-op | %s |\n", masked,
-		(masked < 1.5 ? "met" : "**missed**")
+	alone("a masked call", "masked", 1, "one no-op")
+	alone("the same in an own class", "masked_own", 1, "one no-op")
+	alone("the same beside an enabled site", "beside", 6, "5 more")
+	alone("the same, enabled for another pid", "other_pid", 0, "")
 	compare("a call with three integers", "ktr_numbers", "ftrace_numbers", "loop")
 	compare("the same with a string", "ktr_string", "ftrace_string", "loop")
+	enabled = median("ktr_numbers", "loop", "")
+	alone("three integers, in an own class", "own", enabled, "the same")
+	alone("three integers, enabled as a site", "site", enabled, "the same")
 	compare("a switch", "ktr_yield", "switch_yield", "none_yield")
 	compare("a wake-up and a switch", "ktr_wake", "both_wake", "none_wake")
 	compare("the same, if ftrace omits the wake-up", "ktr_wake", "switch_wake",

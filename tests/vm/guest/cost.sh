@@ -65,6 +65,25 @@ calls_under_both() {
 	done
 }
 
+# time_ruled NAME EVENTS ENABLE_OPTION...: times one call under a rule.
+time_ruled() {
+	tune clear 1
+	ktrctl enable "${@:3}" >/dev/null 2>&1
+	load ktr_cost "ruled=$1" "rounds=$ROUNDS" "steps=$STEPS"
+	rmmod ktr_cost
+	ktrctl enable --reset >/dev/null
+	equal "$2" "$(ktrctl export --site ktr_cost.c | wc -l)"
+}
+
+# ktr_steered has a call of the class dev too, which keeps that class's gate open.
+calls_under_rules() {
+	load ktr_steered
+	time_ruled site "$TOTAL" --site ktr_cost.c --class dev
+	time_ruled own "$TOTAL" --class costed
+	time_ruled beside 0 --site ktr_steered.c
+	time_ruled other_pid 0 --class dev --pid 1
+}
+
 # code masked|enabled: the first bytes of each such call, in hexadecimal.
 code() {
 	kernel_log | sed -n "s/^code: $1 //p" | xargs
@@ -88,6 +107,8 @@ done
 switches_under_ftrace both wake sched_switch sched_waking
 stop agent
 calls_under_both
+rmmod ktr_cost
+calls_under_rules
 # x86's no-ops of two and five bytes, and its jumps of the same lengths.
 matches '^(6690......|0f1f440000)$' "$(code masked)"
 matches '^e[b9].{8} e[b9].{8}$' "$(code enabled)"

@@ -61,6 +61,7 @@ if ((BOOT < $#)); then
 fi
 run_tests test_the_boot_after_the_last_death \
 	test_resizing_and_reloading_keep_the_earlier_boot \
+	test_an_earlier_boot_keeps_the_name_of_an_own_class \
 	test_random_memory_and_a_changed_header_are_no_boot \
 	test_a_boot_that_was_not_stored_outlives_the_next \
 	test_the_log_is_kept_as_kmsg_gives_it_without_its_damaged_records \

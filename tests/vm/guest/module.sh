@@ -8,6 +8,8 @@
 . "${BASH_SOURCE[0]%/*}/alq.sh"
 # shellcheck source=tests/vm/guest/console.sh
 . "${BASH_SOURCE[0]%/*}/console.sh"
+# shellcheck source=tests/vm/guest/steering.sh
+. "${BASH_SOURCE[0]%/*}/steering.sh"
 # shellcheck source=tests/vm/guest/tunables.sh
 . "${BASH_SOURCE[0]%/*}/tunables.sh"
 

@@ -80,6 +80,18 @@ test_resizing_and_reloading_keep_the_earlier_boot() {
 	rmmod ktr
 }
 
+test_an_earlier_boot_keeps_the_name_of_an_own_class() {
+	find_memory
+	come_back_to /dev/zero
+	tune mask cache
+	load ktr_steered
+	rmmod ktr_steered
+	save memory
+	come_back_to memory
+	equal 2 "$(ktrctl -s /dev/ktr-last export --format json | grep -cE '"class": ?"cache"')"
+	rmmod ktr
+}
+
 test_random_memory_and_a_changed_header_are_no_boot() {
 	find_memory
 	come_back_to /dev/urandom /dev/urandom

@@ -11,6 +11,8 @@
 
 #define FIRST_SERIAL_PORT 0x3f8
 
+KTR_CLASS_DEFINE(QUEUE, "queue");
+
 enum death {
 	DEATH_PANIC,
 	DEATH_OOPS,
@@ -26,7 +28,7 @@ static void take_steps(enum death death)
 {
 	CTR1(KTR_DEV, "step 1: stopping the queue before the %s",
 	     deaths[death]);
-	CTR1(KTR_DEV, "step 2: freeing %d descriptors", 256);
+	CTR1(KTR_DEV | QUEUE, "step 2: freeing %d descriptors", 256);
 	CTR1(KTR_DEV, "step 3: restarting queue %p", READ_ONCE(queue));
 }
 
