@@ -124,6 +124,7 @@ int hub_admit(struct hub *hub, struct hub_producer *producer,
 void hub_join(struct hub *hub, struct hub_producer *producer)
 {
 	producer->session = producer->resends ? ++hub->session : 0;
+	STAILQ_INIT(&producer->unreported);
 	TAILQ_INSERT_TAIL(&hub->producers, producer, link);
 	if (hub->full)
 		producer->pressure(producer->context, true);
@@ -131,12 +132,11 @@ void hub_join(struct hub *hub, struct hub_producer *producer)
 
 void hub_leave(struct hub *hub, struct hub_producer *producer)
 {
-	for (struct hub_commit *commit = STAILQ_FIRST(&hub->commits);
-	     producer->commits > 0; commit = STAILQ_NEXT(commit, link))
-		if (commit->producer == producer) {
-			commit->producer = NULL;
-			producer->commits--;
-		}
+	struct hub_commit *commit;
+
+	STAILQ_FOREACH(commit, &producer->unreported, producer_link)
+		commit->producer = NULL;
+	producer->commits = 0;
 	TAILQ_REMOVE(&hub->producers, producer, link);
 }
 

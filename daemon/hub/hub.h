@@ -18,7 +18,7 @@
 #include "proto/util/containers.h"
 
 /* Producers are paused while this many batches wait for their commit. */
-#define HUB_COMMITS_MAX 32768
+#define HUB_COMMITS_MAX(origins) KTR_STORE_QUEUE_APPENDS(origins)
 
 struct hub;
 
@@ -62,6 +62,7 @@ struct hub_commit {
 	int code;	 /* 0, or why the batch is not safe after all */
 	uint8_t stream[KTR_ID_BYTES];
 	STAILQ_ENTRY(hub_commit) link;
+	STAILQ_ENTRY(hub_commit) producer_link;
 };
 
 /* An input or a sender. Its callbacks must not call hub_leave or hub_admit. */
@@ -80,6 +81,7 @@ struct hub_producer {
 	/* The hub sets the remaining fields. */
 	uint64_t session; /* numbers a sender's connection; 0 for the rest */
 	size_t commits;	  /* how many are still to be reported */
+	STAILQ_HEAD(, hub_commit) unreported;
 	TAILQ_ENTRY(hub_producer) link;
 };
 

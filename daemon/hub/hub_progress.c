@@ -16,7 +16,7 @@
 
 void hub_update_pressure(struct hub *hub)
 {
-	bool full = hub->commit_count >= HUB_COMMITS_MAX ||
+	bool full = hub->commit_count >= HUB_COMMITS_MAX(hub->origins.count) ||
 		    store_filter_bytes(hub->filter) >= STORE_FILTER_FULL_BYTES;
 	struct hub_producer *producer;
 
@@ -69,6 +69,7 @@ static void hub_report_commits(struct hub *hub)
 		STAILQ_REMOVE_HEAD(&hub->commits, link);
 		hub->commit_count--;
 		if (producer != NULL) {
+			STAILQ_REMOVE_HEAD(&producer->unreported, producer_link);
 			producer->commits--;
 			producer->settled(producer->context, commit);
 		}
@@ -332,6 +333,7 @@ void hub_flush(struct hub *hub)
 int hub_add_commit(struct hub *hub, struct hub_producer *producer,
 		   const struct ktr_batch *batch, uint64_t number)
 {
+	const uint64_t half = HUB_COMMITS_MAX(hub->origins.count) / 2;
 	struct hub_commit *commit;
 
 	/*
@@ -339,7 +341,7 @@ int hub_add_commit(struct hub *hub, struct hub_producer *producer,
 	 * gets none, the file merely stays until the next start.
 	 */
 	if (!producer->resends && (batch->end == KTR_END_NONE ||
-				   producer->commits >= HUB_COMMITS_MAX / 2))
+				   producer->commits >= half))
 		return 0;
 	commit = malloc(sizeof(*commit));
 	if (commit == NULL)
@@ -350,9 +352,10 @@ int hub_add_commit(struct hub *hub, struct hub_producer *producer,
 	/* NOLINTNEXTLINE(*.NonNullParamChecker): only an admission's may be */
 	memcpy(commit->stream, batch->stream.id, KTR_ID_BYTES);
 	STAILQ_INSERT_TAIL(&hub->commits, commit, link);
+	STAILQ_INSERT_TAIL(&producer->unreported, commit, producer_link);
 	hub->commit_count++;
 	producer->commits++;
-	if (hub->commit_count % (HUB_COMMITS_MAX / 2) == 0 ||
+	if (hub->commit_count % half == 0 ||
 	    (!producer->resends && producer->commits % ENDED_FILES_HURRY == 0))
 		hub_hurry(hub);
 	if (hub->spool == NULL)

@@ -29,6 +29,7 @@ struct recovery {
 	struct ktr_store_pos confirmed;
 	uint64_t batches_end; /* of the segment in hand, without its seal */
 	bool cut;
+	bool synced; /* with the whole file system, before any change */
 };
 
 static int segment_open(struct ktr_segment_reader **reader, char path[PATH_MAX],
@@ -162,7 +163,7 @@ static int recovery_repair(struct recovery *recovery,
 	if (code == 0 && writer->bytes > 0) {
 		if (writer->bytes < *bytes)
 			code = io->truncate(io->context, path, writer->bytes);
-		if (code == 0)
+		if (code == 0 && (writer->bytes < *bytes || !recovery->synced))
 			code = io->sync(io->context, path);
 		/*
 		 * If there is no room for the seal, the next start reads the
@@ -244,6 +245,8 @@ static int recovery_begin(struct recovery *recovery, struct ktr_error *error)
 			      KTR_LAYOUT_EXPIRED KTR_IO_TEMP_SUFFIX);
 	if (stat(temporary, &status) == 0)
 		(void)io->remove(io->context, temporary);
+	if (recovery->synced)
+		return 0;
 	/* A process that was killed may have left names that are not synced. */
 	return ktr_file_fail(error, io->sync(io->context, folder->path),
 			     folder->path, "sync");
@@ -286,9 +289,9 @@ static void recovery_date(const struct recovery *recovery)
 }
 
 int ktr_folder_recover(struct ktr_store *store, struct ktr_folder *folder,
-		       struct ktr_error *error)
+		       bool synced, struct ktr_error *error)
 {
-	struct recovery recovery = { .store = store, .folder = folder };
+	struct recovery recovery = { .store = store, .folder = folder, .synced = synced };
 	uint64_t *numbers = NULL;
 	size_t count = 0;
 	int code = recovery_begin(&recovery, error);

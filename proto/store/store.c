@@ -52,7 +52,9 @@ int ktr_store_folder(struct ktr_store *store, const char *origin,
 	STAILQ_INIT(&folder->waiting);
 	SLIST_INSERT_HEAD(bucket, folder, bucket_link);
 	*result = folder;
+	(void)pthread_mutex_lock(&store->lock);
 	store->origins++;
+	(void)pthread_mutex_unlock(&store->lock);
 	return 0;
 }
 
@@ -140,6 +142,9 @@ static int store_recover(struct ktr_store *store, struct ktr_error *error)
 	struct ktr_origin_name *origins;
 	size_t count;
 	int code = ktr_layout_origins(store->path, &origins, &count, error);
+	const bool synced =
+		code == 0 && count >= KTR_STORE_SYNC_ALL_FROM &&
+		store->io->sync_all(store->io->context, store->path) == 0;
 
 	ktr_removed_load(store);
 	for (size_t i = 0; code == 0 && i < count; i++) {
@@ -147,7 +152,7 @@ static int store_recover(struct ktr_store *store, struct ktr_error *error)
 
 		code = ktr_store_folder(store, origins[i].text, &folder);
 		if (code == 0)
-			code = ktr_folder_recover(store, folder, error);
+			code = ktr_folder_recover(store, folder, synced, error);
 		else
 			(void)ktr_fail(error, code,
 				       "%s: cannot take origin %s: %s",
@@ -373,7 +378,7 @@ static uint64_t queue_halves(const struct ktr_store *store)
 {
 	const uint64_t bytes = 2 * store->queued_bytes / KTR_STORE_QUEUE_BYTES;
 	const uint64_t appends = 2 * (store->appended - store->delivered) /
-				 KTR_STORE_QUEUE_APPENDS;
+				 KTR_STORE_QUEUE_APPENDS(store->origins);
 
 	return bytes > appends ? bytes : appends;
 }

@@ -26,6 +26,11 @@
 #define KTR_STORE_BUSY_INTERVAL_NS 200000000
 #define KTR_STORE_BUSY_BYTES (128 * 1024)
 /*
+ * A sync writes at least a block for each origin that has brought anything. So
+ * the interval is also at least this long for each origin of the last sync.
+ */
+#define KTR_STORE_ORIGIN_INTERVAL_NS 500000
+/*
  * Large batches gain nothing by waiting for the sync. After a write they gather
  * only for this long, or up to this size.
  */
@@ -36,7 +41,8 @@
  * much.
  */
 #define KTR_STORE_QUEUE_BYTES (4 * 1024 * 1024) /* not yet written */
-#define KTR_STORE_QUEUE_APPENDS 32768		/* not yet settled */
+#define KTR_STORE_QUEUE_APPENDS(origins) /* not yet settled */ \
+	(32768 + 16 * (uint64_t)(origins))
 #define KTR_STORE_STATE_NAME_MAX 128
 #define KTR_STORE_STATE_BYTES_MAX KTR_FRAME_BODY_MAX
 

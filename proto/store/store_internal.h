@@ -24,6 +24,8 @@
 #include "proto/store/segment_writer.h"
 
 #define KTR_STORE_BUCKETS 1024
+/* From so many files on, one sync of the file system is tried first. */
+#define KTR_STORE_SYNC_ALL_FROM 16
 #define KTR_STORE_BLOCK_BYTES 4096
 #define KTR_STORE_NEVER INT64_MAX
 
@@ -151,7 +153,6 @@ struct ktr_store {
 
 	/* Only the caller's thread uses these. */
 	struct ktr_folders buckets[KTR_STORE_BUCKETS];
-	uint64_t origins;
 	struct ktr_error reported_failure;
 
 	/*
@@ -199,7 +200,9 @@ struct ktr_store {
 	uint64_t write_through, sync_through; /* appends that are hurried */
 	uint64_t queued_bytes;
 	uint64_t large_bytes; /* of the batches that the writer has not taken */
+	uint64_t origins; /* only the caller changes it */
 	uint64_t groups;
+	uint64_t synced_origins; /* in the last group */
 	int64_t wrote_ns, wrote_all_ns, synced_ns; /* when each last began */
 	int64_t wake_ns; /* while the writer sleeps; otherwise 0 */
 	struct ktr_store_limits new_limits;
@@ -319,9 +322,9 @@ void ktr_inventory_check(struct ktr_store *store);
 /* Then removes those segments' entries, where the gap has been written. */
 void ktr_inventory_prune(struct ktr_store *store);
 
-/* recover.c */
+/* recover.c. `synced` says that the whole file system has just been synced. */
 int ktr_folder_recover(struct ktr_store *store, struct ktr_folder *folder,
-		       struct ktr_error *error);
+		       bool synced, struct ktr_error *error);
 
 /* folder_ledger.c */
 /* Notes an account, unless it is NULL, in a ledger, which is made if need be.

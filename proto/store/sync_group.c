@@ -10,13 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/*
- * One sync of the whole file system is tried first if several origins have
- * written. It also waits for other programs' files, so a busy store, whose
- * senders wait for it, uses it only for this many files or more.
- */
-#define SYNC_ALL_FROM 16
-
 static void group_add(struct ktr_sync_group *group, struct ktr_sync_job job)
 {
 	if (group->count == group->capacity) {
@@ -107,6 +100,11 @@ static void job_path(const struct ktr_sync_job *job, char path[PATH_MAX])
 		(void)ktr_layout_join(path, job->folder->path, ".");
 }
 
+/*
+ * One sync of the whole file system is tried first if several origins have
+ * written. It also waits for other programs' files, so a busy store, whose
+ * senders wait for it, uses it only for many files.
+ */
 static void group_run(const struct ktr_store *store,
 		      struct ktr_sync_group *group)
 {
@@ -114,7 +112,7 @@ static void group_run(const struct ktr_store *store,
 
 	if (group->code != 0)
 		return;
-	if (group->needed >= SYNC_ALL_FROM ||
+	if (group->needed >= KTR_STORE_SYNC_ALL_FROM ||
 	    (group->folders > 1 && !group->busy)) {
 		group->code = io->sync_all(io->context, store->path);
 		if (group->code != -ENOTSUP)

@@ -11,6 +11,7 @@
  */
 #include "proto/store/store_internal.h"
 
+#include <sys/param.h>
 #include <time.h>
 
 #include "kernel/user/now.h"
@@ -20,6 +21,8 @@
 #define CHECK_NS (60 * KTR_NS_PER_SECOND)
 /* Checks on behalf of readers take at most one part in so many of the time. */
 #define CHECK_SHARE 50
+/* Maintenance visits every folder, so it then rests this long for each. */
+#define REST_NS 200000
 
 static int64_t earlier(int64_t a_ns, int64_t b_ns)
 {
@@ -243,6 +246,7 @@ static void step_begin_sync(struct ktr_store *store, int64_t now_ns)
 	(void)pthread_mutex_unlock(&store->lock);
 	ktr_sync_group_begin(store, written, busy);
 	(void)pthread_mutex_lock(&store->lock);
+	store->synced_origins = store->group.folders;
 	store->sync_state = KTR_SYNC_RUNNING;
 	(void)pthread_cond_signal(&store->syncer_wanted);
 }
@@ -279,13 +283,15 @@ static int64_t sync_interval(const struct ktr_store *store)
 static int64_t sync_due(const struct ktr_store *store, bool dirty)
 {
 	const uint64_t waiting = store->appended - store->settled;
+	const int64_t origins_ns =
+		(int64_t)store->synced_origins * KTR_STORE_ORIGIN_INTERVAL_NS;
 
 	if (store->sync_state != KTR_SYNC_IDLE || (waiting == 0 && !dirty))
 		return KTR_STORE_NEVER;
 	if (store->stopping || store->settled < store->sync_through ||
-	    waiting >= KTR_STORE_QUEUE_APPENDS / 2)
+	    waiting >= KTR_STORE_QUEUE_APPENDS(store->origins) / 2)
 		return 0;
-	return store->synced_ns + sync_interval(store);
+	return store->synced_ns + MAX(sync_interval(store), origins_ns);
 }
 
 /* A sync writes everything first, but one that stalls must hold up no write. */
@@ -326,13 +332,14 @@ void ktr_store_nudge(struct ktr_store *store)
 void *ktr_store_writer(void *argument)
 {
 	struct ktr_store *store = argument;
+	int64_t rested_ns = 0;
 	bool closing = false;
 
 	(void)pthread_mutex_lock(&store->lock);
 	while (!store->stopped) {
 		const int64_t now_ns = ktr_os_time_ns(CLOCK_MONOTONIC);
 		const int64_t maintenance_ns =
-			closing ? KTR_STORE_NEVER : store->maintenance_ns;
+			closing ? KTR_STORE_NEVER : MAX(store->maintenance_ns, rested_ns);
 		const bool dirty = !SLIST_EMPTY(&store->dirty);
 
 		if (store->sync_state == KTR_SYNC_DONE) {
@@ -348,6 +355,7 @@ void *ktr_store_writer(void *argument)
 		} else if (store->limits_changed || store->expiry_wanted ||
 			   maintenance_ns <= now_ns) {
 			step_maintain(store, false);
+			rested_ns = now_ns + (int64_t)store->folder_count * REST_NS;
 		} else if (step_due(store, dirty) <= now_ns) {
 			step_write(store, now_ns,
 				   write_all_due(store) <= now_ns);

@@ -133,10 +133,40 @@ START_TEST(commits_wait_for_the_store_which_is_remembered)
 }
 END_TEST
 
+START_TEST(a_producer_that_leaves_takes_only_its_own_commits)
+{
+	struct hub_producer other;
+	struct ktr_batch *batch;
+
+	rig_open(NULL);
+	other = rig.producer;
+	hub_join(rig.hub, &other);
+	ck_assert_int_eq(ktr_batch_from_runs(&batch,
+					     &(const struct ktr_stream){
+						     .writer = KTR_WRITER_PROCESS,
+						     .word_bytes = 8 },
+					     &(const struct ktr_run){ .end_seq = 1 },
+					     1, KTR_END_NONE, 1),
+			 0);
+	for (uint64_t i = 0; i < 3; i++) {
+		admit("a", 1, i, i + 1, KTR_END_NONE);
+		ck_assert_int_eq(hub_admit(rig.hub, &other, "b", batch, 4), 0);
+	}
+	rig_owe(3);
+	ck_assert_uint_eq(other.commits, 2);
+	hub_leave(rig.hub, &other);
+	rig_owe(UINT64_MAX);
+	/* One more report of the other's would have made it 4. */
+	ck_assert_uint_eq(rig.settled, 3);
+	ktr_batch_unref(batch);
+	rig_close();
+}
+END_TEST
+
 START_TEST(without_a_store_commits_wait_for_the_forwards)
 {
 	rig_open(NULL);
-	for (uint64_t i = 0; i < HUB_COMMITS_MAX; i++)
+	for (uint64_t i = 0; i < HUB_COMMITS_MAX(1); i++)
 		admit("a", 1, i, i + 1, KTR_END_NONE);
 	rig_owe(1);
 	ck_assert_uint_eq(rig.settled, 0);
@@ -145,7 +175,7 @@ START_TEST(without_a_store_commits_wait_for_the_forwards)
 	ck_assert_uint_eq(rig.settled, 3);
 	ck_assert(!rig.full);
 	rig_owe(UINT64_MAX);
-	ck_assert_uint_eq(rig.settled, HUB_COMMITS_MAX);
+	ck_assert_uint_eq(rig.settled, HUB_COMMITS_MAX(1));
 	rig_close();
 }
 END_TEST
@@ -169,6 +199,7 @@ void suite_fill(TCase *tests)
 {
 	tcase_add_test(tests, consumers_see_each_number_once_for_each_origin);
 	tcase_add_test(tests, commits_wait_for_the_store_which_is_remembered);
+	tcase_add_test(tests, a_producer_that_leaves_takes_only_its_own_commits);
 	tcase_add_test(tests, without_a_store_commits_wait_for_the_forwards);
 	tcase_add_test(tests, a_ledger_is_bounded_and_keeps_live_streams);
 }
