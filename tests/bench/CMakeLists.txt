@@ -11,7 +11,7 @@ add_executable(threads threads.c)
 target_link_libraries(threads PRIVATE ktr ktr_flags Threads::Threads)
 
 add_executable(senders senders.c)
-target_link_libraries(senders PRIVATE ktr_client_cmd)
+target_link_libraries(senders PRIVATE ktr_client_cmd ktr_daemon)
 
 foreach(tool cputime delays)
   add_executable(${tool} ${tool}.c)

@@ -12,6 +12,9 @@ PROCESSES=500000
 PROCESSES_KIB=$((32 * 1024))
 SENDERS=1000
 TAILS=50
+FLEET=${FLEET:-10000}
+FLEET_SECONDS=30
+FLEET_KIB=$((512 * 1024))
 RINGS_MAX=4096
 NOISE=30000
 CROWD_KIB=$((256 * 1024))
@@ -21,10 +24,15 @@ FLAT_KIB=8192
 LINEAR=15
 PATIENCE=${PATIENCE:-300}
 
-# order BATCHES EVENTS PAUSE_MS: for each sender; waits until all is synced.
-order() {
+# begin_order BATCHES EVENTS PAUSE_MS: for each sender.
+begin_order() {
 	sent=$((sent + $1 * $2 * SENDERS))
 	echo "$*" >&"$orders"
+}
+
+# order BATCHES EVENTS PAUSE_MS: also waits until all is synced.
+order() {
+	begin_order "$@"
 	eventually senders_said "acknowledged $sent"
 }
 
@@ -40,6 +48,16 @@ run_senders() {
 	cp -a ca "${KTR_DIR%/rings}"
 	cd "${KTR_DIR%/rings}"
 	exec senders ca "${address#*:}" "$SENDERS" <"$WORK/orders"
+}
+
+# start_senders [OPTION...]: and their collector. It sets `orders`.
+start_senders() {
+	ulimit -n "$(ulimit -Hn)"
+	start_collector collector "$@"
+	mkfifo orders
+	start senders run_senders
+	exec {orders}>orders
+	eventually senders_said connected
 }
 
 # check_tail NAME COUNT: audits that many lines after the ten of history.
@@ -59,13 +77,8 @@ run_tail() {
 
 test_a_thousand_senders_and_fifty_tails() {
 	local sent=0 live=$((10 * 10 * SENDERS)) orders n kib ms
-	ulimit -n "$(ulimit -Hn)"
-	start_collector collector
+	start_senders
 	certify reader reader
-	mkfifo orders
-	start senders run_senders
-	exec {orders}>orders
-	eventually senders_said connected
 	order 1 16384 0
 	for ((n = 0; n < TAILS; n++)); do
 		mkfifo "tail$n.pipe"
@@ -84,6 +97,58 @@ test_a_thousand_senders_and_fifty_tails() {
 	echo "$SENDERS senders, $TAILS tails: $sent events stored, $live in each tail;" \
 		"collector $kib KiB, $ms ms"
 	((kib < CROWD_KIB))
+}
+
+written_kib() {
+	awk '/^write_bytes/ { printf "%d\n", $2 / 1024 }' "/proc/${pids[collector]}/io"
+}
+
+all_have_connected() {
+	(($(matching -c 'sender .* connected from' collector.log) >= SENDERS))
+}
+
+# Each of these three answers must count every sender.
+ask_about_the_fleet() {
+	equal "$SENDERS" "$(ktrctl -s collector.sock hosts --json | jq -s 'map(select(.connected)) | length')"
+	equal "$SENDERS" "$(status_of collector .peer_count)"
+	curl -fsS "$(sed -n 's/.*metrics at //p' collector.log)" >metrics
+	equal "$SENDERS" "$(grep -c '^ktr_host_connected{.*} 1$' metrics)"
+}
+
+# Each sends ten events a second in one batch, as with --latency 1s.
+test_ten_thousand_senders() {
+	local SENDERS=$FLEET sent=0 orders kib before after disk began
+	(($(ulimit -Hn) >= SENDERS * 3 / 2)) ||
+		fail "it needs a hard limit of $((SENDERS * 3 / 2)) open files"
+	start_senders --metrics 127.0.0.1:0
+	order 2 10 1000
+	read -r _ before < <(usage collector)
+	disk=$(written_kib)
+	order "$FLEET_SECONDS" 10 1000
+	read -r _ after < <(usage collector)
+	disk=$(($(written_kib) - disk))
+	begin_order 20 10 1000
+	ask_about_the_fleet
+	read -r kib _ < <(usage collector)
+	echo "$SENDERS senders at 10 events a second: collector $kib KiB," \
+		"$(((after - before) / FLEET_SECONDS)) ms of CPU and $((disk / FLEET_SECONDS)) KiB to disk a second"
+	((kib < FLEET_KIB && after - before < FLEET_SECONDS * 1000))
+
+	crash collector
+	began=$SECONDS
+	start_collector collector
+	until all_have_connected; do
+		ktrctl -s collector.sock status >/dev/null
+		((SECONDS - began < PATIENCE)) || fail "some senders have not come back"
+		sleep 1
+	done
+	eventually senders_said "acknowledged $sent"
+	read -r kib after < <(usage collector)
+	echo "killed and restarted: all caught up after $((SECONDS - began)) s; collector $kib KiB, $after ms"
+	stop collector
+	equal "events $sent lost 0" "$(verdict)"
+	echo "$sent events stored, none lost"
+	((kib < FLEET_KIB))
 }
 
 verdict() {
