@@ -22,6 +22,8 @@
 #include "proto/net/timing.h"
 
 #define ACCEPT_REST_MS 500
+/* The kernel queues no more peers than can be greeted before they give up. */
+#define BACKLOG 1024
 #define BIND_RETRY_MS 2000
 #define SOCKET_KIND (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
 
@@ -32,6 +34,7 @@ struct listener {
 	struct evconnlistener *accepters[LISTENER_SOCKETS_MAX];
 	struct ktr_address bound[LISTENER_SOCKETS_MAX];
 	size_t count;
+	uint64_t accepted;
 	struct event *retry;
 	struct log_limit warnings;
 	struct evhttp *http; /* it accepts the peers, unless it is NULL */
@@ -45,11 +48,13 @@ static void listener_accept_cb(struct evconnlistener *accepter,
 			       evutil_socket_t fd, struct sockaddr *name,
 			       int bytes, void *context)
 {
-	const struct listener *listener = context;
+	struct listener *listener = context;
 
-	(void)accepter;
 	(void)name;
 	(void)bytes;
+	if (++listener->accepted % LISTENER_ACCEPTS_A_TURN == 0 &&
+	    ktr_timer_start(listener->retry, 0))
+		evconnlistener_disable(accepter);
 	listener->owner.accepted(listener->owner.context, fd, listener->local);
 }
 
@@ -117,7 +122,7 @@ static int listener_listen(struct listener *listener, int fd)
 {
 	struct evconnlistener *accepter = evconnlistener_new(
 		listener->owner.base, listener_accept_cb, listener,
-		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, SOMAXCONN, fd);
+		LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, BACKLOG, fd);
 
 	if (accepter == NULL)
 		return close_after_failure(fd);

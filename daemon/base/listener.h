@@ -12,6 +12,12 @@
 
 /* A host name may stand for several addresses. */
 #define LISTENER_SOCKETS_MAX 4
+/*
+ * A handshake takes milliseconds of CPU, and a collector's senders all return
+ * together. So one turn of the loop accepts only this many, and the handshakes
+ * that have begun can finish.
+ */
+#define LISTENER_ACCEPTS_A_TURN 16
 
 struct listener;
 

@@ -188,7 +188,7 @@ const struct option_spec option_table[OPTION_COUNT] = {
 		FIELD(remote_control), 0, "no",
 		"let the collectors' admins steer this host" },
 	[OPTION_MAX_CONNECTIONS] = { "max-connections", "N", option_parse_connections,
-		FIELD(max_connections), 0, "4096",
+		FIELD(max_connections), 0, "16384",
 		"the most network peers at once" },
 	[OPTION_METRICS] = { "metrics", "ADDRESS", parse_metrics,
 		FIELD(metrics), OPTION_TAKES_NONE, NULL,

@@ -10,6 +10,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -35,6 +37,8 @@ struct server {
 	size_t greeting_count;
 	size_t network_count;
 	size_t local_count;
+	uint64_t files; /* the limit on open files */
+	uint64_t spare_files;
 	struct log_limit clone_warnings;
 	struct log_limit expiry_warnings;
 	void (*stopped)(void *context);
@@ -170,15 +174,18 @@ static bool describe_expiry(const struct ktr_peer *peer, struct ktr_error *text)
  * A machine that has crashed and come back also has two sessions for a while.
  * So the older is only marked here, and counts as a clone once it is heard.
  */
-static void mark_namesakes(struct server *server, struct session *session)
+static void mark_namesakes(struct session *session)
 {
-	struct session *each;
+	const char *name = session->peer->name;
+	struct session *each = session;
 
-	if (namesake(session) != NULL)
-		RB_FOREACH(each, sender_tree, &server->senders)
-			each->followed |= each != session &&
-					  strcmp(each->peer->name,
-						 session->peer->name) == 0;
+	while ((each = RB_PREV(sender_tree, NULL, each)) != NULL &&
+	       strcmp(each->peer->name, name) == 0)
+		each->followed = true;
+	each = session;
+	while ((each = RB_NEXT(sender_tree, NULL, each)) != NULL &&
+	       strcmp(each->peer->name, name) == 0)
+		each->followed = true;
 }
 
 static void note_clone(struct session *session)
@@ -212,13 +219,21 @@ static int session_admit_cb(void *context, const struct ktr_peer *peer,
 {
 	struct session *session = context;
 	const struct config *config = session->shared->env->config;
-	const uint64_t limit =
-		peer->local ? SERVER_LOCAL_MAX : config->max_connections;
+	const uint64_t files = session->server->files;
+	const uint64_t room = files - session->server->spare_files;
+	const uint64_t limit = peer->local ? SERVER_LOCAL_MAX
+					   : MIN(config->max_connections, room);
 	const int status = rights_check_purpose(config, peer, why);
 
 	if (status != 0 || *server_counter(session->server, peer) < limit ||
 	    replaces_sender(session->server, peer))
 		return status;
+	if (!peer->local && limit < config->max_connections)
+		return ktr_fail(why, -EBUSY,
+				"the daemon has its limit of %" PRIu64
+				" connections, since it may open only %" PRIu64
+				" files; raise its hard limit on open files",
+				limit, files);
 	return ktr_fail(why, -EBUSY,
 			"the daemon has its limit of %" PRIu64 " connections%s",
 			limit,
@@ -251,7 +266,7 @@ static void session_opened_cb(void *context)
 			       "a newer connection has taken over");
 	}
 	RB_INSERT(sender_tree, &server->senders, session);
-	mark_namesakes(server, session);
+	mark_namesakes(session);
 	if (describe_expiry(peer, &text))
 		log_limited(&server->expiry_warnings, "%s", text.text);
 	if (receiver_start(session) != 0)
@@ -374,7 +389,7 @@ void server_accept(void *context, int fd, bool local)
 		free(session);
 		return;
 	}
-	if (server->greeting_count == SERVER_GREETINGS_MAX) {
+	if (server->greeting_count > 0 && server->greeting_count >= server->spare_files / 2) {
 		session_log_refusal(TAILQ_FIRST(&server->greeting),
 				    "too many handshakes are under way");
 		session_free(TAILQ_FIRST(&server->greeting));
@@ -507,9 +522,13 @@ void server_stop(struct server *server, void (*stopped)(void *context),
 struct server *server_new(const struct server_env *env)
 {
 	struct server *server = calloc(1, sizeof(*server));
+	struct rlimit files = { .rlim_cur = RLIM_INFINITY };
 
 	if (server == NULL)
 		return NULL;
+	(void)getrlimit(RLIMIT_NOFILE, &files);
+	server->files = (uint64_t)files.rlim_cur;
+	server->spare_files = MIN(server->files / 4, SERVER_SPARE_FILES_MAX);
 	server->shared.env = env;
 	server->shared.recent = ktr_recent_new();
 	if (server->shared.recent == NULL) {

@@ -13,6 +13,11 @@
 /* Beyond this the oldest unfinished greeting is dropped for a new one. */
 #define SERVER_GREETINGS_MAX 1024
 /*
+ * Network peers leave a quarter of the limit on open files, up to this many,
+ * so that the store can always write. Greetings may take half of those.
+ */
+#define SERVER_SPARE_FILES_MAX (UINT64_C(2) * SERVER_GREETINGS_MAX)
+/*
  * Local connections have their own limit, so that ktrctl still reaches a
  * collector that is at its --max-connections.
  */

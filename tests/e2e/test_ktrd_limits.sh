@@ -88,6 +88,34 @@ test_silent_connections_keep_out_nobody_and_do_not_delay_the_exit() {
 	stop_in_time hub
 }
 
+run_with_few_descriptors() {
+	ulimit -n 160
+	exec ktrd --source "$KTR_DIR" --mask all --store hub.store --socket hub.sock \
+		--tls hub.tls --listen 127.0.0.1:0
+}
+
+# The senders' certificates are made in memory, to spare their syncs.
+run_senders() {
+	local address
+	address=$(address_of hub)
+	cp -a ca "${KTR_DIR%/rings}"
+	cd "${KTR_DIR%/rings}"
+	exec "$KTR_BUILD/tests/bench/senders" ca "${address#*:}" 121 </dev/null
+}
+
+long_test_senders_leave_descriptors_for_the_store_and_for_ktrctl() {
+	certify hub server
+	start hub run_with_few_descriptors
+	eventually daemon_is_ready hub
+	start senders run_senders
+	eventually logged senders 'limit of 120 connections, since it may open only 160 files; raise'
+	eventually reports hub '.peers | length' 120
+	emit -n 10
+	eventually holds 10 hub.sock
+	crash senders
+	stop hub
+}
+
 # The deadline is 10 s, and ktrd has no option to shorten it.
 long_test_a_handshake_has_a_deadline() {
 	local fd address
