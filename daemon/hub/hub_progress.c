@@ -69,7 +69,8 @@ static void hub_report_commits(struct hub *hub)
 		STAILQ_REMOVE_HEAD(&hub->commits, link);
 		hub->commit_count--;
 		if (producer != NULL) {
-			STAILQ_REMOVE_HEAD(&producer->unreported, producer_link);
+			STAILQ_REMOVE_HEAD(&producer->unreported,
+					   producer_link);
 			producer->commits--;
 			producer->settled(producer->context, commit);
 		}
@@ -340,8 +341,8 @@ int hub_add_commit(struct hub *hub, struct hub_producer *producer,
 	 * A ring input needs a commit only to delete an ended ring file. If it
 	 * gets none, the file merely stays until the next start.
 	 */
-	if (!producer->resends && (batch->end == KTR_END_NONE ||
-				   producer->commits >= half))
+	if (!producer->resends &&
+	    (batch->end == KTR_END_NONE || producer->commits >= half))
 		return 0;
 	commit = malloc(sizeof(*commit));
 	if (commit == NULL)

@@ -389,7 +389,8 @@ void server_accept(void *context, int fd, bool local)
 		free(session);
 		return;
 	}
-	if (server->greeting_count > 0 && server->greeting_count >= server->spare_files / 2) {
+	if (server->greeting_count > 0 &&
+	    server->greeting_count >= server->spare_files / 2) {
 		session_log_refusal(TAILQ_FIRST(&server->greeting),
 				    "too many handshakes are under way");
 		session_free(TAILQ_FIRST(&server->greeting));

@@ -291,7 +291,9 @@ static void recovery_date(const struct recovery *recovery)
 int ktr_folder_recover(struct ktr_store *store, struct ktr_folder *folder,
 		       bool synced, struct ktr_error *error)
 {
-	struct recovery recovery = { .store = store, .folder = folder, .synced = synced };
+	struct recovery recovery = { .store = store,
+				     .folder = folder,
+				     .synced = synced };
 	uint64_t *numbers = NULL;
 	size_t count = 0;
 	int code = recovery_begin(&recovery, error);

@@ -41,7 +41,7 @@
  * much.
  */
 #define KTR_STORE_QUEUE_BYTES (4 * 1024 * 1024) /* not yet written */
-#define KTR_STORE_QUEUE_APPENDS(origins) /* not yet settled */ \
+#define KTR_STORE_QUEUE_APPENDS(origins)	/* not yet settled */ \
 	(32768 + 16 * (uint64_t)(origins))
 #define KTR_STORE_STATE_NAME_MAX 128
 #define KTR_STORE_STATE_BYTES_MAX KTR_FRAME_BODY_MAX

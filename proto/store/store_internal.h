@@ -200,9 +200,9 @@ struct ktr_store {
 	uint64_t write_through, sync_through; /* appends that are hurried */
 	uint64_t queued_bytes;
 	uint64_t large_bytes; /* of the batches that the writer has not taken */
-	uint64_t origins; /* only the caller changes it */
+	uint64_t origins;     /* only the caller changes it */
 	uint64_t groups;
-	uint64_t synced_origins; /* in the last group */
+	uint64_t synced_origins;		   /* in the last group */
 	int64_t wrote_ns, wrote_all_ns, synced_ns; /* when each last began */
 	int64_t wake_ns; /* while the writer sleeps; otherwise 0 */
 	struct ktr_store_limits new_limits;

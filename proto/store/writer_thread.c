@@ -339,7 +339,8 @@ void *ktr_store_writer(void *argument)
 	while (!store->stopped) {
 		const int64_t now_ns = ktr_os_time_ns(CLOCK_MONOTONIC);
 		const int64_t maintenance_ns =
-			closing ? KTR_STORE_NEVER : MAX(store->maintenance_ns, rested_ns);
+			closing ? KTR_STORE_NEVER
+				: MAX(store->maintenance_ns, rested_ns);
 		const bool dirty = !SLIST_EMPTY(&store->dirty);
 
 		if (store->sync_state == KTR_SYNC_DONE) {
@@ -355,7 +356,8 @@ void *ktr_store_writer(void *argument)
 		} else if (store->limits_changed || store->expiry_wanted ||
 			   maintenance_ns <= now_ns) {
 			step_maintain(store, false);
-			rested_ns = now_ns + (int64_t)store->folder_count * REST_NS;
+			rested_ns =
+				now_ns + (int64_t)store->folder_count * REST_NS;
 		} else if (step_due(store, dirty) <= now_ns) {
 			step_write(store, now_ns,
 				   write_all_due(store) <= now_ns);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Many senders in one process, each with its own certificate, origin and
- * stream. Each runs ktrd's own hub, table of hosts and forward, without a store, so it speaks,
- * reconnects and resends as ktrd does. They send what emit records, as one
- * thread each, after a random number that makes a full batch about 70 KB.
+ * stream. Each runs ktrd's own hub, table of hosts and forward, without a
+ *store, so it speaks, reconnects and resends as ktrd does. They send what emit
+ *records, as one thread each, after a random number that makes a full batch
+ *about 70 KB.
  *
  *	senders CA_DIRECTORY PORT COUNT
  *
@@ -90,7 +91,8 @@ static void sender_forward(struct sender *sender, const char *address)
 	    ktr_filter_copy(&filter, NULL, &error) != 0)
 		errx(1, "%s", error.text);
 	sender->expiry_s = (uint64_t)ktr_tls_expiry_s(target.tls, KTR_TLS_CERT);
-	sender->context.hosts = hosts_new(&sender->context, gather_facts, sender);
+	sender->context.hosts =
+		hosts_new(&sender->context, gather_facts, sender);
 	sender->forward =
 		forward_new(&sender->context, &transport_tls, &target);
 	if (sender->context.hosts == NULL || sender->forward == NULL)
@@ -118,7 +120,8 @@ static void sender_init(struct sender *sender, const char *ca)
 		errx(1, "%s", error.text);
 	sender->context = (struct context){ .base = base,
 					    .hub = hub_new(base),
-					    .name = sender->name, .source_paths = sources };
+					    .name = sender->name,
+					    .source_paths = sources };
 	/* Nobody sends it a command, so it has nothing to control. */
 	sender->context.remote = remote_new(&sender->context, NULL);
 	if (sender->context.hub == NULL || sender->context.remote == NULL)
@@ -227,7 +230,8 @@ static uint64_t obey(char *line, size_t count)
 		sender_send(&senders[i % count], events, pause_ns);
 		/* If it is late, it still gives each sender its turn. */
 		if (i % HANDSHAKES_MAX == 0)
-			(void)event_base_loop(base, EVLOOP_NONBLOCK | EVLOOP_ONCE);
+			(void)event_base_loop(base,
+					      EVLOOP_NONBLOCK | EVLOOP_ONCE);
 	}
 	while (owed > 0)
 		turn();

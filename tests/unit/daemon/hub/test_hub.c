@@ -141,13 +141,14 @@ START_TEST(a_producer_that_leaves_takes_only_its_own_commits)
 	rig_open(NULL);
 	other = rig.producer;
 	hub_join(rig.hub, &other);
-	ck_assert_int_eq(ktr_batch_from_runs(&batch,
-					     &(const struct ktr_stream){
-						     .writer = KTR_WRITER_PROCESS,
-						     .word_bytes = 8 },
-					     &(const struct ktr_run){ .end_seq = 1 },
-					     1, KTR_END_NONE, 1),
-			 0);
+	ck_assert_int_eq(
+		ktr_batch_from_runs(
+			&batch,
+			&(const struct ktr_stream){
+				.writer = KTR_WRITER_PROCESS, .word_bytes = 8 },
+			&(const struct ktr_run){ .end_seq = 1 }, 1,
+			KTR_END_NONE, 1),
+		0);
 	for (uint64_t i = 0; i < 3; i++) {
 		admit("a", 1, i, i + 1, KTR_END_NONE);
 		ck_assert_int_eq(hub_admit(rig.hub, &other, "b", batch, 4), 0);
@@ -199,7 +200,8 @@ void suite_fill(TCase *tests)
 {
 	tcase_add_test(tests, consumers_see_each_number_once_for_each_origin);
 	tcase_add_test(tests, commits_wait_for_the_store_which_is_remembered);
-	tcase_add_test(tests, a_producer_that_leaves_takes_only_its_own_commits);
+	tcase_add_test(tests,
+		       a_producer_that_leaves_takes_only_its_own_commits);
 	tcase_add_test(tests, without_a_store_commits_wait_for_the_forwards);
 	tcase_add_test(tests, a_ledger_is_bounded_and_keeps_live_streams);
 }

@@ -34,8 +34,8 @@ static void await_unhurried_sync(struct ktr_store *store)
 /* One busy origin alone would have the next sync come after half this time. */
 START_TEST(the_interval_grows_with_the_origins_of_a_sync)
 {
-	const uint32_t origins = 2 * KTR_STORE_BUSY_INTERVAL_NS /
-				 KTR_STORE_ORIGIN_INTERVAL_NS;
+	const uint32_t origins =
+		2 * KTR_STORE_BUSY_INTERVAL_NS / KTR_STORE_ORIGIN_INTERVAL_NS;
 	struct stored stored = { .options.io = disk_reset() };
 	uint64_t rounds = 0, syncs;
 	int64_t began_ns;
