@@ -85,6 +85,7 @@ static bool add_hosts(const struct survey *survey, const struct ends *ends,
 	Ktr__Pb__Host *host = NULL;
 
 	list->rows = calloc(ends->count + 1, sizeof(Ktr__Pb__Host *));
+	list->count = 0;
 	for (size_t i = 0; list->rows != NULL && i < ends->count; i++) {
 		const struct stream_end *row = &ends->list[i];
 

@@ -438,13 +438,16 @@ struct hosts *hosts_new(const struct context *context, hosts_gather_fn *gather,
 
 void hosts_free(struct hosts *hosts)
 {
+	struct host_entry *host, *next;
+
 	if (hosts == NULL)
 		return;
 	hub_detach(hosts->context->hub, &hosts->consumer);
 	hosts_close_link(hosts, &hosts->own_link);
 	hosts_close_link(hosts, &hosts->nats_link);
-	while (!RB_EMPTY(&hosts->by_name))
-		hosts_remove(hosts, RB_ROOT(&hosts->by_name));
+	RB_FOREACH_SAFE(host, host_tree, &hosts->by_name, next) {
+		hosts_remove(hosts, host);
+	}
 	ktr_message_free(hosts->self.facts);
 	event_free(hosts->timer);
 	free(hosts);
