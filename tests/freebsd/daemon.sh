@@ -56,6 +56,7 @@ test_ktrd_forwards_a_program_and_the_kernel() {
 	emit 100
 	eventually hub_shows 'emit 100 of 100'
 	same 100 "$(ktrctl -s hub.socket export | grep -c 'tracer emit')"
+	ktrctl -s hub.socket hosts --json | grep '^{"host":"sender","connected":true,.*"mask":"'
 }
 
 test_ktrd_follows_a_daemon_that_forks_with_its_descriptors_closed() {
