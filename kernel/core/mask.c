@@ -224,8 +224,9 @@ static int refuse_name(struct ktr_slice word, struct ktr_text *why)
 		ktr_text_add(why, word.at, word.bytes);
 		ktr_text_add_string(why, " if a program defines it, or else");
 	} else {
-		ktr_text_add_string(why, "; use the name that a program gave "
-					 "its class (at most 31 bytes),");
+		ktr_text_add_string(
+			why, "; use the name that a program gave "
+			     "its class (up to 31 letters, digits, _ or -),");
 	}
 	ktr_text_add_string(why, " all, none, a number or");
 	for (i = 0; i < KTR_BUILT_IN_CLASSES; i++) {

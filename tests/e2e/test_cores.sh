@@ -34,6 +34,12 @@ test_a_core_has_the_events_and_the_signal_without_the_ring_file() {
 	(($(wc -c <core) < 128 << 20)) || fail 'the core has the whole arena'
 }
 
+test_a_core_has_the_names_of_own_classes() {
+	KTR_MASK=http dumping "$KTR_BUILD/tests/library/classes_one" abort
+	rm -r "$KTR_DIR"
+	equal 'dev,http http' "$(ktrctl -s core export --class http --format json | jq -r .class | xargs)"
+}
+
 test_a_core_has_only_its_own_process() {
 	dumping dying_child 2
 	rm -r "$KTR_DIR"

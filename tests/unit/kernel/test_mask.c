@@ -76,7 +76,7 @@ static const char *const mistakes[][2] = {
 	{ "own:", "'own:' is not a class" },
 	{ "2pc", "'2pc' is not a class" },
 	{ "my.cache", "'my.cache' is not a class" },
-	{ LONGEST "2", "at most 31 bytes" },
+	{ LONGEST "2", "up to 31 letters" },
 };
 
 START_TEST(a_misspelling_is_still_refused)

@@ -17,13 +17,14 @@
 #include "proto/store/segment_writer.h"
 #include "tests/unit/support/store_fixture.h"
 
-#define SITE(class, path, number)                                           \
-	{                                                                   \
-		.classes = (class), .file = (path),                         \
-		.file_bytes = sizeof(path) - 1, .format = "%s",             \
-		.format_bytes = 2, .line = (number), .nargs = 1, .kinds = { \
-			KTR_KIND_STRING                                     \
-		}                                                           \
+#define SITE(class, own, path, number)                                       \
+	{                                                                    \
+		.classes = (class), .own_classes = { own, sizeof(own) - 1 }, \
+		.file = (path), .file_bytes = sizeof(path) - 1,              \
+		.format = "%s", .format_bytes = 2, .line = (number),         \
+		.nargs = 1, .kinds = {                                       \
+			KTR_KIND_STRING                                      \
+		}                                                            \
 	}
 /* With this much random text in each event, four large batches fill a span. */
 #define TEXT_BYTES 4096
@@ -33,10 +34,10 @@
 #define FIRST_PID 100
 
 static const struct ktr_site_info sites[] = {
-	SITE(KTR_GEN, "src/kern/sched.c", 10),
-	SITE(KTR_LOCK, "src/net/tcp.c", 20),
-	SITE(KTR_GEN, "src/kern/sched.c", 30),
-	SITE(KTR_PROC, "irq:irq_handler_entry", 0),
+	SITE(KTR_GEN | KTR_MASK_OWN, "db", "src/kern/sched.c", 10),
+	SITE(KTR_LOCK, "", "src/net/tcp.c", 20),
+	SITE(KTR_GEN | KTR_MASK_OWN, "cache,db", "src/kern/sched.c", 30),
+	SITE(KTR_PROC, "", "irq:irq_handler_entry", 0),
 };
 
 static struct ktr_error error;
@@ -194,7 +195,7 @@ static struct answer ask(const char *source, const struct ktr_filter *filter,
 	return answer;
 }
 
-/* Each of these matches only sites[1], or only sites[3]. */
+/* Each of these matches only the one site. */
 static const struct {
 	const char *key, *value;
 	uint32_t site;
@@ -203,6 +204,7 @@ static const struct {
 	{ "site", "net/*.c", 1 }, { "site", "*.c:20", 1 },
 	{ "class", "lock", 1 },	  { "pid", "7,101", 1 },
 	{ "site", "irq:*", 3 },	  { "site", "sched.c:30", 2 },
+	{ "class", "cache", 2 },
 };
 
 START_TEST(batches_that_cannot_match_are_not_decoded)
