@@ -11,8 +11,12 @@
 #include "daemon/control/rights.h"
 #include "daemon/server/receiver_internal.h"
 #include "proto/format/origin.h"
+#include "proto/format/origin_globs.h"
 #include "proto/util/value.h"
 
+/* The event loop tries each glob of a request on every host. */
+#define GLOBS_MAX 256
+#define GLOBS_BYTES_MAX ((size_t)GLOBS_MAX * KTR_NAME_BYTES)
 #define PAGE_ROWS 2048
 #define PAGE_BYTES ((size_t)256 * 1024)
 
@@ -86,9 +90,30 @@ static void hide_others(const struct session *session, struct host_row *row)
 	row->facts.behind = false;
 }
 
-static void send_page(const struct session *session, struct page *page,
-		      const char *after, const struct ktr_filter *filter)
+static bool is_asked_for(const Ktr__Pb__HostsRequest *request, const char *name)
 {
+	for (size_t i = 0; i < request->n_globs; i++)
+		if (ktr_origin_globs_match(request->globs[i], name))
+			return true;
+	return request->n_globs == 0;
+}
+
+static bool asks_too_much(const Ktr__Pb__HostsRequest *request)
+{
+	size_t count = 0, bytes = 0;
+
+	for (size_t i = 0; i < request->n_globs; i++) {
+		count += ktr_origin_globs_count(request->globs[i]);
+		bytes += strlen(request->globs[i]);
+	}
+	return request->n_globs > GLOBS_MAX || count > GLOBS_MAX ||
+	       bytes > GLOBS_BYTES_MAX;
+}
+
+static void send_page(const struct session *session, struct page *page,
+		      const Ktr__Pb__HostsRequest *request)
+{
+	const char *after = request->after;
 	const struct server_env *env = session->shared->env;
 	const bool limited = !rights_see_all(env->config, session->peer);
 	struct hosts *hosts = env->context->hosts;
@@ -103,8 +128,8 @@ static void send_page(const struct session *session, struct page *page,
 	     host != NULL; host = hosts_next(host)) {
 		struct host_row *row = &page->rows[answer.n_hosts];
 
-		if (!ktr_filter_origin(filter, hosts_name(host)) ||
-		    !may_see(session, hosts_name(host)))
+		if (!may_see(session, hosts_name(host)) ||
+		    !is_asked_for(request, hosts_name(host)))
 			continue;
 		answer.more = answer.n_hosts == PAGE_ROWS || bytes > PAGE_BYTES;
 		if (answer.more)
@@ -122,21 +147,17 @@ void host_reports_answer(struct session *session, const void *message)
 {
 	const Ktr__Pb__HostsRequest *request = message;
 	struct page *page = malloc(sizeof(*page));
-	struct ktr_filter *filter = NULL;
-	struct ktr_error error;
-	int status = page != NULL ? 0 : ktr_fail_memory(&error);
 
-	for (size_t i = 0; status == 0 && i < request->n_globs; i++)
-		status = ktr_filter_add(&filter, "host", request->globs[i],
-					&error);
-	if (status == 0 && page != NULL)
-		send_page(session, page, request->after, filter);
-	else
+	if (asks_too_much(request))
 		(void)ktr_connection_send_error(
-			session->connection,
-			page != NULL ? KTR__PB__ERROR__CODE__INVALID
-				     : KTR__PB__ERROR__CODE__FAILED,
-			error.text);
-	ktr_filter_free(filter);
+			session->connection, KTR__PB__ERROR__CODE__INVALID,
+			"--host takes up to 256 globs, none longer than a "
+			"host's name; use fewer");
+	else if (page == NULL)
+		(void)ktr_connection_send_error(session->connection,
+						KTR__PB__ERROR__CODE__FAILED,
+						"out of memory");
+	else
+		send_page(session, page, request);
 	free(page);
 }

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -16,7 +15,7 @@
 
 struct glob {
 	char text[GLOB_BYTES];
-	bool too_long; /* it then matches nothing */
+	bool too_long; /* its text is then empty, and matches no origin */
 };
 
 /* Takes the next glob off *rest. Returns false after the last. */
@@ -25,10 +24,20 @@ static bool glob_next(const char **rest, struct glob *glob)
 	const char *start = *rest + strspn(*rest, SEPARATORS);
 	const size_t length = strcspn(start, SEPARATORS);
 
-	(void)snprintf(glob->text, GLOB_BYTES, "%.*s", (int)length, start);
 	glob->too_long = length >= GLOB_BYTES;
+	*(char *)mempcpy(glob->text, start, glob->too_long ? 0 : length) = '\0';
 	*rest = start + length;
 	return length > 0;
+}
+
+size_t ktr_origin_globs_count(const char *globs)
+{
+	struct glob glob;
+	size_t count = 0;
+
+	while (glob_next(&globs, &glob))
+		count++;
+	return count;
 }
 
 bool ktr_origin_globs_match(const char *globs, const char *origin)
@@ -36,8 +45,7 @@ bool ktr_origin_globs_match(const char *globs, const char *origin)
 	struct glob glob;
 
 	while (glob_next(&globs, &glob))
-		if (!glob.too_long &&
-		    fnmatch(glob.text, origin, FNM_CASEFOLD) == 0)
+		if (fnmatch(glob.text, origin, FNM_CASEFOLD) == 0)
 			return true;
 	return false;
 }

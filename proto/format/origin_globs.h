@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A list of origins as the configuration gives it: globs that ignore letter
- * case, separated by commas or blanks.
+ * A list of origins as a configuration or a request gives it: globs that ignore
+ * letter case, separated by commas or blanks.
  */
 #ifndef KTR_FORMAT_ORIGIN_GLOBS_H
 #define KTR_FORMAT_ORIGIN_GLOBS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "proto/util/error.h"
 
+size_t ktr_origin_globs_count(const char *globs);
 bool ktr_origin_globs_match(const char *globs, const char *origin);
 
 /*

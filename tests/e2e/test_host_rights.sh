@@ -401,6 +401,16 @@ long_test_a_command_for_a_hidden_host_is_refused_as_for_an_absent_one() {
 	stop hub
 }
 
+long_test_a_request_for_hosts_takes_256_globs() {
+	local globs
+	globs=$(printf 'h?b,%.0s' {1..255})HUB
+	start_hub ''
+	equal hub "$(ktrctl -s hub.sock hosts --json --host "$globs" | jq -r .host)"
+	matches '^hub' "$(ktrctl -s hub.sock sysctl --host "$globs" mask)"
+	refused 1 'up to 256 globs' ktrctl -s hub.sock hosts --host "$globs" --host h
+	stop hub
+}
+
 long_test_one_may_see_more_hosts_than_one_may_steer() {
 	start_hub '[peer *]' 'role = reader' 'hosts = *' '[peer owner]' 'hosts = hub'
 	certify guest admin
