@@ -347,7 +347,16 @@ long_test_a_command_overtakes_a_backlog() {
 	echo 'slow up 30000' >proxy.commands
 	start_willing web1 proxy --mask gen
 	eventually connected web1
-	KTR_DIR=$KTR_DIR-web1 KTR_ENTRIES=1000000 emit -n 1000000 -s
+	compile writer <<-'END'
+		#include <stdlib.h>
+		#include <ktr/ktr.h>
+		int main(void)
+		{
+			for (int i = 0; i < 300000; i++)
+				CTR4(KTR_GEN, "%ld %ld %ld %ld", random(), random(), random(), random());
+		}
+	END
+	KTR_DIR=$KTR_DIR-web1 KTR_ENTRIES=400000 ./writer
 	eventually reports web1 '.backlog_bytes > 2000000' true
 	equal "web1: $GEN -> 0" "$(as alice sysctl -n --host web1 mask=0)"
 	reports web1 '.backlog_bytes > 1000000' true
@@ -451,7 +460,8 @@ long_test_200_senders_take_a_timed_rule_and_end_it_without_the_collector() {
 
 	for round in 1 2; do
 		began=${EPOCHREALTIME/./}
-		as alice enable --site "$SITE" --host 'web*' --for "${seconds}s" >out 2>said
+		as alice enable --site "$SITE" --host 'web*' --for "${seconds}s" >out 2>said ||
+			fail "$(matching -v 'matches yet' said)"
 		ended=${EPOCHREALTIME/./}
 		echo "the rule reached ${#webs[@]} of 200 hosts in $(((ended - began) / 1000)) ms"
 		tell_all "during$round"
