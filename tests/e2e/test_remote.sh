@@ -84,10 +84,9 @@ tell() {
 
 # has_no_rules HOST...
 has_no_rules() {
-	local host
-	for host; do
-		reports "$host" '[.sources[].rules // [] | length] | add' 0 || return
-	done
+	local -a sockets=("${@/%/.sock}")
+	must_not_crash ktrctl "${sockets[@]/#/--source=}" status --json |
+		jq -se "length == $# and all((.sources[0].rules // []) == [])" >/dev/null
 }
 
 test_sysctl_reaches_the_matching_hosts_and_each_records_the_caller() {
@@ -441,6 +440,8 @@ tell_all() {
 }
 
 # Half of the senders are behind a relay. FLEET_SECONDS=30 gives the full duration.
+# The first change of a ring directory searches this machine's processes, so --mask
+# makes that one at the start.
 long_test_200_senders_take_a_timed_rule_and_end_it_without_the_collector() {
 	local -a webs=(web{100..219}) dbs=(db{100..179}) programs=(db100 db101 web100 web101 web218 web219)
 	local host began ended round=0 seconds=${FLEET_SECONDS:-15} PATIENCE=180
@@ -448,9 +449,9 @@ long_test_200_senders_take_a_timed_rule_and_end_it_without_the_collector() {
 	start_relay relay
 	for host in "${dbs[@]}" "${webs[@]}"; do
 		if ((${host: -1} % 2)); then
-			start_willing "$host" relay --latency 100ms
+			start_willing "$host" relay --latency 100ms --mask none
 		else
-			start_willing "$host" hub --latency 100ms
+			start_willing "$host" hub --latency 100ms --mask none
 		fi
 	done
 	eventually connected "${dbs[@]}" "${webs[@]}"
