@@ -13,7 +13,7 @@ for name in ${words[2,CURRENT-1]}; do
 done
 
 for line in ${(f)"$($program $command --help 2>/dev/null)"}; do
-	[[ $line =~ '^ +((-.), )?(--[a-z-]+)( ([A-Z][^ ]*))? +(.*)$' ]] || continue
+	[[ $line =~ '^ +((-.), )?(--[a-z-]+)( ([A-Z][^ ]*|yes[|]no))? +(.*)$' ]] || continue
 	name=$match[3] value=${match[5]//:/\\:} about=${match[6]//(#m)[][]/\\$MATCH}
 	case $name in
 	--class | --mask | --enable) action='->classes' ;;

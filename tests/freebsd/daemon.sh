@@ -59,6 +59,28 @@ test_ktrd_forwards_a_program_and_the_kernel() {
 	ktrctl -s hub.socket hosts --json | grep '^{"host":"sender","connected":true,.*"mask":"'
 }
 
+hub_has_sender() { ktrctl -s hub.socket hosts --json | grep -q '"connected":true'; }
+mask_is() { test "$(daemon sysctl -n mask)" "$@"; }
+
+test_an_admin_steers_the_kernel_through_a_collector() {
+	start_collector
+	ktrctl pki issue ca alice --role admin --out alice.tls
+	start_ktrd_on /dev/ktr --mask none --tls sender.tls --forward "$address" --remote-control yes
+	eventually hub_has_sender
+	set -- ktrctl -s "tls://$address" --tls alice.tls
+	"$@" tail --enable spare4 --host sender >/dev/null &
+	follower=$!
+	stop_at_exit "$follower"
+	eventually mask_is -ne 0
+	kill -KILL "$follower"
+	eventually mask_is -eq 0
+	"$@" sysctl -n --host 'send*' mask=spare4 >changed
+	same "sender: 0 -> $(device sysctl -n mask)" "$(cat changed)"
+	eventually hub_shows 'alice (through hub).*mask=spare4'
+	emit 3
+	eventually hub_shows 'emit 3 of 3'
+}
+
 test_ktrd_follows_a_daemon_that_forks_with_its_descriptors_closed() {
 	start_ktrd_on "$KTR_DIR"
 	switch_on
