@@ -63,6 +63,8 @@ static void removed_files_set(struct ktr_source *source,
 {
 	struct ktr_edit edit = { 0 };
 
+	if (__atomic_load_n(&source->skips_forerunners, __ATOMIC_RELAXED))
+		return;
 	edit.fd = ktr_control_load(source, &edit.control);
 	if (edit.fd < 0)
 		return;
@@ -72,6 +74,11 @@ static void removed_files_set(struct ktr_source *source,
 		KTR_EDIT_SAVE(&edit, has_no_forerunner);
 	}
 	(void)close(edit.fd);
+}
+
+void ktr_watch_skip_forerunners(struct ktr_source *source, bool skip)
+{
+	__atomic_store_n(&source->skips_forerunners, skip, __ATOMIC_RELAXED);
 }
 
 void ktr_directory_set_removed(struct ktr_source *source,

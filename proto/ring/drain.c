@@ -279,6 +279,7 @@ static void drain_found_removed(void *context,
 					    ? drain_add(drain, removed->name)
 					    : NULL;
 
+	drain->found_control |= strcmp(removed->name, KTR_CONTROL_NAME) == 0;
 	if (file == NULL)
 		return;
 	file->unlinked = true;
@@ -371,6 +372,7 @@ static void drain_renew(struct ktr_drain *drain)
 
 	if (!ktr_watch_renew(drain->source, drain->tools.owns_files))
 		return;
+	ktr_watch_skip_forerunners(drain->source, false);
 	drain->relist = true;
 	memset(drain->unfiled.entries, 0, sizeof(drain->unfiled.entries));
 	if (drain->tools.owns_files)
@@ -396,9 +398,11 @@ static void drain_serve_programs(struct ktr_drain *drain)
 		ktr_control_put(drain->source,
 				offsetof(struct ktr_control, spare_blocks),
 				&spare, sizeof(spare));
-	if (!drain->searched)
-		ktr_find_removed_files(ktr_source_fd(drain->source),
-				       drain_found_removed, drain);
+	if (drain->searched)
+		return;
+	ktr_find_removed_files(ktr_source_fd(drain->source),
+			       drain_found_removed, drain);
+	ktr_watch_skip_forerunners(drain->source, !drain->found_control);
 	drain->searched = true;
 }
 

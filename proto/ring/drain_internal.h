@@ -137,6 +137,7 @@ struct ktr_drain {
 	bool thorough;	   /* check every file in this sweep, due or not */
 	bool woken;	   /* some idle file has had its first event */
 	bool searched;	   /* for removed files that are still in use */
+	bool found_control; /* among those */
 	bool compare;	   /* the control file's entries with the files, soon */
 	int failure;
 	/* Other threads write this, without a lock. */
