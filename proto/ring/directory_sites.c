@@ -25,7 +25,7 @@ struct listing {
 
 	/* The file that is being read. */
 	int fd;
-	uid_t owner;
+	struct stat file;
 	struct ktr_image header;
 	struct ktr_site_index index;
 	struct ktr_listed_process children[KTR_LISTED_CHILDREN];
@@ -37,9 +37,10 @@ static void add_object(const struct listing *listing, uint32_t place,
 {
 	const struct ktr_listed_object *object = &listing->index.objects[place];
 	const uint64_t identity[] = { object->hash, object->bytes,
-				      listing->owner };
+				      listing->file.st_uid };
 
-	if (object->bytes > 0 && object->bytes <= KTR_OBJECT_LIST_MAX)
+	if (object->bytes > 0 && object->bytes <= KTR_OBJECT_LIST_MAX &&
+	    (off_t)object->offset + object->bytes <= listing->file.st_size)
 		ktr_site_search_add_object(
 			listing->search,
 			ktr_map_key_add((struct ktr_map_key){ 0 }, identity,
@@ -151,15 +152,13 @@ static void add_family(struct listing *listing, bool locked)
 static void read_file(struct listing *listing)
 {
 	const struct ktr_image *header = &listing->header;
-	struct stat status;
 	bool locked;
 
-	if (fstat(listing->fd, &status) != 0 ||
+	if (fstat(listing->fd, &listing->file) != 0 ||
 	    pread(listing->fd, &listing->header, sizeof(*header), 0) !=
 		    sizeof(*header) ||
 	    memcmp(header->magic, KTR_IMAGE_MAGIC, sizeof(header->magic)) != 0)
 		return;
-	listing->owner = status.st_uid;
 	locked = flock(listing->fd, LOCK_SH | LOCK_NB) != 0;
 	if (locked && header->version == KTR_ABI_VERSION)
 		ktr_site_search_note(

@@ -130,15 +130,15 @@ struct ktr_drain {
 	struct ktr_control control;
 	struct unfiled_counts unfiled;
 	int64_t now_ns, checked_ns;
-	bool final;	   /* set by KTR_DRAIN_FINAL */
-	bool active, more; /* as in struct ktr_sweep */
-	bool relist;	   /* list the names even if they seem unchanged */
-	bool changed;	   /* the directory changed since drain_verify */
-	bool thorough;	   /* check every file in this sweep, due or not */
-	bool woken;	   /* some idle file has had its first event */
-	bool searched;	   /* for removed files that are still in use */
+	bool final;	    /* set by KTR_DRAIN_FINAL */
+	bool active, more;  /* as in struct ktr_sweep */
+	bool relist;	    /* list the names even if they seem unchanged */
+	bool changed;	    /* the directory changed since drain_verify */
+	bool thorough;	    /* check every file in this sweep, due or not */
+	bool woken;	    /* some idle file has had its first event */
+	bool searched;	    /* for removed files that are still in use */
 	bool found_control; /* among those */
-	bool compare;	   /* the control file's entries with the files, soon */
+	bool compare; /* the control file's entries with the files, soon */
 	int failure;
 	/* Other threads write this, without a lock. */
 	struct stored_stream *stored;

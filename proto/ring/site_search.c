@@ -19,6 +19,8 @@
 #include "proto/format/frame.h"
 
 #define NOTES_MAX 16
+/* What a look-up counts as, so that tiny items cannot prolong a search. */
+#define STEP_BYTES 64
 #define TABLE_BYTES_MAX (16U << 20)
 #define PLACES_MAX ((size_t)2 * KTR_SEARCH_SITES_MAX)
 
@@ -128,6 +130,20 @@ bool ktr_site_search_process(struct ktr_site_search *search,
 	search->process = *process;
 	search->counted = false;
 	return search->wanted.pid == 0 || search->wanted.pid == process->pid;
+}
+
+/* False once the search has done as much as it may. */
+static bool spend(struct ktr_site_search *search, size_t bytes)
+{
+	if (bytes <= search->bytes_left) {
+		search->bytes_left -= bytes;
+		return true;
+	}
+	ktr_site_search_note(search,
+			     "the programs' lists of sites are too long "
+			     "to read at once, and some are left out; "
+			     "give --pid");
+	return false;
 }
 
 static void count_process(struct ktr_site_search *search, bool matched)
@@ -299,6 +315,8 @@ static bool read_packed(struct ktr_site_search *search, struct ktr_slice rest,
 	while (rest.bytes >= sizeof(item)) {
 		struct ktr_slice text = { .at = rest.at + sizeof(item) };
 
+		if (!spend(search, STEP_BYTES))
+			return matched;
 		memcpy(&item, rest.at, sizeof(item));
 		text.bytes = item.text_bytes;
 		if (text.bytes > rest.bytes - sizeof(item))
@@ -341,13 +359,8 @@ static struct ktr_slice fetch(struct ktr_site_search *search, int fd,
 	struct ktr_slice data = { 0 };
 	ssize_t got = 1;
 
-	if (bytes > search->bytes_left) {
-		ktr_site_search_note(search,
-				     "the programs' lists of sites exceed 128 "
-				     "MiB, and some are left out; give --pid");
+	if (!spend(search, bytes))
 		return data;
-	}
-	search->bytes_left -= bytes;
 	data.at = malloc(bytes + 1);
 	search->out_of_memory |= data.at == NULL;
 	while (data.at != NULL && offset <= INT64_MAX / 2 &&
@@ -363,12 +376,14 @@ void ktr_site_search_add_object(struct ktr_site_search *search,
 				struct ktr_map_key identity, bool loaded,
 				int fd, uint64_t offset, size_t bytes)
 {
-	struct outcome *outcome = ktr_map_get(
-		&search->outcomes,
-		loaded ? ktr_map_key_add(identity, &search->treatment,
-					 sizeof(search->treatment))
-		       : identity);
+	struct outcome *outcome;
 
+	if (!spend(search, STEP_BYTES))
+		return;
+	if (loaded)
+		identity = ktr_map_key_add(identity, &search->treatment,
+					   sizeof(search->treatment));
+	outcome = ktr_map_get(&search->outcomes, identity);
 	if (outcome != NULL && !outcome->known) {
 		const struct ktr_slice packed =
 			fetch(search, fd, offset, bytes);
@@ -393,7 +408,7 @@ void ktr_site_search_add_fired(struct ktr_site_search *search, int fd)
 	    header.sites_used <= at || header.sites_used > TABLE_BYTES_MAX)
 		return;
 	table = fetch(search, fd, header.sites_offset, header.sites_used);
-	while (at < table.bytes &&
+	while (at < table.bytes && spend(search, STEP_BYTES) &&
 	       ktr_site_parse(&info, table.at + at, table.bytes - at) &&
 	       (info.classes != 0 || info.format_bytes != 0)) {
 		at += (ktr_site_entry_bytes(&info) + 7) & ~(size_t)7;

@@ -11,7 +11,7 @@
 #include "proto/util/map.h"
 
 #define KTR_SEARCH_SITES_MAX 200000
-#define KTR_SEARCH_BYTES_MAX (128U << 20) /* of lists that one search reads */
+#define KTR_SEARCH_BYTES_MAX (128U << 20) /* bounds the work of one search */
 
 struct ktr_site_search;
 

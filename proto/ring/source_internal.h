@@ -58,7 +58,7 @@ struct ktr_source {
 	/* Removed control files, which running programs may still map. */
 	int forerunners[KTR_FORERUNNERS_MAX];
 	uint32_t forerunner_count;
-	bool skips_forerunners; /* any thread may read it */
+	bool skips_forerunners;		      /* any thread may read it */
 	uint32_t passed_writes[KTR_TUNABLES]; /* as last passed on to them */
 	uint64_t passed_epoch;		      /* likewise, for the rules */
 };

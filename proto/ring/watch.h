@@ -49,8 +49,9 @@ void ktr_watch_claim_files(struct ktr_source *source);
 bool ktr_watch_renew(struct ktr_source *source, bool owns_files);
 
 /*
- * Says that this process has just searched for removed control files in vain, so
- * that a change of the mask or the rules need not read every process's mappings.
+ * Says that this process has just searched for removed control files in vain,
+ * so that a change of the mask or the rules need not read every process's
+ * mappings.
  */
 void ktr_watch_skip_forerunners(struct ktr_source *source, bool skip);
 

@@ -23,8 +23,10 @@ test_every_call_is_listed_once_before_it_fires() {
 	matches 'app/cache.c:206 +lock +off +[A-Za-z_]+ +never \\x1b\[2J%s' "$(<table)"
 	ktrctl sysctl mask=net >/dev/null
 	equal 'app/server.c:100 app/server.c:101' "$(enabled_places)"
+	local one=${pids[one]}
 	crash one
-	equal '' "$(places --pid 1)"
+	equal '' "$(places --pid "$one")"
+	equal "$OWN" "$(places)"
 	crash two
 	equal '' "$(places)"
 }
@@ -102,6 +104,76 @@ test_a_damaged_list_harms_nobody_else() {
 	ktrctl sites >/dev/null 2>&1
 	tell bad load "$KTR_BUILD/tests/library/libplugin_shared.so"
 	tell bad fire a
+}
+
+long_test_children_that_are_gone_make_room_and_limits_are_noted() {
+	compile family <<-'EOF'
+		#include <stdio.h>
+		#include <stdlib.h>
+		#include <sys/wait.h>
+		#include <unistd.h>
+		#include <ktr/ktr.h>
+
+		/* Starts 1,100 children in turn, and then so many that stay. */
+		int main(int argc, char **argv)
+		{
+			int ends[2];
+			char byte;
+
+			TR("start");
+			if (argc != 2 || pipe(ends) != 0)
+				return 1;
+			for (int i = -1100; i < atoi(argv[1]); i++) {
+				if (fork() == 0) {
+					close(ends[1]);
+					_exit(i < 0 ? 0 : (int)read(ends[0], &byte, 1));
+				}
+				if (i < 0)
+					wait(NULL);
+			}
+			dprintf(STDERR_FILENO, "ready\n");
+			return pause();
+		}
+	EOF
+	start family ./family 2
+	eventually logged family ready
+	eventually has_processes 3
+	equal '' "$(ktrctl sites 2>&1 >/dev/null)"
+	crash family
+	start family ./family 1030
+	eventually logged family ready
+	eventually has_processes 1025
+	eventually has_note 'more than 1,024 children'
+	crash family
+	eventually places_are ''
+}
+
+has_processes() {
+	[[ $(ktrctl disable --site family.c 2>/dev/null) == *" in $1 processes"* ]]
+}
+
+has_note() {
+	[[ $(ktrctl sites 2>&1 >/dev/null) == *"$1"* ]]
+}
+
+long_test_a_plugin_that_is_loaded_again_takes_no_room_and_limits_are_noted() {
+	local n
+	printf '#include <ktr/ktr.h>\nvoid f(void) { TR("version 000"); }\n' >plugin.c
+	cc -shared -fPIC -I"$SOURCE_DIR/kernel/include" plugin.c -L"$KTR_BUILD/kernel" -lktr -o plugin.so
+	start_listed app
+	for n in {1..200}; do
+		printf 'load ./plugin.so\nunload\n'
+	done >&"${fifos[app]}"
+	for n in {101..226}; do
+		LC_ALL=C sed "s/version 000/version $n/" plugin.so >"$n.so"
+		echo "load ./$n.so"
+	done >&"${fifos[app]}"
+	tell app hello
+	equal 126 "$(ktrctl sites --site plugin.c 2>&1 | grep -c version)"
+	equal '' "$(ktrctl sites 2>&1 >/dev/null)"
+	LC_ALL=C sed 's/version 000/version 999/' plugin.so >last.so
+	tell app load ./last.so
+	has_note 'more than 128 libraries'
 }
 
 run_tests "$@"

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "client/cmd/sites_print.h"
+#include "kernel/user/os.h"
 #include "kernel/user/site_index.h"
 #include "proto/format/frame.h"
 #include "proto/ring/site_search.h"
@@ -19,7 +20,7 @@
 
 #define MESSAGE_BUDGET_BYTES (1U << 20)
 
-static char directory[] = "/tmp/ktr-fuzz-sites.XXXXXX";
+static char directory[64];
 static struct ktr_source *source;
 static int ring_fd;
 
@@ -40,6 +41,8 @@ static void make_directory(void)
 		.sites_used = KTR_BLOCK_BYTES,
 	};
 
+	(void)snprintf(directory, sizeof(directory), "%s/ktr-fuzz.XXXXXX",
+		       ktr_os_memory_dir());
 	fuzz_require(mkdtemp(directory) != NULL &&
 		     ktr_source_open(&source, directory, KTR_SOURCE_CREATE,
 				     NULL) == 0 &&
