@@ -5,6 +5,7 @@
  */
 #include "daemon/server/host_reports.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,11 +52,13 @@ static bool may_send_for(void *context, const char *name)
 {
 	struct session *session = context;
 	struct ktr_error why;
+	const int status = receiver_check_origin(session, name, &why);
 
-	if (receiver_check_origin(session, name, &why) == 0)
-		return true;
-	session->hosts_refused = true;
-	return false;
+	/* An idle host has no batches whose refusal would be logged. */
+	if (status == -EACCES && !session->hosts_refused)
+		session_log_refusal(session, why.text);
+	session->hosts_refused |= status == -EACCES;
+	return status == 0;
 }
 
 void host_reports_take(struct session *session, const void *message)

@@ -31,6 +31,7 @@ test_a_fleet_behind_a_relay_is_listed_worst_first() {
 	start_sender intruder relay --mask gen
 	# None has sent an event, and the relay may not speak for the last.
 	eventually are_connected relay.sock intruder web1 web2
+	eventually logged hub 'relay may not relay intruder; add that to the origins'
 	eventually are_connected hub.sock db1 relay web1 web2
 	equal "gen,net relay ${release#* } true 0 true" "$(hosts_say hub.sock \
 		'.mask, .via, .version, .remote_control, .backlog_bytes, .expires > (now | todate)' --host WEB1)"
