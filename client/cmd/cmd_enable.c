@@ -84,7 +84,8 @@ static enum command_status switch_run(const struct invocation *call)
 		return fleet_switch(call, &rule);
 	status = switch_source(call, &rule);
 	if (status == COMMAND_OK)
-		known_classes_note(call, invocation_value(call, "class"));
+		known_classes_note(call, invocation_value(call, "class"),
+				   false);
 	return status;
 }
 

@@ -264,7 +264,7 @@ static enum command_status sysctl_hosts(const struct invocation *call)
 		parse_request(call, call->operands[i], &tune.request);
 		run_on_hosts(fleet, &tune);
 		if (sets_mask(&tune.request))
-			known_classes_note(call, tune.request.value);
+			known_classes_note(call, tune.request.value, false);
 	}
 	return fleet_close(fleet);
 }
@@ -295,7 +295,7 @@ static enum command_status sysctl_run(const struct invocation *call)
 		parse_request(call, call->operands[i], &request);
 		status = run_request(call, &control, &request);
 		if (status == COMMAND_OK && sets_mask(&request))
-			known_classes_note(call, request.value);
+			known_classes_note(call, request.value, false);
 	}
 	control_close(&control);
 	return status;

@@ -109,7 +109,8 @@ static enum command_status tail_run(const struct invocation *call)
 	 */
 	status = temp_enable_start(&enabled);
 	if (status == COMMAND_OK) {
-		known_classes_note(call, invocation_value(call, "enable"));
+		known_classes_note(call, invocation_value(call, "enable"),
+				   true);
 		stop_watch(reading.view);
 		if (print != NULL)
 			print(&reading);

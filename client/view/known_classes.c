@@ -17,9 +17,9 @@
 #include "proto/format/frame.h"
 #include "proto/util/value.h"
 
-/* A note is worth less waiting than a refusal. */
-#define SPELLING_SECONDS 10
-#define NOTE_SECONDS 1
+/* A search gives up after this long, and sooner if live events are waiting. */
+#define SEARCH_SECONDS 10
+#define FOLLOW_SECONDS 1
 #define SPELT_MAX ((size_t)2 * KTR_FILTER_PAIRS_MAX)
 #define PUNCTUATION ",|()\"' \t\r\n"
 
@@ -152,7 +152,7 @@ const char *known_classes_spell(const struct invocation *call, const char *text)
 	/* The texts must last as long as the command line does. */
 	static char spelt[SPELT_MAX][KTR_MASK_TEXT_BYTES];
 	static size_t count;
-	struct search search = search_for(call, SPELLING_SECONDS);
+	struct search search = search_for(call, SEARCH_SECONDS);
 	struct ktr_text out;
 	size_t bytes;
 
@@ -183,9 +183,11 @@ void known_classes_spell_options(struct invocation *call)
 	}
 }
 
-void known_classes_note(const struct invocation *call, const char *text)
+void known_classes_note(const struct invocation *call, const char *text,
+			bool follow)
 {
-	struct search search = search_for(call, NOTE_SECONDS);
+	struct search search =
+		search_for(call, follow ? FOLLOW_SECONDS : SEARCH_SECONDS);
 	/* Two options may give one name. */
 	static struct ktr_mask sought;
 	struct ktr_class_list absent = { 0 };

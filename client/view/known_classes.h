@@ -20,6 +20,7 @@ void known_classes_spell_options(struct invocation *call);
 
 /* Prints a note if the text, which may be NULL, names a class that no site has.
  */
-void known_classes_note(const struct invocation *call, const char *text);
+void known_classes_note(const struct invocation *call, const char *text,
+			bool follow);
 
 #endif

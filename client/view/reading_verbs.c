@@ -60,7 +60,8 @@ static enum command_status check_names(const struct reading *reading)
 
 	for (size_t i = 0; i < call->option_count; i++)
 		if (strcmp(call->options[i].option->name, "class") == 0)
-			known_classes_note(call, call->options[i].value);
+			known_classes_note(call, call->options[i].value,
+					   reading->options.follow);
 	return known_fields_check(call, &reading->options);
 }
 
