@@ -218,7 +218,7 @@ void sites_print(struct output *output, const Ktr__Pb__SiteList *list,
 		print_rules(output, list, host);
 	output_flush(output);
 	if (list->n_sites == 0)
-		warn(host, "no running program or module has such a call");
+		warn(host, "no running program or module has a call to list");
 	print_notes(list, host);
 }
 

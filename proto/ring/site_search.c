@@ -51,6 +51,7 @@ struct ktr_site_search {
 	struct ktr_mask mask;
 	struct ktr_rules rules;
 	uint32_t rule_places[KTR_RULES_MAX];
+	struct ktr_class_list rule_names; /* the own classes that they name */
 	uint64_t now_ns;
 
 	/* The process that is being read, or in which a kernel is to run. */
@@ -106,7 +107,13 @@ void ktr_site_search_enter(struct ktr_site_search *search,
 	search->process =
 		(struct ktr_searched_process){ .pid = search->wanted.pid };
 	search->counted = true;
+	search->rule_names.bytes = 0;
 	for (uint32_t i = 0; i < search->rules.count; i++) {
+		const struct ktr_mask *classes = &rules->rules[i].classes;
+
+		for (uint32_t n = 0; n < ktr_mask_count(classes); n++)
+			ktr_class_list_add(&search->rule_names,
+					   classes->names[n]);
 		search->rule_places[i] =
 			ktr_rule_report(&search->rules.rules[i], search->now_ns,
 					&list->rules, &list->n_rules);
@@ -162,15 +169,36 @@ static bool is_any_class(const struct listed *site)
 	return site->classes == 0 && site->own[0] == '\0';
 }
 
+/* A call of any class is no sign that a class exists, unless its file is named.
+ */
 static bool is_wanted(const struct ktr_rule *wanted, const struct listed *site)
 {
 	return (wanted->line == 0 || wanted->line == site->line) &&
-	       (is_any_class(site) ||
-		ktr_mask_takes(&wanted->classes, site->classes,
-			       slice_of(site->own))) &&
+	       (is_any_class(site)
+			? wanted->file[0] != '\0' ||
+				  ktr_mask_is_all(&wanted->classes)
+			: ktr_mask_takes(&wanted->classes, site->classes,
+					 slice_of(site->own))) &&
 	       (wanted->file[0] == '\0' ||
 		ktr_path_matches(wanted->file, strlen(wanted->file), site->file,
 				 strlen(site->file)));
+}
+
+static const struct ktr_mask *mask_of(const struct ktr_site_search *search)
+{
+	return search->process.own_mask != NULL ? search->process.own_mask
+						: &search->mask;
+}
+
+/* True if a call whose class is chosen at run time may record or not. */
+static bool depends_on_class(const struct ktr_site_search *search,
+			     struct ktr_site_verdict verdict)
+{
+	const struct ktr_mask *mask = mask_of(search);
+
+	return !ktr_mask_is_all(verdict.rule != NULL ? &verdict.rule->classes
+						     : mask) &&
+	       (verdict.on || ktr_mask_gate(mask) != 0);
 }
 
 /* Of a call with several own classes, the first that records decides. */
@@ -178,8 +206,7 @@ static struct ktr_site_verdict judge(const struct ktr_site_search *search,
 				     const struct listed *site)
 {
 	const struct ktr_searched_process *process = &search->process;
-	const struct ktr_mask *mask =
-		process->own_mask != NULL ? process->own_mask : &search->mask;
+	const struct ktr_mask *mask = mask_of(search);
 	struct ktr_rule_subject subject = {
 		.classes = is_any_class(site) ? KTR_ALL
 			   : site->own[0] != '\0'
@@ -194,6 +221,9 @@ static struct ktr_site_verdict judge(const struct ktr_site_search *search,
 	struct ktr_site_verdict verdict = { 0 };
 	char own_name[KTR_CLASS_NAME_BYTES];
 
+	if (is_any_class(site))
+		rest = (struct ktr_slice){ search->rule_names.text,
+					   search->rule_names.bytes };
 	if (subject.classes != 0)
 		verdict = ktr_rules_decide(&search->rules, mask, &subject,
 					   search->now_ns);
@@ -266,6 +296,10 @@ static bool add_site(struct ktr_site_search *search, const struct listed *site)
 		return true;
 	}
 	verdict = judge(search, site);
+	if (is_any_class(site) && depends_on_class(search, verdict)) {
+		verdict.on = true;
+		(*record)->partly = true;
+	}
 	(*record)->partly |= !is_new && verdict.on != (*record)->enabled;
 	if (is_new || (verdict.on && !(*record)->enabled)) {
 		(*record)->enabled = verdict.on;

@@ -27,7 +27,7 @@ int ktr_sources_sites(struct ktr_sources sources, const Ktr__Pb__Sites *request,
  * Gives each source the rule. Sets *changed if one took it, even after a
  * failure, unless that only renewed a tail's rule or found none to remove.
  */
-int ktr_sources_switch(struct ktr_sources sources, const Ktr__Pb__Rule *rule,
+int ktr_sources_switch(struct ktr_sources sources, const Ktr__Pb__Rule *message,
 		       bool *changed, Ktr__Pb__SiteList **answer,
 		       struct ktr_error *error);
 

@@ -66,7 +66,8 @@ places_are() {
 	[[ $(places "${@:2}") == "$1" ]]
 }
 
-# enabled_places OPTION...
+# enabled_places [OPTION...]
+# shellcheck disable=SC2120 # Only some scripts give options.
 enabled_places() {
 	ktrctl sites --json "$@" 2>/dev/null | jq -r 'select(.enabled) | "\(.file):\(.line)"' | xargs
 }

@@ -62,6 +62,20 @@ test_a_call_of_ktr_log_is_listed_once_it_has_fired() {
 	equal shim.py:7 "$(enabled_places)"
 }
 
+test_a_call_whose_class_is_chosen_at_run_time_may_be_partly_on() {
+	printf '#include <ktr/ktr.h>\nvoid f(uint64_t any) { CTR(any, "varied"); }\n' >any.c
+	cc -shared -fPIC -I"$SOURCE_DIR/kernel/include" any.c -L"$KTR_BUILD/kernel" -lktr -o any.so
+	start_listed app
+	tell app load ./any.so
+	matches 'any.c:2 +all +off' "$(ktrctl sites)"
+	matches '^enabled 0 sites.*matches yet' "$(ktrctl enable --class dbx 2>&1)"
+	matches 'any.c:2 +all +partly +rule 1' "$(ktrctl sites)"
+	ktrctl sysctl mask=cache >/dev/null 2>&1
+	matches 'any.c:2 +all +partly +mask' "$(ktrctl sites --site any.c --class net)"
+	ktrctl enable --site any.c >/dev/null
+	matches 'any.c:2 +all +on +rule 1' "$(ktrctl sites)"
+}
+
 test_a_program_in_a_container_is_listed() {
 	if is_sanitized || ! has_mount_namespaces; then
 		skip 'it needs namespaces, and a sanitizer needs /proc'
