@@ -153,9 +153,14 @@ static void warn_of_rules(const char *host, const struct settings *masks)
 	if (most > 0)
 		command_warn(
 			"%s%" PRIu32 " rule%s for single sites or processes "
-			"still hold%s; 'ktrctl status' lists the rules, and "
-			"'ktrctl disable --reset' removes them",
-			host, most, most == 1 ? "" : "s", most == 1 ? "s" : "");
+			"still hold%s; %s",
+			host, most, most == 1 ? "" : "s", most == 1 ? "s" : "",
+			host[0] != '\0'
+				? "with this --host, 'ktrctl sites' lists the "
+				  "rules, and 'ktrctl disable --reset' removes "
+				  "them"
+				: "'ktrctl status' lists the rules, and "
+				  "'ktrctl disable --reset' removes them");
 }
 
 static bool sets_mask(const struct request *request)
@@ -240,14 +245,14 @@ static void run_on_hosts(struct fleet *fleet, struct fleet_tune *tune)
 	message.set = tune->request.value != NULL;
 	if (message.set)
 		message.value = (char *)tune->request.value;
-	fleet_ask(fleet, &request);
-	if (!sets_mask(&tune->request))
+	if (fleet_ask(fleet, &request) == 0 || !sets_mask(&tune->request))
 		return;
 	ktr__pb__tune__init(&message);
 	message.name = (char *)ktr_tunable_name(KTR_TUNE_COMPILE);
 	tune->warning = true;
 	fleet_ask(fleet, &request);
 	tune->warning = false;
+	known_classes_note(tune->call, tune->request.value, false);
 }
 
 static enum command_status sysctl_hosts(const struct invocation *call)
@@ -263,8 +268,6 @@ static enum command_status sysctl_hosts(const struct invocation *call)
 	for (size_t i = 0; i < call->operand_count; i++) {
 		parse_request(call, call->operands[i], &tune.request);
 		run_on_hosts(fleet, &tune);
-		if (sets_mask(&tune.request))
-			known_classes_note(call, tune.request.value, false);
 	}
 	return fleet_close(fleet);
 }

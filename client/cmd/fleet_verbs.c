@@ -9,6 +9,7 @@
 
 #include "client/cmd/sites_print.h"
 #include "client/print/json.h"
+#include "client/view/known_classes.h"
 
 /* Of one host's sites. A page has up to 256 KiB. */
 #define PAGES_MAX 256
@@ -110,7 +111,9 @@ enum command_status fleet_switch(const struct invocation *call,
 	if (status != COMMAND_OK)
 		return status;
 	change.rule = (Ktr__Pb__Rule *)rule;
-	fleet_ask(fleet, &request);
+	if (fleet_ask(fleet, &request) > 0)
+		known_classes_note(call, invocation_value(call, "class"),
+				   false);
 	return fleet_close(fleet);
 }
 

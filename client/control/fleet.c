@@ -240,10 +240,12 @@ enum command_status fleet_open(struct fleet **result,
 	    (choose_collector(fleet, &error) != 0 ||
 	     connect_and_find(fleet, matched, &error) != 0))
 		status = command_fail(
-			"%s%s", error.text,
+			"%s%s",
 			call->source == NULL
-				? "; with --host, name the collector with -s"
-				: "");
+				? "--host goes through this machine's ktrd, "
+				  "unless you name a collector with -s: "
+				: "",
+			error.text);
 	if (status != COMMAND_OK) {
 		fleet_close(fleet);
 		return status;

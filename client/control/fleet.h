@@ -49,7 +49,7 @@ enum command_status fleet_check_source(const struct invocation *call,
  * Connects to the collector, and finds the hosts. It prints any failure, and a
  * line for each glob that matches no host.
  */
-enum command_status fleet_open(struct fleet **fleet,
+enum command_status fleet_open(struct fleet **result,
 			       const struct invocation *call);
 /* Returns COMMAND_FAILED if any host or glob has failed. Accepts NULL. */
 enum command_status fleet_close(struct fleet *fleet);

@@ -66,8 +66,8 @@ static int no_source(const struct control *control, const char *path,
 				"sources",
 				control->name, path);
 	return ktr_fail(error, -EINVAL,
-			"%s has no source of its own; ask the daemon of the "
-			"host that records",
+			"%s has no source of its own; give --host to reach its "
+			"senders, or ask the daemon of the host that records",
 			control->name);
 }
 

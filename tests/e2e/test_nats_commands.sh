@@ -5,6 +5,7 @@
 . "$(dirname "$0")/nats.sh"
 
 test_a_host_behind_nats_is_named_as_unreachable() {
+	# shellcheck disable=SC2119 # It takes no argument here.
 	start_nats
 	start_sender web --remote-control yes
 	emit_at web -n 5

@@ -171,7 +171,7 @@ test_sources_that_carry_no_commands_are_refused() {
 	done
 	mkdir -m 700 "$KTR_DIR"
 	refused 1 'reaches no host' ktrctl -s "$KTR_DIR" sysctl --host 'web*' mask=gen
-	refused 1 'name the collector with -s' ktrctl sysctl --host 'web*' mask=gen
+	refused 1 'name a collector with -s' ktrctl sysctl --host 'web*' mask=gen
 	refused 1 'name a collector with -s' ktrctl tail --enable gen --host 'no-such-*'
 	refused 2 'write them like' ktrctl sysctl --host 'a,,b' mask
 	refused 2 'write them like' ktrctl sysctl --host '' mask
@@ -197,6 +197,10 @@ test_sites_are_listed_and_switched_by_host() {
 	eventually has_message '^on n=1' hub.sock --host web2
 	eventually has_message 'alice.*enable.*told\.c' hub.sock --host web2
 	! has_no_rules web2 || fail 'the status shows no rule'
+	as alice sysctl --host web2 mask=0 >out 2>said
+	matches '^ktrctl: web2: 1 rule .* with this --host' "$(<said)"
+	as alice enable --class nowhere --host web2 >out 2>said
+	matches 'nowhere' "$(<said)"
 	as alice enable --reset --host 'web*' >out
 	has_no_rules web1 web2
 }

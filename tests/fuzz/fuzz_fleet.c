@@ -95,9 +95,9 @@ static void run_verb(struct input *input, char *verb, char *argument)
 	struct invocation call;
 	pthread_t collector;
 
-	fuzz_require(arguments_parse(&call, commands, 6, words) == COMMAND_OK &&
-		     pthread_create(&collector, NULL, play_collector, input) ==
-			     0);
+	fuzz_require(arguments_parse(&call, commands, 6, words) == COMMAND_OK);
+	fuzz_require(pthread_create(&collector, NULL, play_collector, input) ==
+		     0);
 	stderr = stdout;
 	(void)call.command->run(&call);
 	stderr = terminal;
