@@ -260,9 +260,7 @@ void ktr_class_register(struct ktr_class *own)
 	struct ktr_text why = ktr_text_over(line, sizeof(line));
 
 	if (ktr_class_name_check(own->name, &why) != 0)
-		(void)dprintf(STDERR_FILENO,
-			      "libktr: KTR_CLASS_DEFINE: %s; its events have "
-			      "the class 'unnamed'\n",
+		(void)dprintf(STDERR_FILENO, "libktr: KTR_CLASS_DEFINE: %s\n",
 			      ktr_text_string(&why));
 	if (bit == KTR_MASK_OWN && ktr_atomic_cas(&warned_of_limit, 0, 1))
 		(void)dprintf(

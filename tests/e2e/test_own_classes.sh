@@ -123,7 +123,7 @@ test_a_bad_name_is_refused_or_reported() {
 	library one 'two words' 'int main(void) { one(); }'
 	mv one.o app.o
 	equal 'unnamed: one,unnamed: one log' "$(recorded 2>said | paste -sd ,)"
-	matches "^libktr: KTR_CLASS_DEFINE: 'two words'" "$(<said)"
+	matches "^libktr: KTR_CLASS_DEFINE: 'two words' [^']* Its calls have the class 'unnamed'$" "$(<said)"
 	printf '#include <ktr/ktr.h>\nKTR_CLASS_DEFINE(A, "%032d");\n' 0 >long.c
 	! compile gcc long.c 2>said || fail 'a name of 32 characters compiled'
 	matches '1 to 31 characters' "$(<said)"
