@@ -54,15 +54,13 @@ static bool take_item(struct ktr_slice *rest, struct ktr_slice *item)
 	return ktr_slice_take(rest, ",") || rest->bytes > 0;
 }
 
-static int parse_host(struct ktr_filter *filter, struct term *term,
-		      struct ktr_error *error)
+static int parse_globs(struct term *term, struct ktr_error *error)
 {
 	struct ktr_slice rest =
 		ktr_slice_trimmed(term->value, strlen(term->value));
 	char *to = term->globs = malloc(rest.bytes + 1);
 	struct ktr_slice glob;
 
-	(void)filter;
 	if (to == NULL)
 		return ktr_fail_errno(error, "cannot make a filter");
 	for (bool more = true; more; term->count++) {
@@ -79,13 +77,32 @@ static int parse_host(struct ktr_filter *filter, struct term *term,
 	return 0;
 }
 
+/* The limit bounds how long a query keeps a collector from its senders. */
+static int parse_host(struct ktr_filter *filter, struct term *term,
+		      struct ktr_error *error)
+{
+	const int status = parse_globs(term, error);
+	size_t count = term->count;
+
+	for (size_t i = 0; i < filter->count; i++)
+		if (filter->terms[i].key == KEY_HOST)
+			count += filter->terms[i].count;
+	if (status != 0 || count <= KTR_FILTER_HOSTS_MAX)
+		return status;
+	return ktr_fail(error, -E2BIG,
+			"a filter may list %d hosts; cover more with a glob "
+			"such as 'web*'",
+			KTR_FILTER_HOSTS_MAX);
+}
+
 static int parse_boot(struct ktr_filter *filter, struct term *term,
 		      struct ktr_error *error)
 {
-	const int status = parse_host(filter, term, error);
+	const int status = parse_globs(term, error);
 	const char *item = term->globs;
 	bool valid = status == 0;
 
+	(void)filter;
 	for (size_t i = 0; valid && i < term->count;
 	     i++, item += strlen(item) + 1) {
 		const char *slash = strchr(item, '/');

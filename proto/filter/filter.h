@@ -34,6 +34,7 @@
 
 #define KTR_FILTER_PAIRS_MAX 32
 #define KTR_FILTER_VALUE_MAX 1024 /* bytes */
+#define KTR_FILTER_HOSTS_MAX 256  /* globs */
 #define KTR_FILTER_BOOT_DIGITS_MIN 8
 #define KTR_FILTER_CACHED_SITES 128
 

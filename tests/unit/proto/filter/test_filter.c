@@ -256,6 +256,28 @@ START_TEST(pairs_and_values_are_limited)
 }
 END_TEST
 
+START_TEST(the_hosts_of_all_pairs_are_limited_together)
+{
+	char value[KTR_FILTER_VALUE_MAX];
+	struct ktr_text hosts = ktr_text_over(value, sizeof(value));
+	struct ktr_filter *filter = NULL;
+	struct ktr_error error;
+
+	for (int i = 1; i < KTR_FILTER_HOSTS_MAX; i++)
+		ktr_text_add_string(&hosts, "a ");
+	ck_assert_int_eq(
+		ktr_filter_add(&filter, "host", ktr_text_string(&hosts), NULL),
+		0);
+	ck_assert_int_eq(ktr_filter_add(&filter, "host", "b,c", &error),
+			 -E2BIG);
+	ck_assert_ptr_nonnull(strstr(error.text, "may list 256 hosts"));
+	ck_assert(!ktr_filter_origin(filter, "b"));
+	ck_assert_int_eq(ktr_filter_add(&filter, "host", "b", NULL), 0);
+	ck_assert(ktr_filter_origin(filter, "b"));
+	ktr_filter_free(filter);
+}
+END_TEST
+
 START_TEST(a_copy_keeps_the_same_moment)
 {
 	struct ktr_filter *const filter = filter_of(
@@ -331,6 +353,7 @@ void suite_fill(TCase *tests)
 	tcase_add_loop_test(tests, a_bad_pair_is_explained_and_changes_nothing,
 			    0, SUITE_COUNT(refusals));
 	tcase_add_test(tests, pairs_and_values_are_limited);
+	tcase_add_test(tests, the_hosts_of_all_pairs_are_limited_together);
 	tcase_add_test(tests, a_copy_keeps_the_same_moment);
 	tcase_add_test(tests, classes_are_refused_where_none_are_recorded);
 	tcase_add_test(tests, threads_share_a_pattern_while_it_is_renewed);
