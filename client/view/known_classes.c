@@ -7,15 +7,12 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "client/control/control.h"
-#include "client/view/view.h"
+#include "client/view/timed_view.h"
 #include "kernel/core/mask.h"
-#include "kernel/user/now.h"
 #include "proto/filter/filter.h"
 #include "proto/format/frame.h"
-#include "proto/util/value.h"
 
 /* A search gives up after this long, and sooner if live events are waiting. */
 #define SEARCH_SECONDS 10
@@ -31,29 +28,14 @@ enum answer {
 
 struct search {
 	const struct invocation *call;
-	int64_t deadline_ns;
-	struct ktr_view *view;
-	bool late;
+	struct timed_view timed;
 	bool saw_programs; /* the sites of those that run have been searched */
 };
 
 static struct search search_for(const struct invocation *call, int64_t seconds)
 {
 	return (struct search){ .call = call,
-				.deadline_ns = ktr_os_time_ns(CLOCK_MONOTONIC) +
-					       seconds * KTR_NS_PER_SECOND };
-}
-
-static void on_advanced(void *context, int64_t time_ns)
-{
-	struct search *search = context;
-
-	(void)time_ns;
-	if (search->view != NULL &&
-	    ktr_os_time_ns(CLOCK_MONOTONIC) > search->deadline_ns) {
-		search->late = true;
-		ktr_view_stop(search->view);
-	}
+				.timed = timed_view_for(seconds) };
 }
 
 static enum answer search_events(struct search *search, const char *mask)
@@ -70,22 +52,24 @@ static enum answer search_events(struct search *search, const char *mask)
 		.filter = filter,
 		.count = 1,
 		.windows = invocation_value(call, "windows") != NULL,
-		.hooks = { .advanced = on_advanced, .context = search },
+		.hooks = { .advanced = timed_view_advanced,
+			   .context = &search->timed },
 	};
 
 	if (status == 0)
-		status = ktr_view_open(&search->view, &options, &error);
+		status = ktr_view_open(&search->timed.view, &options, &error);
 	if (status == 0) {
 		do
-			status = ktr_view_next(search->view, &item, &error);
+			status = ktr_view_next(search->timed.view, &item,
+					       &error);
 		while (status > 0 && item->event == NULL);
-		ktr_view_close(search->view);
+		ktr_view_close(search->timed.view);
 	}
-	search->view = NULL;
+	search->timed.view = NULL;
 	ktr_filter_free(filter);
 	if (status > 0)
 		return PRESENT;
-	return status == 0 && !search->late ? ABSENT : UNSURE;
+	return status == 0 && !search->timed.late ? ABSENT : UNSURE;
 }
 
 static bool site_has(const Ktr__Pb__Site *site, const char *name)
@@ -130,7 +114,7 @@ static enum answer search_class(struct search *search, const char *name)
 	snprintf(mask, sizeof(mask), KTR_OWN_PREFIX "%s", name);
 	if (search_sites(search, mask, name))
 		return PRESENT;
-	return search->late ? UNSURE : search_events(search, mask);
+	return search->timed.late ? UNSURE : search_events(search, mask);
 }
 
 /* True for a word that only its likeness to a built-in name keeps out of a

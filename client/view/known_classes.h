@@ -18,7 +18,9 @@ const char *known_classes_spell(const struct invocation *call,
 /* Does that to the values of --class and --enable. */
 void known_classes_spell_options(struct invocation *call);
 
-/* Prints a note if the text, which may be NULL, names a class that no site has.
+/*
+ * Prints a note if the text, which may be NULL, names a class that no site has.
+ * A command that follows live events gives the search less time.
  */
 void known_classes_note(const struct invocation *call, const char *text,
 			bool follow);

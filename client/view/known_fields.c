@@ -11,12 +11,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "client/view/timed_view.h"
 #include "kernel/core/spelling.h"
-#include "kernel/user/now.h"
 #include "proto/filter/filter.h"
-#include "proto/util/value.h"
 
 /* Most fields are in the last few batches, which cost a daemon little. */
 #define FEW_SAMPLES 8
@@ -33,9 +31,7 @@ struct search {
 	size_t name_count;
 	unsigned int most_args;
 	uint64_t samples;
-	struct ktr_view *view;
-	int64_t deadline_ns;
-	bool late;
+	struct timed_view timed;
 	char source[512];
 };
 
@@ -121,18 +117,6 @@ static void note_site(struct search *search, const struct ktr_view_item *item)
 	search->samples++;
 }
 
-static void on_advanced(void *context, int64_t time_ns)
-{
-	struct search *search = context;
-
-	(void)time_ns;
-	if (search->view != NULL &&
-	    ktr_os_time_ns(CLOCK_MONOTONIC) > search->deadline_ns) {
-		search->late = true;
-		ktr_view_stop(search->view);
-	}
-}
-
 /* Does nothing once the search is over. */
 static int search_view(struct search *search,
 		       const struct ktr_view_options *given,
@@ -143,25 +127,26 @@ static int search_view(struct search *search,
 	struct ktr_error error;
 	int status;
 
-	if (search->wanted_count == 0 || search->late)
+	if (search->wanted_count == 0 || search->timed.late)
 		return 0;
 	options.filter = filter;
 	options.count = count;
 	options.follow = options.newest_first = false;
 	options.as_ring = options.every_stream = false;
-	options.hooks = (struct ktr_view_hooks){ .advanced = on_advanced,
-						 .context = search };
-	status = ktr_view_open(&search->view, &options, &error);
+	options.hooks =
+		(struct ktr_view_hooks){ .advanced = timed_view_advanced,
+					 .context = &search->timed };
+	status = ktr_view_open(&search->timed.view, &options, &error);
 	if (status != 0)
 		return status;
 	snprintf(search->source, sizeof(search->source), "%s",
-		 ktr_view_status(search->view)->name);
+		 ktr_view_status(search->timed.view)->name);
 	while (search->wanted_count > 0 &&
-	       (status = ktr_view_next(search->view, &item, &error)) > 0)
+	       (status = ktr_view_next(search->timed.view, &item, &error)) > 0)
 		if (item->event != NULL)
 			note_site(search, item);
-	ktr_view_close(search->view);
-	search->view = NULL;
+	ktr_view_close(search->timed.view);
+	search->timed.view = NULL;
 	return status < 0 ? status : 0;
 }
 
@@ -238,10 +223,11 @@ static enum command_status report(const struct search *search, bool follow)
 	for (size_t i = 0; i < search->name_count; i++)
 		ktr_guess_try(&guess, search->names[i]);
 	list_fields(search, &list);
-	if (follow || search->late) {
+	if (follow || search->timed.late) {
 		command_warn("no site %s %s has the field '%s'%s%s; so far the "
 			     "fields are %s",
-			     search->late ? "at the start or the end of" : "in",
+			     search->timed.late ? "at the start or the end of"
+						: "in",
 			     search->source, name, follow ? " yet" : "",
 			     ktr_guess_hint(&guess, "").text,
 			     ktr_text_string(&list));
@@ -263,11 +249,9 @@ enum command_status known_fields_check(const struct invocation *call,
 	if (search == NULL)
 		return command_fail("cannot look for the fields: %s",
 				    strerror(ENOMEM));
-	search->deadline_ns =
-		ktr_os_time_ns(CLOCK_MONOTONIC) +
-		KTR_NS_PER_SECOND * (options->follow
-					     ? KNOWN_FIELDS_FOLLOW_SECONDS
-					     : KNOWN_FIELDS_SECONDS);
+	search->timed =
+		timed_view_for(options->follow ? KNOWN_FIELDS_FOLLOW_SECONDS
+					       : KNOWN_FIELDS_SECONDS);
 	want_all(search, call, options->filter);
 	if (search->wanted_count > 0 && search_source(search, options) == 0 &&
 	    search->wanted_count > 0 &&

@@ -209,6 +209,23 @@ static struct ktr_guess guess_built_in(struct ktr_slice name)
 	return guess;
 }
 
+/*
+ * True if a name is probably a mistake for a built-in one. A compound such as
+ * "net_rx" only starts like one, but "all-sched" lacks a comma.
+ */
+static bool is_near_miss(struct ktr_slice name)
+{
+	const char *meant = guess_built_in(name).best;
+	struct ktr_slice rest = name;
+	uint64_t bits;
+
+	ktr_slice_take_word(&rest, "_-");
+	if (meant == NULL || rest.bytes == 0)
+		return meant != NULL;
+	ktr_slice_skip(&rest, 1);
+	return name.bytes <= strlen(meant) + 1 || ktr_class_find(rest, &bits);
+}
+
 static int refuse_name(struct ktr_slice word, struct ktr_text *why)
 {
 	struct ktr_slice name = word;
@@ -245,7 +262,7 @@ static int parse_name(struct ktr_slice word,
 	const struct ktr_class_name name = ktr_class_name_of(typed);
 
 	if (!ktr_class_name_is_own(typed) ||
-	    (!marked && guess_built_in(typed).best != NULL &&
+	    (!marked && is_near_miss(typed) &&
 	     (known == NULL || !known->has(known->context, name.text))))
 		return refuse_name(word, why);
 	if (set_name(mask, &name, on))
@@ -384,7 +401,7 @@ void ktr_mask_print(const struct ktr_mask *mask, struct ktr_text *out)
 		if (i > 0 || bits != 0)
 			ktr_text_add_string(out,
 					    has_other_names(mask) ? ",-" : ",");
-		if (guess_built_in(ktr_class_slice(name.text)).best != NULL)
+		if (is_near_miss(ktr_class_slice(name.text)))
 			ktr_text_add_string(out, KTR_OWN_PREFIX);
 		ktr_text_add_string(out, name.text);
 	}

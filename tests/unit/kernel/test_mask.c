@@ -10,6 +10,7 @@
 #include "tests/unit/support/suite.h"
 
 #define LONGEST "a234567890123456789012345678901"
+#define TOO_LONG "a2345678901234567890123456789012"
 
 static char reason[KTR_WHY_BYTES];
 
@@ -48,6 +49,7 @@ static const char *const spellings[][2] = {
 	{ " Cache | LOCK ,cache\r\n", "lock,cache" },
 	{ "my-db_2 " LONGEST, "my-db_2," LONGEST },
 	{ "all,-cache", "all,-cache" },
+	{ "net_rx,buffer_pool,proc-table", "net_rx,buffer_pool,proc-table" },
 	{ "all,-sched,-cache,-net", "all,-net,-sched,-cache" },
 	{ "0x8000000000000001,-cache", "gen,0x8000000000000000,-cache" },
 	{ "OWN:io,own:cache", "own:io,cache" },
@@ -70,13 +72,15 @@ END_TEST
 static const char *const mistakes[][2] = {
 	{ "cache,lokc", "(did you mean 'lock'?); use own:lokc if a program" },
 	{ "io", "(did you mean 'bio'?); use own:io" },
-	{ "scheduler_of_the_other_thread_1", "(did you mean 'sched'?)" },
+	{ "scheduler1234567890123456789012", "(did you mean 'sched'?)" },
+	{ "spare_2", "(did you mean 'spare2'?)" },
+	{ "all-sched", "'all-sched' is not a class" },
 	{ "KTR_CACHE", "'KTR_CACHE' is not a class" },
 	{ "own:lock", "'own:lock' is not a class" },
 	{ "own:", "'own:' is not a class" },
 	{ "2pc", "'2pc' is not a class" },
 	{ "my.cache", "'my.cache' is not a class" },
-	{ LONGEST "2", "up to 31 letters" },
+	{ TOO_LONG, "up to 31 letters" },
 };
 
 START_TEST(a_misspelling_is_still_refused)
@@ -256,7 +260,7 @@ END_TEST
 
 static const char *const forgeries[] = { "db,cache", "db,db", "Db",
 					 "db,",	     ",db",   "d\"b",
-					 "d\033b",   "1",     LONGEST "2" };
+					 "d\033b",   "1",     TOO_LONG };
 
 START_TEST(a_site_with_malformed_names_is_damaged)
 {
