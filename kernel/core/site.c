@@ -69,27 +69,27 @@ static uint32_t site_hash(const struct ktr_site_info *info)
 	return (uint32_t)(hash * 0x9e3779b97f4a7c15ULL >> 32);
 }
 
-static struct ktr_site_entry site_entry(const struct ktr_site_info *info)
+/* It writes in place, since copying the fresh fields would stall the CPU. */
+static void entry_fill(struct ktr_site_entry *entry,
+		       const struct ktr_site_info *info)
 {
-	struct ktr_site_entry entry = {
-		.classes = info->classes,
-		.line = info->line,
-		.file_bytes = (uint16_t)(ktr_site_entry_bytes(info) -
-					 sizeof(entry) - info->format_bytes),
-		.format_bytes = (uint16_t)info->format_bytes,
-		.nargs = info->nargs,
-		.type = info->type,
-	};
-
-	memcpy(entry.kinds, info->kinds, sizeof(entry.kinds));
-	return entry;
+	memset(entry, 0, sizeof(*entry));
+	entry->classes = info->classes;
+	entry->line = info->line;
+	entry->file_bytes = (uint16_t)(ktr_site_entry_bytes(info) -
+				       sizeof(*entry) - info->format_bytes);
+	entry->format_bytes = (uint16_t)info->format_bytes;
+	entry->nargs = info->nargs;
+	entry->type = info->type;
+	memcpy(entry->kinds, info->kinds, sizeof(entry->kinds));
 }
 
 void ktr_site_write(void *to, const struct ktr_site_info *info)
 {
-	const struct ktr_site_entry entry = site_entry(info);
+	struct ktr_site_entry entry;
 	char *text = (char *)to + sizeof(entry);
 
+	entry_fill(&entry, info);
 	memcpy(to, &entry, sizeof(entry));
 	memcpy(text, info->file, info->file_bytes);
 	if (info->own_classes.bytes > 0) {
@@ -164,10 +164,11 @@ static uint32_t site_find_or_add(struct ktr_site_table *table,
 				 bool rationed)
 {
 	const uint32_t capacity = table->capacity / (rationed ? 2 : 1);
-	const struct ktr_site_entry entry = site_entry(info);
+	struct ktr_site_entry entry;
 	const uint32_t hash = site_hash(info);
 	uint32_t added = 0, probe;
 
+	entry_fill(&entry, info);
 	for (probe = 0; probe < PROBES_MAX; probe++) {
 		const uint32_t place = rationed ? 2 * hash + probe * (probe + 1)
 						: hash + probe;

@@ -44,9 +44,10 @@ _Static_assert(STATE_CODES <= KTR_EPOCH_TWIN, "a state fits below the epoch");
 
 static const uint64_t *own_epoch = &unstarted; /* one of the control's two */
 static uint8_t boot_id[KTR_ID_BYTES];
-static uint32_t had_own_rule;  /* a rule has named this process's pid */
-static uint32_t noting;	       /* a thread is writing ktr_gate.open */
-static uint64_t open_until_ns; /* with SEEN_TIMED */
+static uint32_t had_own_rule;	/* a rule has named this process's pid */
+static uint32_t noting;		/* a thread is writing ktr_gate.open */
+static uint32_t open_has_rules; /* some were in force when it was written */
+static uint64_t open_until_ns;	/* with SEEN_TIMED */
 
 /*
  * What a decision is made from. Writers leave it alone until their second
@@ -160,7 +161,8 @@ static uint64_t open_update(void)
 		ktr_atomic_store(&had_own_rule, 1);
 	if (!ktr_atomic_cas(&noting, 0, 1))
 		return open;
-	ktr_atomic_store(&ktr_gate.open, open);
+	ktr_atomic_store(&open_has_rules, view.rules->count != 0);
+	ktr_atomic_store_release(&ktr_gate.open, open);
 	ktr_atomic_store(&open_until_ns, until_ns);
 	__atomic_store_n(
 		&ktr_gate.seen,
@@ -178,6 +180,19 @@ bool ktr_gate_test_classes(uint64_t classes)
 	return ((open_is_current() ? ktr_atomic_load(&ktr_gate.open)
 				   : open_update()) &
 		classes) != 0;
+}
+
+/*
+ * While there is no rule, ktr_gate.open is the verdict for any call. That
+ * spares the calls which keep no state a decision each. False if it does not
+ * tell.
+ */
+static inline bool mask_alone_takes(uint64_t epoch, uint64_t classes)
+{
+	return ktr_atomic_load_acquire(&ktr_gate.seen) == epoch &&
+	       (ktr_atomic_load_acquire(&ktr_gate.open) & classes) != 0 &&
+	       ktr_atomic_load_acquire(&open_has_rules) == 0 &&
+	       ktr_atomic_load(own_epoch) == epoch;
 }
 
 static struct ktr_site_verdict decide(struct view *view, uint64_t classes,
@@ -200,7 +215,8 @@ bool ktr_gate_test_call(uint64_t classes, const char *file, uint32_t line)
 {
 	struct view view;
 
-	return decide(&view, classes, NULL, file, line).on;
+	return mask_alone_takes(ktr_atomic_load_acquire(own_epoch), classes) ||
+	       decide(&view, classes, NULL, file, line).on;
 }
 
 static uint64_t state_salt(const struct ktr_site *site, uint64_t classes)
@@ -247,7 +263,8 @@ bool ktr_gate_test_site(struct ktr_site *site, uint64_t classes)
 	     now_ns() < ktr_rule_end_ns(&ktr_tunables_selection(epoch)
 						 ->rules.rules[awaited - 1])))
 		return (code & KTR_SITE_OFF) == 0;
-	return site_decide(site, classes);
+	return (site->classes == 0 && mask_alone_takes(epoch, classes)) ||
+	       site_decide(site, classes);
 }
 
 void ktr_class_register(struct ktr_class *own)

@@ -130,12 +130,12 @@ static bool site_intern(struct ktr_ringfile *file, const struct ktr_site *site,
 /* Not inlined, so that only own classes need stack for their names. */
 static __attribute__((noinline)) bool
 site_intern_with_names(struct ktr_ringfile *file, const struct ktr_site *site,
-		       struct ktr_site_key key, struct ktr_site_plan *plan)
+		       struct ktr_site_key *key, struct ktr_site_plan *plan)
 {
 	struct ktr_class_list list;
 
-	ktr_own_classes_name(&ktr_process_classes, site, &key, &list);
-	return site_intern(file, site, &key, plan);
+	ktr_own_classes_name(&ktr_process_classes, site, key, &list);
+	return site_intern(file, site, key, plan);
 }
 
 /*
@@ -150,7 +150,7 @@ static void site_resolve(struct ktr_ringfile *file, struct ktr_site *site,
 {
 	static int64_t retry_ms;
 	const bool rationed = site->marker == KTR_SITE_RATIONED;
-	struct ktr_site_key key;
+	struct ktr_site_key key = ktr_site_key_of(site);
 	bool named;
 
 	/* Pairs with the release below, in the thread that came here first. */
@@ -159,13 +159,12 @@ static void site_resolve(struct ktr_ringfile *file, struct ktr_site *site,
 	if (plan->handle != 0 && ((uint32_t)plan->handle != KTR_SITE_UNNAMED ||
 				  ktr_os_now_ms() < ktr_atomic_load(&retry_ms)))
 		return;
-	key = ktr_site_key_of(site);
 	if (file == NULL) {
 		ktr_site_plan(plan, &key, KTR_DIALECT_LIBC);
 		return;
 	}
 	named = (key.classes & KTR_OWN) != 0
-			? site_intern_with_names(file, site, key, plan)
+			? site_intern_with_names(file, site, &key, plan)
 			: site_intern(file, site, &key, plan);
 	/* The id may be from a table that is not the file's. */
 	if (is_abandoned(file))

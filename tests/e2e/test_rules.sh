@@ -59,6 +59,18 @@ test_each_kind_of_call_is_switched_alone_in_a_sandbox() {
 	equal 0000000000000000 "$(gate_word)"
 }
 
+test_a_rule_silences_calls_of_run_time_classes_that_the_mask_has_on() {
+	serve KTR_MASK=all,-net,-cache,-vm,-sig,-lock,-proc
+	equal 'db class' "$(ask calls)"
+	rings disable --site server.c:14
+	rings disable --site server.c:16
+	equal db "$(ask calls)"
+	equal db "$(ask calls)"
+	rings disable --reset
+	equal 'db class' "$(ask calls)"
+	equal 'db class log db db db class log' "$(messages)"
+}
+
 test_rules_reach_later_processes_children_and_libraries() {
 	serve
 	rings enable --site 'src/*.c' --class net,db
