@@ -8,8 +8,8 @@ switch() { device "$@" >switched 2>&1 || die "$(cat switched)"; }
 # The first word of each message of ktr_steered since the last clear.
 steered() {
 	device status >/dev/null
-	device export >events
-	sed -En 's,.*(ktr_steered|loading)\.c:[0-9]+:? ([A-Za-z]+).*,\2,p' events | xargs
+	device export --format json --site 'steered/*' >events 2>remarks
+	sed -En 's/.*"message":"([A-Za-z]+).*/\1/p' events | xargs
 }
 
 taken() {
@@ -53,7 +53,8 @@ test_own_classes_go_by_name_across_loads() {
 test_a_modules_sites_are_listed_and_switched_in_either_mode() {
 	kldload "$built/ktr_steered.ko"
 	second=$(site_of ktr_steered.c second)
-	same 7 "$(grep -c '"enabled": *false' listed)"
+	# The two calls whose class is chosen at run time could have spare4.
+	same '7 5' "$(wc -l <listed | xargs) $(grep -c '"enabled": *false' listed)"
 	holds 'own calls' notes
 	switch enable --site "$second"
 	same 'second 1' "$(taken) $(cat evaluated)"
@@ -107,7 +108,7 @@ test_the_kernels_own_calls_need_the_hook_to_be_switched_singly() {
 	sysctl debug.ktr_tracer.odd=1 >/dev/null
 	ktrdump -q >dumped
 	device export >events
-	same '1 1' "$(wc -l <dumped | xargs) $(wc -l <events | xargs)"
+	same '1 1' "$(wc -l <dumped | xargs) $(grep -vc 'lost.*(cleared)' events)"
 	sh -c 'ktrctl -s /dev/ktr disable --pid $$ && exec sysctl debug.ktr_tracer.emit=3' >switched 2>&1
 	emit 2
 	device export >events

@@ -5,7 +5,8 @@ STEERED=/sys/module/ktr_steered/parameters
 
 # The first word of each message of ktr_steered since the last clear.
 steered() {
-	ktrctl export 2>/dev/null | awk '$5 ~ /^ktr_steered.c:/ { print $6 }' | xargs
+	ktrctl export --format json --site ktr_steered.c 2>/dev/null |
+		sed -En 's/.*"message":"([A-Za-z]+).*/\1/p' | xargs
 }
 
 # Makes each call of ktr_steered in this process, and prints those that recorded.
