@@ -89,9 +89,11 @@ test_a_full_buffer_refuses_and_counts() {
 
 test_a_full_disk_shows_in_alq_failed() {
 	local written failed
+	# The limit is for the ALQ writer. The mask lies beyond it in the control file.
+	tune mask=all
 	(
 		ulimit -f 20
-		enable_alq
+		tune "alq_file=$WORK/alq" alq_enable=1
 	)
 	emit -n 1000
 	tune alq_enable=0

@@ -8,9 +8,10 @@ switch_on() { rings sysctl mask=gen entries=20000 >/dev/null; }
 kib_taken() { du -ck "$KTR_DIR"/*.ring | tail -n 1 | cut -f 1; }
 
 # recorded [SOURCE]: writes the text of each event, or a gap's line, to "events".
+# It leaves out ktrd's records of changes.
 recorded() {
 	ktrctl -s "${1:-$KTR_DIR}" export >exported
-	sed '/lost/!s/.*: //' exported >events
+	sed -e '/ log: caller=/d' -e '/lost/!s/.*: //' exported >events
 }
 
 # start_program COMMAND...: runs it until it prints "ready" and waits for a line.
