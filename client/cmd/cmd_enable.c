@@ -97,9 +97,9 @@ static const struct command_option switch_options[] = {
 	{ 0 },
 };
 
-#define USAGE                                                     \
-	"[--site FILE[:LINE]] [--class MASK] [--pid PID] [--for " \
-	"DURATION]\n--reset"
+#define USAGE                                              \
+	"[--site FILE[:LINE]] [--class MASK] [--pid PID] " \
+	"[--host GLOB] [--for DURATION]\n--reset"
 
 const struct command enable_command = {
 	.name = "enable",

@@ -55,7 +55,8 @@ static const struct command_option sites_options[] = {
 
 const struct command sites_command = {
 	.name = "sites",
-	.usage = "[--site FILE[:LINE]] [--class MASK] [--pid PID] [--json]",
+	.usage = "[--site FILE[:LINE]] [--class MASK] [--pid PID] [--host "
+		 "GLOB] [--json]",
 	.summary = "list the calls of running programs and modules",
 	.details =
 		"Lists each call once, whether or not it has fired, and says\n"
