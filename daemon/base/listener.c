@@ -23,7 +23,7 @@
 
 #define ACCEPT_REST_MS 500
 /* The kernel queues no more peers than can be greeted before they give up. */
-#define BACKLOG 1024
+#define BACKLOG 256
 #define BIND_RETRY_MS 2000
 #define SOCKET_KIND (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
 

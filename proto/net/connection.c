@@ -28,6 +28,11 @@
 /* The wall clock may step, so an expiry is looked at this often. */
 #define EXPIRY_CHECK_S 600
 #define GREETING_BYTES_MAX 4096
+/*
+ * libevent allocates for the most that it may read, and thousands of quiet
+ * peers can be read before any callback runs. This much fits a block of 2 KiB.
+ */
+#define QUIET_READ_BYTES 1900
 /* With deferred callbacks, a close cannot overtake the last bytes read. */
 #define STREAM_OPTIONS (BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS)
 
@@ -331,6 +336,10 @@ static void on_readable(struct bufferevent *stream, void *argument)
 	struct ktr_connection *connection = argument;
 
 	connection->heard = true;
+	if (!connection->peer.local)
+		bufferevent_set_max_single_read(
+			stream, evbuffer_get_length(bufferevent_get_input(stream)) < QUIET_READ_BYTES
+					? QUIET_READ_BYTES : SSL3_RT_MAX_PLAIN_LENGTH);
 	/*
 	 * Reading stops here rather than in ktr_connection_pause, because most
 	 * pauses end before more data arrives.

@@ -117,7 +117,7 @@ ask_about_the_fleet() {
 
 # Each sends ten events a second in one batch, as with --latency 1s.
 test_ten_thousand_senders() {
-	local SENDERS=$FLEET sent=0 orders kib before after disk began
+	local SENDERS=$FLEET sent=0 orders kib before after disk began took
 	(($(ulimit -Hn) >= SENDERS * 3 / 2)) ||
 		fail "it needs a hard limit of $((SENDERS * 3 / 2)) open files"
 	start_senders --metrics 127.0.0.1:0
@@ -142,9 +142,10 @@ test_ten_thousand_senders() {
 		((SECONDS - began < PATIENCE)) || fail "some senders have not come back"
 		sleep 1
 	done
+	took=$((SECONDS - began))
 	eventually senders_said "acknowledged $sent"
 	read -r kib after < <(usage collector)
-	echo "killed and restarted: all caught up after $((SECONDS - began)) s; collector $kib KiB, $after ms"
+	echo "killed and restarted: all back after $took s; collector $kib KiB, $after ms"
 	stop collector
 	equal "events $sent lost 0" "$(verdict)"
 	echo "$sent events stored, none lost"

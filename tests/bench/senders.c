@@ -15,6 +15,7 @@
  * answer is "acknowledged TOTAL_EVENTS".
  */
 #include <err.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -34,11 +35,17 @@
 #define EVENTS_MAX 16384
 /* The first connections are made so many at a time. */
 #define HANDSHAKES_MAX 32
+/*
+ * One process stands for many hosts, and could not finish more handshakes than
+ * this in time. It is twice what a collector's kernel queues.
+ */
+#define RETURNING_MAX 512
 #define LIFE_SECONDS 900
 
 struct sender {
+	struct context context; /* first, so that one leads to the other */
 	char name[KTR_NAME_BYTES];
-	struct context context;
+	bool greeting;
 	struct hub_producer producer;
 	struct forward *forward;
 	struct ktr_stream stream;
@@ -51,6 +58,51 @@ static struct sender senders[SENDERS_MAX];
 static struct event_base *base;
 static struct ktr_encoder *encoder;
 static uint64_t owed; /* batches that are not acknowledged */
+
+static struct transport transport;
+static const struct transport_events *forward_events;
+static unsigned int greetings;
+
+static void set_greeting(const struct context *context, bool greeting)
+{
+	struct sender *sender = (struct sender *)context;
+
+	greetings = greetings - sender->greeting + greeting;
+	sender->greeting = greeting;
+}
+
+static void on_opened(void *forward, const char *peer,
+		      const uint8_t store_id[KTR_ID_BYTES])
+{
+	set_greeting(forward_context(forward), false);
+	forward_events->opened(forward, peer, store_id);
+}
+
+static void on_failed(void *forward, const char *why)
+{
+	set_greeting(forward_context(forward), false);
+	forward_events->failed(forward, why);
+}
+
+/* Beyond RETURNING_MAX it fails, and the forward tries again later. */
+static int open_link(void **link, const struct transport_options *given,
+		     struct ktr_error *error)
+{
+	static struct transport_events events;
+	struct transport_options options = *given;
+	int code;
+
+	if (greetings == RETURNING_MAX)
+		return ktr_fail(error, -EAGAIN, "waiting for its turn");
+	forward_events = given->events;
+	events = *given->events;
+	events.opened = on_opened;
+	events.failed = on_failed;
+	options.events = &events;
+	code = transport_tls.open(link, &options, error);
+	set_greeting(given->context, code == 0);
+	return code;
+}
 
 static void on_settled(void *context, const struct hub_commit *commit)
 {
@@ -94,7 +146,7 @@ static void sender_forward(struct sender *sender, const char *address)
 	sender->context.hosts =
 		hosts_new(&sender->context, gather_facts, sender);
 	sender->forward =
-		forward_new(&sender->context, &transport_tls, &target);
+		forward_new(&sender->context, &transport, &target);
 	if (sender->context.hosts == NULL || sender->forward == NULL)
 		errx(1, "out of memory");
 	forward_update(sender->forward, &target, filter);
@@ -259,6 +311,8 @@ int main(int argc, char **argv)
 	if (base == NULL || encoder == NULL)
 		errx(1, "out of memory");
 	event_config_free(config);
+	transport = transport_tls;
+	transport.open = open_link;
 	for (size_t i = 0; i < count; i++) {
 		sender_init(&senders[i], argv[1]);
 		sender_forward(&senders[i], line);
