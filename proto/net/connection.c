@@ -338,8 +338,10 @@ static void on_readable(struct bufferevent *stream, void *argument)
 	connection->heard = true;
 	if (!connection->peer.local)
 		bufferevent_set_max_single_read(
-			stream, evbuffer_get_length(bufferevent_get_input(stream)) < QUIET_READ_BYTES
-					? QUIET_READ_BYTES : SSL3_RT_MAX_PLAIN_LENGTH);
+			stream, evbuffer_get_length(bufferevent_get_input(
+					stream)) < QUIET_READ_BYTES
+					? QUIET_READ_BYTES
+					: SSL3_RT_MAX_PLAIN_LENGTH);
 	/*
 	 * Reading stops here rather than in ktr_connection_pause, because most
 	 * pauses end before more data arrives.

@@ -145,8 +145,7 @@ static void sender_forward(struct sender *sender, const char *address)
 	sender->expiry_s = (uint64_t)ktr_tls_expiry_s(target.tls, KTR_TLS_CERT);
 	sender->context.hosts =
 		hosts_new(&sender->context, gather_facts, sender);
-	sender->forward =
-		forward_new(&sender->context, &transport, &target);
+	sender->forward = forward_new(&sender->context, &transport, &target);
 	if (sender->context.hosts == NULL || sender->forward == NULL)
 		errx(1, "out of memory");
 	forward_update(sender->forward, &target, filter);
