@@ -444,8 +444,8 @@ tell_all() {
 }
 
 # Half of the senders are behind a relay. FLEET_SECONDS=30 gives the full duration.
-# The first change of a ring directory searches this machine's processes, so --mask
-# makes that one at the start.
+# Each daemon searches this machine's processes once. With --mask it has done so before
+# it connects, and not while the others await the command.
 long_test_200_senders_take_a_timed_rule_and_end_it_without_the_collector() {
 	local -a webs=(web{100..219}) dbs=(db{100..179}) programs=(db100 db101 web100 web101 web218 web219)
 	local host began ended round=0 seconds=${FLEET_SECONDS:-15} PATIENCE=180
