@@ -53,9 +53,12 @@ static void set_link(const char *store, const char *name, const char *target)
 
 void store_link_socket(const struct config *config)
 {
-	char socket[PATH_MAX];
+	char name[KTR_DAEMON_LINK_BYTES], socket[PATH_MAX];
 
-	set_link(config->store, KTR_STORE_DAEMON,
+	if (config->store == NULL)
+		return;
+	ktr_daemon_link_name(name, config->store);
+	set_link(config->store, name,
 		 config->socket != NULL ? realpath(config->socket, socket)
 					: NULL);
 }

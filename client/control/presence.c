@@ -39,7 +39,7 @@ void presence_learn(struct presence *presence, const char *source,
 	static const char *const ways[] = { "", "/.." };
 	const enum ktr_name_kind kind =
 		source != NULL ? ktr_name_probe(source) : KTR_NAME_IS_DIRECTORY;
-	char link[PATH_MAX];
+	char link[PATH_MAX], store[PATH_MAX], name[KTR_DAEMON_LINK_BYTES];
 
 	*presence = (struct presence){ .live_rings =
 					       kind == KTR_NAME_IS_DEVICE ||
@@ -56,8 +56,10 @@ void presence_learn(struct presence *presence, const char *source,
 	for (size_t i = 0;
 	     i < 2 && kind == KTR_NAME_IS_STORE && !presence->answered; i++) {
 		presence->of_folder = i > 0;
-		if (snprintf(link, sizeof(link), "%s%s/" KTR_STORE_DAEMON,
-			     source, ways[i]) < PATH_MAX)
+		(void)snprintf(store, sizeof(store), "%s%s", source, ways[i]);
+		ktr_daemon_link_name(name, store);
+		if (snprintf(link, sizeof(link), "%s/%s", store, name) <
+		    PATH_MAX)
 			ask_daemon(presence, link, NULL);
 	}
 }

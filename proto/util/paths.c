@@ -11,6 +11,7 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kernel/user/control.h"
@@ -89,6 +90,15 @@ bool ktr_services_dir_usable(void)
 	/* Anyone may record there, but the files are its owner's group's. */
 	return (chosen == NULL || *chosen == '\0') &&
 	       access(KTR_SERVICES_DIR "/" KTR_CONTROL_NAME, W_OK) == 0;
+}
+
+void ktr_daemon_link_name(char name[KTR_DAEMON_LINK_BYTES], const char *store)
+{
+	struct stat status = { 0 };
+
+	(void)stat(store, &status);
+	(void)snprintf(name, KTR_DAEMON_LINK_BYTES, ".daemon-%llu",
+		       (unsigned long long)status.st_ino);
 }
 
 const char *ktr_temporary_directory(void)

@@ -20,8 +20,13 @@ extern const char ktr_system_store[];
 
 /* A daemon given a store but no socket listens here, inside the store. */
 #define KTR_STORE_SOCKET ".socket"
-/* A link in a store to the socket of the daemon that last served it. */
-#define KTR_STORE_DAEMON ".daemon"
+
+/*
+ * Names the link in a store to the socket of the daemon that last served it.
+ * The name has the directory's inode, so that a copy leads to no daemon.
+ */
+#define KTR_DAEMON_LINK_BYTES 32
+void ktr_daemon_link_name(char name[KTR_DAEMON_LINK_BYTES], const char *store);
 
 /*
  * The calling user's defaults: root's are above, and anyone else's are in

@@ -63,6 +63,13 @@ test_a_fleet_behind_a_relay_is_listed_worst_first() {
 	equal 'web1 false emit web2 false null' \
 		"$(hosts_say hub.sock '.host, .connected, .last_unclean_end.comm')"
 	host_is hub.sock web2 .last_seen "$(ktrctl -s hub.store list --host web2 --json | jq -r .last)"
+
+	# A copy of a store is not answered for by the original's daemon.
+	cp -a hub.store copy.store
+	start_sender db1 hub --mask lock
+	eventually are_connected hub.store db1
+	equal 'web1 false web2 false' "$(hosts_say copy.store '.host, .connected')"
+	stop db1
 	stop hub
 }
 
