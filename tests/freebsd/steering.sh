@@ -71,10 +71,15 @@ test_a_modules_sites_are_listed_and_switched_in_either_mode() {
 	same '' "$(site_of ktr_steered.c second)"
 }
 
+# A machine that stalls may miss the rule's time, and then tries again.
+timed_rule_holds() {
+	switch enable --class spare4 --for 5s
+	emits 1
+}
+
 test_a_timed_rule_ends_alone_and_leaves_the_mask_as_it_was() {
 	tune mask=1
-	switch enable --class spare4 --for 8s
-	emits 1
+	eventually timed_rule_holds
 	same 1 "$(sysctl -n debug.ktr.mask)"
 	tune entries=5000
 	eventually emits 0

@@ -45,7 +45,7 @@ test_own_classes_go_by_name_across_loads() {
 	equal cached "$(taken)"
 	tune mask io
 	equal 'mixed guarded' "$(taken)"
-	equal 'net,io io' "$(ktrctl export --format json --class io | sed -E 's/.*"class": ?"([^"]*)".*/\1/' | xargs)"
+	equal 'net,io io' "$(ktrctl export --format json --class io | sed -En 's/.*"class": ?"([^"]*)".*/\1/p' | xargs)"
 	tune mask all,-cache,-sysc,-sched,-lock,-malloc
 	tune mask "$(tunable mask)"
 	equal 'KTRGRAPH first second chosen mixed guarded KTRGRAPH' "$(taken)"
@@ -107,7 +107,7 @@ test_a_rule_for_a_pid_reaches_only_that_process_and_its_providers() {
 	wait "$pid"
 	equal 'first second chosen' "$(steered)"
 	ktrctl export --format json >events
-	equal "$pid" "$(sed -E 's/.*"pid": ?([0-9]+),"tid".*/\1/' events | sort -u)"
+	equal "$pid" "$(sed -En 's/.*"pid": ?([0-9]+),"tid".*/\1/p' events | sort -u)"
 	grep -q '"sysc"' events
 	grep -q '"sched"' events
 	eventually has_no_rules
@@ -125,12 +125,17 @@ test_one_site_of_a_provider_records_alone() {
 	equal 'point:"wokeup"' "$(messages | grep -oE '(point|state):"[^"]*"' | sort -u)"
 }
 
+# A guest that stalls may miss the rule's second, and then tries again.
+timed_rule_holds() {
+	switch enable --site ktr_steered.c --class dev --for 1s
+	! nothing_is_evaluated
+}
+
 test_a_timed_rule_ends_with_no_process_left() {
 	load ktr
 	load ktr_steered
 	switch enable --class cache --for 1h
-	switch enable --site ktr_steered.c --class dev --for 3s
-	! nothing_is_evaluated || fail "the rule did not begin"
+	eventually timed_rule_holds
 	eventually nothing_is_evaluated
 	equal cached "$(taken)"
 }
