@@ -72,7 +72,7 @@ time_ruled() {
 	load ktr_cost "ruled=$1" "rounds=$ROUNDS" "steps=$STEPS"
 	rmmod ktr_cost
 	ktrctl enable --reset >/dev/null
-	equal "$2" "$(ktrctl export --site ktr_cost.c | wc -l)"
+	equal "$2" "$(ktrctl export --site ktr_cost.c 2>/dev/null | matching -cE " (4 5|6 7)$")"
 }
 
 # ktr_steered has a call of the class dev too, which keeps that class's gate open.
