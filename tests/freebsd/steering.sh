@@ -68,7 +68,9 @@ test_a_modules_sites_are_listed_and_switched_in_either_mode() {
 	sh -c 'ktrctl -s /dev/ktr enable --class cache --pid $$ && exec sysctl debug.ktr_steered' >switched 2>&1
 	same cached "$(steered)"
 	kldunload ktr_steered
-	same '' "$(site_of ktr_steered.c second)"
+	# The hook's record of the calls that have fired outlives their module.
+	[ "$mode" = hooked ] || second=
+	same "$second" "$(site_of ktr_steered.c second)"
 }
 
 # A machine that stalls may miss the rule's time, and then tries again.

@@ -131,10 +131,12 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 /* The two tests that come before the arguments. The second needs the site. */
 #define KTR_MAY_RECORD_(classes) \
 	(ktr_kept_ != 0 && KTR_GATE_OPEN_(KTR_COMPILED_(classes)))
+/* NOLINTBEGIN(bugprone-branch-clone): a kernel has one test for both */
 #define KTR_RECORDS_(classes)                                         \
 	(ktr_known_ != 0                                              \
 		 ? KTR_SITE_OPEN_(&ktr_site_, KTR_COMPILED_(classes)) \
 		 : KTR_SITE_OPEN_FOR_(&ktr_site_, KTR_COMPILED_(classes)))
+/* NOLINTEND(bugprone-branch-clone) */
 
 /*
  * A static site names its strings only if the class is compiled in, because an
