@@ -182,10 +182,11 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 			KTR_CONSTANT_(ktr_types_, KTR_TYPES_(n, __VA_ARGS__)); \
 			KTR_DEFINE_SITE_(ktr_site_, classes, format,           \
 					 ktr_types_, KTR_COUNT_(n));           \
-			struct ktr_site ktr_varied_;                           \
-			if (KTR_RECORDS_(classes))                             \
+			if (KTR_RECORDS_(classes)) {                           \
+				struct ktr_site ktr_varied_;                   \
 				KTR_PASS_(n, KTR_SITE_(classes, format),       \
 					  __VA_ARGS__);                        \
+			}                                                      \
 		}                                                              \
 	} while (0)
 
@@ -196,10 +197,11 @@ static inline struct ktr_site *ktr_site_vary_(struct ktr_site *site,
 		if (KTR_MAY_RECORD_(classes)) {                           \
 			KTR_DEFINE_SITE_(ktr_site_, classes, "backtrace", \
 					 KTR_TYPE_STACK, 1);              \
-			struct ktr_site ktr_varied_;                      \
-			if (KTR_RECORDS_(classes))                        \
+			if (KTR_RECORDS_(classes)) {                      \
+				struct ktr_site ktr_varied_;              \
 				ktr_call_stack(                           \
 					KTR_SITE_(classes, "backtrace")); \
+			}                                                 \
 			__asm__ __volatile__("");                         \
 		}                                                         \
 	} while (0)

@@ -92,14 +92,18 @@
 					KTR_SCOPE_TYPES_(0,                    \
 							 KTR_TYPE_SCOPE_STOP), \
 					2);                                    \
-				struct ktr_site ktr_varied_;                   \
 				if (!KTR_RECORDS_(mask))                       \
 					break;                                 \
 				scope.stop = &ktr_stop_;                       \
 				scope.name = (text);                           \
 				scope.classes = KTR_BITS_(mask);               \
-				KTR_PASS_(n, KTR_SITE_(scope.classes, format), \
-					  __VA_ARGS__);                        \
+				{                                              \
+					struct ktr_site ktr_varied_;           \
+					KTR_PASS_(n,                           \
+						  KTR_SITE_(scope.classes,     \
+							    format),           \
+						  __VA_ARGS__);                \
+				}                                              \
 				open = ktr_open_;                              \
 			}                                                      \
 		}                                                              \

@@ -40,16 +40,13 @@ void ktr_module_add(struct ktr_site *const *sites,
 void ktr_module_remove(struct ktr_site *const *sites);
 #endif
 
-/*
- * The barrier makes each call read the state afresh. A volatile read would too,
- * but gcc then loads and compares in two instructions.
- */
 static inline __attribute__((always_inline)) bool
 ktr_site_open_(const struct ktr_site *site, uint64_t classes)
 {
-	__asm__ __volatile__("" : : : "memory");
-	return __builtin_expect(site->state == KTR_SITE_ON, 1) ||
-	       (__builtin_expect(site->state != KTR_SITE_OFF, 0) &&
+	const uint64_t state = *(const volatile uint64_t *)&site->state;
+
+	return __builtin_expect(state == KTR_SITE_ON, 1) ||
+	       (__builtin_expect(state != KTR_SITE_OFF, 0) &&
 		ktr_site_ask(site, classes));
 }
 
