@@ -104,7 +104,7 @@ written_kib() {
 }
 
 all_have_connected() {
-	(($(matching -c 'sender .* connected from' collector.log) >= SENDERS))
+	(($(sed -n 's/ connected from .*//p' collector.log | sort -u | wc -l) == SENDERS))
 }
 
 # Each of these three answers must count every sender.
