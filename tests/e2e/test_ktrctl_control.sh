@@ -68,8 +68,9 @@ test_a_daemon_takes_tunables_and_markers() {
 	refused 1 'alq_file cannot be set' ktrctl sysctl mask=all alq_file=/tmp/x
 	equal '8 -> 1' "$(ktrctl sysctl -n mask=gen)"
 	ktrctl log gen from afar
-	eventually status_has lab.sock '"stored":1,'
-	matches 'gen: from afar$' "$(ktrctl export)"
+	eventually status_has lab.sock '"stored":3,'
+	matches 'gen: from afar$' "$(ktrctl export --class gen)"
+	equal 'mask=lock mask=gen' "$(ktrctl export --class log | grep -o 'mask=[a-z]*' | xargs)"
 }
 
 test_sources_that_differ_are_named() {
