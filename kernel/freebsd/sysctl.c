@@ -23,6 +23,8 @@ static int handle_mask(SYSCTL_HANDLER_ARGS)
 	struct ktr_mask mask;
 	int error;
 
+	(void)arg1;
+	(void)arg2;
 	ktr_steering_get_mask(&mask);
 	error = sysctl_handle_64(oidp, &mask.bits, 0, req);
 	if (error == 0 && req->newptr != NULL) {
@@ -37,6 +39,8 @@ static int handle_entries(SYSCTL_HANDLER_ARGS)
 	struct sysctl_oid *original = arg1;
 	int error;
 
+	(void)oidp;
+	(void)arg2;
 	ktr_steering_hold();
 	error = original->oid_handler(original, original->oid_arg1,
 				      original->oid_arg2, req);
