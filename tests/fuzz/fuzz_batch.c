@@ -3,6 +3,7 @@
  * Fuzzes a batch's body, as a sender could forge it. Whatever is accepted is
  * decoded, filtered and admitted over itself.
  */
+#include <errno.h>
 #include <string.h>
 
 #include "proto/format/rewrite.h"
@@ -49,10 +50,26 @@ static void admit_overlapping(struct ktr_batch *batch)
 	ktr_ledger_free(ledger);
 }
 
+static void rewrite(struct ktr_batch *batch)
+{
+	struct ktr_batch *odd;
+	const int status = ktr_batch_select(&odd, batch, keep_odd, NULL);
+
+	/* A codec of a later release is refused, so that nothing is lost. */
+	if (status == -ENOTSUP)
+		return;
+	fuzz_require(status == 0);
+	fuzz_require(accounted(odd) == accounted(batch) &&
+		     fuzz_print_batch(odd));
+	if (batch->run_count > 0)
+		admit_overlapping(batch);
+	ktr_batch_unref(odd);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
 	uint8_t *framed = malloc(KTR_FRAME_HEADER_BYTES + bytes);
-	struct ktr_batch *batch, *odd;
+	struct ktr_batch *batch;
 	struct ktr_frame frame;
 
 	if (framed == NULL)
@@ -63,13 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 		    0 &&
 	    ktr_batch_from_frame(&batch, &frame) == 0) {
 		(void)fuzz_print_batch(batch);
-		fuzz_require(ktr_batch_select(&odd, batch, keep_odd, NULL) ==
-			     0);
-		fuzz_require(accounted(odd) == accounted(batch) &&
-			     fuzz_print_batch(odd));
-		if (batch->run_count > 0)
-			admit_overlapping(batch);
-		ktr_batch_unref(odd);
+		rewrite(batch);
 		ktr_batch_unref(batch);
 	}
 	free(framed);
