@@ -16,8 +16,9 @@ start_lab() {
 	start_ktrd "${1:-lab}" --source "$KTR_DIR" --mask all
 }
 
+# takes_at_most KIB: the ring files together.
 takes_at_most() {
-	(($(du -sk "$KTR_DIR" | cut -f1) <= $1))
+	(($(du -ck "$KTR_DIR"/*.ring | tail -n 1 | cut -f1) <= $1))
 }
 
 # has COUNT REGEX SOURCE: so many lines of its JSON match.
@@ -34,7 +35,7 @@ test_children_of_a_living_parent_end_and_are_freed() {
 	start_lab
 	start parent waiting hardship children 300
 	eventually has 300 child lab.store
-	eventually takes_at_most 200
+	eventually takes_at_most 140
 	eventually prints '270 clean 30 unclean' ends_in lab.store
 	echo >input
 	finish parent
@@ -69,7 +70,7 @@ test_an_idle_ring_gives_its_memory_back_and_keeps_its_newest() {
 	start app waiting emit -w -t 1 -n 100000
 	eventually test -s app.out
 	eventually holds 100000 lab.store
-	eventually takes_at_most 800
+	eventually takes_at_most 740
 	matches ' event 0 99999 ' "$(ktrctl -s "$KTR_DIR" show | sed -n 1p)"
 	matches '^events ([0-9]{5}) lost ([0-9]+)$' "$(exported "$KTR_DIR" | audit)"
 	equal 100000 $((BASH_REMATCH[1] + BASH_REMATCH[2]))
