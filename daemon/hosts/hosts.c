@@ -243,20 +243,34 @@ void hosts_close_link(struct hosts *hosts, struct host_link *link)
 	hosts_disconnect_from(hosts, link, 0);
 }
 
+/* A host of NATS that has no route is only quiet. `host` may be NULL. */
+static void hosts_mark_nats(struct hosts *hosts, struct host_entry *host)
+{
+	if (host == NULL || host->through_nats || !LIST_EMPTY(&host->routes))
+		return;
+	host->through_nats = true;
+	hosts_note_change(hosts, host);
+}
+
 static void hosts_take_relayed(struct hosts *hosts, struct host_link *link,
 			       const Ktr__Pb__Host *said)
 {
-	if (said->connected && said->hops >= 1 && said->hops < HOSTS_HOPS_MAX)
+	const bool connected = said->connected && said->hops >= 1 &&
+			       said->hops < HOSTS_HOPS_MAX;
+	struct host_entry *host =
+		connected || said->through_nats
+			? hosts_get(hosts, said->name, HOSTS_MAX / 2)
+			: hosts_find(hosts, said->name);
+
+	if (connected)
 		hosts_learn(hosts,
-			    hosts_connect(
-				    hosts,
-				    hosts_get(hosts, said->name, HOSTS_MAX / 2),
-				    link, said->hops + 1, said->through_nats),
+			    hosts_connect(hosts, host, link, said->hops + 1,
+					  said->through_nats),
 			    said->facts, said->expiry_s);
 	else
-		hosts_disconnect(
-			hosts,
-			host_route_by(hosts_find(hosts, said->name), link));
+		hosts_disconnect(hosts, host_route_by(host, link));
+	if (said->through_nats)
+		hosts_mark_nats(hosts, host);
 }
 
 void hosts_take_report(struct hosts *hosts, struct host_link *link,
@@ -296,8 +310,7 @@ void hosts_note_nats(struct hosts *hosts, const char *name,
 	struct host_entry *host = hosts_find(hosts, name);
 	struct host_route *route = host_route_by(host, &hosts->nats_link);
 
-	if (host != NULL && LIST_EMPTY(&host->routes))
-		host->through_nats = true;
+	hosts_mark_nats(hosts, host);
 	if (batch->detached)
 		hosts_disconnect(hosts, route);
 	else if (route == NULL && batch->tally.events > 0 &&

@@ -78,9 +78,11 @@ static bool is_news(const struct host_reporter *reporter,
 		    const struct host_entry *host,
 		    const struct ktr_filter *filter)
 {
-	return host->hops > 0 && ktr_filter_origin(filter, host->name) &&
-	       (!LIST_EMPTY(&host->routes) ||
-		host->serial > reporter->start_serial);
+	/* A collector would take a quiet host of NATS for an offline one. */
+	return ktr_filter_origin(filter, host->name) &&
+	       (host->through_nats ||
+		(host->hops > 0 && (!LIST_EMPTY(&host->routes) ||
+				    host->serial > reporter->start_serial)));
 }
 
 /* Sends one report from this host on, and returns the first that is left. */

@@ -64,9 +64,9 @@ test_a_collector_archives_some_hosts_and_relays_others() {
 	stop archive
 }
 
-# rows_are SOURCE TEXT
+# rows_are SOURCE TEXT [GLOB]
 rows_are() {
-	[[ $(ktrctl -s "$1" hosts --json --host 'web*' 2>/dev/null |
+	[[ $(ktrctl -s "$1" hosts --json --host "${3:-web*}" 2>/dev/null |
 		jq -r '"\(.host) \(.connected) \(.through_nats) \(.events)"' | xargs) == "$2" ]]
 }
 
@@ -94,6 +94,10 @@ long_test_a_host_in_nats_is_connected_until_its_daemon_stops() {
 	done
 	ktrctl -s hub.sock hosts >table
 	grep -qE '^web2 +quiet ' table
+	# A collector that comes later also learns that web2 is only quiet.
+	stop hub
+	start_collector hub --config hub.conf
+	eventually rows_are hub.sock 'web2 false true 0' web2
 	stop web1
 	stop archive
 	stop hub
