@@ -407,7 +407,7 @@ long_test_a_request_for_hosts_takes_256_globs() {
 	start_hub ''
 	equal hub "$(ktrctl -s hub.sock hosts --json --host "$globs" | jq -r .host)"
 	matches '^hub' "$(ktrctl -s hub.sock sysctl --host "$globs" mask)"
-	refused 1 'up to 256 globs' ktrctl -s hub.sock hosts --host "$globs" --host h
+	refused 2 'may list 256 hosts' ktrctl -s hub.sock hosts --host "$globs" --host h
 	stop hub
 }
 
