@@ -2,8 +2,8 @@
 /*
  * The triggers are a consumer of the main hub and a producer of their own.
  * Batches gather in an inbox while a worker takes a step of the cutter; between
- * steps the loop admits the output, takes up a new configuration and starts the
- * freeze timer.
+ * steps the loop admits the output, takes up a new configuration and plans any
+ * freeze.
  */
 #include "daemon/trigger/windows.h"
 
@@ -14,14 +14,12 @@
 
 #include "daemon/base/log.h"
 #include "daemon/hub/hub.h"
+#include "daemon/trigger/freeze.h"
 #include "daemon/trigger/window_cutter.h"
 #include "daemon/trigger/window_replay.h"
-#include "kernel/core/mask.h"
 #include "kernel/user/now.h"
 #include "proto/net/timing.h"
 #include "proto/store/layout.h"
-#include "proto/util/value.h"
-#include "proto/ring/switch.h"
 
 /* A step that would only expire batches is put off by this long. */
 #define TICK_MIN_MS 20
@@ -35,7 +33,7 @@
 #define ANSWERS_BYTES_MAX ((size_t)1024 * 1024)
 
 /* One reading of the configuration. */
-struct rules {
+struct settings {
 	struct triggers triggers;
 	size_t memory_bytes;
 	bool freezes;
@@ -46,22 +44,21 @@ struct rules {
 struct windows_status {
 	const struct triggers *triggers;
 	struct trigger_counts counts[TRIGGERS_MAX];
-	uint64_t unexamined;	 /* events that no trigger tested */
-	struct ktr_error frozen; /* describes the last freeze, if any */
+	uint64_t unexamined; /* events that no trigger tested */
 };
 
 struct windows {
 	struct windows_status status;
 	struct context context; /* with the windows' own hub */
 	struct hub *main_hub;
-	const struct inputs *inputs;
 	struct subscribers *subscribers;
 	struct hub_consumer consumer;
 	struct hub_producer producer;
 	struct log_limit warnings;
-	struct rules *rules;
-	struct rules *next_rules; /* until the cutter is free to take them */
-	struct rules *prepared_rules;
+	struct settings *settings;
+	struct settings
+		*next_settings; /* until the cutter is free to take them */
+	struct settings *prepared_settings;
 	struct ktr_batch_queue inbox;
 	struct ktr_ledger_set missed; /* follows the inbox, as gaps */
 	/* The answers to polls, and whether one was made: see the step. */
@@ -69,11 +66,8 @@ struct windows {
 	bool polled;
 	struct event *poll_timer;
 	struct event *tick;
-	struct event *freeze_timer;
-	char freezer[TRIGGER_NAME_BYTES];
-	int64_t frozen_ns;
-	int64_t frozen_ms; /* the same moment, on the monotonic clock */
-	bool paused;	   /* output waits, as the windows' store is full */
+	struct freeze *freeze;
+	bool paused; /* output waits, as the windows' store is full */
 	void (*stopped)(void *context);
 	void *stopped_context;
 	struct job job;
@@ -85,11 +79,11 @@ struct windows {
 	Ktr__Pb__TriggerStatus *report_list[TRIGGERS_MAX];
 };
 
-static void rules_free(struct rules *rules)
+static void settings_free(struct settings *settings)
 {
-	if (rules != NULL)
-		triggers_clear(&rules->triggers);
-	free(rules);
+	if (settings != NULL)
+		triggers_clear(&settings->triggers);
+	free(settings);
 }
 
 static void learn_streams(struct windows *windows, bool replayed)
@@ -104,10 +98,10 @@ static void learn_streams(struct windows *windows, bool replayed)
 }
 
 /* A trigger that keeps its name keeps its counts. */
-static void adopt_rules(struct windows *windows)
+static void adopt_settings(struct windows *windows)
 {
 	struct windows_status *status = &windows->status;
-	const struct triggers *next = &windows->next_rules->triggers;
+	const struct triggers *next = &windows->next_settings->triggers;
 	struct trigger_counts counts[TRIGGERS_MAX] = { 0 };
 
 	for (size_t i = 0;
@@ -119,102 +113,17 @@ static void adopt_rules(struct windows *windows)
 	memcpy(status->counts, counts, sizeof(counts));
 	status->triggers = next;
 	window_cutter_configure(windows->cutter, next,
-				windows->next_rules->memory_bytes,
-				windows->next_rules->store);
-	if (windows->rules != NULL && !windows->rules->polls)
+				windows->next_settings->memory_bytes,
+				windows->next_settings->store);
+	if (windows->settings != NULL && !windows->settings->polls)
 		learn_streams(windows, false);
-	if (!windows->next_rules->polls)
+	if (!windows->next_settings->polls)
 		event_del(windows->poll_timer);
 	else if (!evtimer_pending(windows->poll_timer, NULL))
 		ktr_timer_start(windows->poll_timer, WINDOW_CUTTER_POLL_MS);
-	rules_free(windows->rules);
-	windows->rules = windows->next_rules;
-	windows->next_rules = NULL;
-}
-
-/*
- * A tail would make its rule again if that were removed. So a newer rule
- * overrides them all, and the mask that thaws the rings ends that one.
- */
-static int freeze_source(struct ktr_source *source, struct ktr_mask *before,
-			 struct ktr_error *error)
-{
-	const struct ktr_rule off = { .action = KTR_RULE_OFF,
-				      .classes.bits = KTR_ALL };
-	const union ktr_value none = { .mask = { 0 } };
-	struct ktr_rules rules;
-	uint64_t now_ns;
-	uint32_t others;
-	int status = ktr_source_mask_in_force(source, before, &others, error);
-
-	if (status == 0)
-		status = ktr_source_set(source, KTR_TUNE_MASK, &none, 0, error);
-	if (status == 0)
-		status = ktr_source_rules(source, &rules, &now_ns, error);
-	return status != 0 || rules.count == 0
-		       ? status
-		       : ktr_source_switch(source, &off, error);
-}
-
-/* Turns every class off, so that the rings keep what led up to the match. */
-static void on_freeze_timer(evutil_socket_t fd, short what, void *context)
-{
-	struct windows *windows = context;
-	char buffer[KTR_MASK_TEXT_BYTES];
-	struct ktr_text mask = ktr_text_over(buffer, sizeof(buffer));
-	struct ktr_source *handle;
-	struct ktr_mask classes = { 0 };
-
-	(void)fd;
-	(void)what;
-	for (size_t i = 0; (handle = inputs_source(windows->inputs, i)) != NULL;
-	     i++) {
-		struct ktr_mask before = { 0 };
-		struct ktr_error error;
-
-		if (freeze_source(handle, &before, &error) != 0)
-			log_error("trigger %s cannot freeze: %s",
-				  windows->freezer, error.text);
-		(void)ktr_mask_add(&classes, &before);
-	}
-	windows->frozen_ns = ktr_time_now();
-	windows->frozen_ms = ktr_os_now_ms();
-	if (ktr_mask_gate(&classes) == 0)
-		classes.bits = KTR_ALL;
-	ktr_mask_print(&classes, &mask);
-	ktr_fail(&windows->status.frozen, 0,
-		 "trigger %s froze the rings at %s; 'ktrctl sysctl mask=%s' "
-		 "thaws them",
-		 windows->freezer, ktr_time_text(windows->frozen_ns).text,
-		 ktr_text_string(&mask));
-	log_warning("%s", windows->status.frozen.text);
-}
-
-/* True for a match from before the last freeze, even if the clock has stepped.
- */
-static bool precedes_freeze(const struct windows *windows, int64_t time_ns)
-{
-	return time_ns <= windows->frozen_ns &&
-	       (ktr_time_now() - time_ns) / KTR_NS_PER_MS + 1 >=
-		       ktr_os_now_ms() - windows->frozen_ms;
-}
-
-/* Starts the freeze timer, to fire when the matched trigger's window ends. */
-static void plan_freeze(struct windows *windows)
-{
-	const struct window_cutter_step *step = &windows->step;
-	int64_t wait_ns;
-
-	if (step->freezer == NULL ||
-	    precedes_freeze(windows, step->freezer_ns) ||
-	    evtimer_pending(windows->freeze_timer, NULL))
-		return;
-	wait_ns = step->freezer_ns - ktr_time_now();
-	wait_ns = (wait_ns < 0 ? wait_ns : 0) + step->freezer->after_ns;
-	memcpy(windows->freezer, step->freezer->name, sizeof(windows->freezer));
-	ktr_timer_start(
-		windows->freeze_timer,
-		wait_ns > 0 ? (unsigned int)(wait_ns / KTR_NS_PER_MS) + 1 : 0);
+	settings_free(windows->settings);
+	windows->settings = windows->next_settings;
+	windows->next_settings = NULL;
 }
 
 static void add_counts(struct windows *windows)
@@ -264,8 +173,8 @@ static void advance(struct windows *windows)
 
 	if (windows->working)
 		return;
-	if (windows->next_rules != NULL)
-		adopt_rules(windows);
+	if (windows->next_settings != NULL)
+		adopt_settings(windows);
 	deliver(windows);
 	if (step->last && stopped != NULL) {
 		hub_flush(windows->context.hub);
@@ -310,7 +219,9 @@ static void step_done(void *context)
 
 	windows->working = false;
 	add_counts(windows);
-	plan_freeze(windows);
+	if (windows->step.freezer != NULL)
+		freeze_plan(windows->freeze, windows->step.freezer,
+			    windows->step.freezer_ns);
 	windows->step.freezer = NULL;
 	event_active(windows->tick, 0, 0);
 }
@@ -342,13 +253,13 @@ static void queue_gap(struct windows *windows, const char *origin,
 static void on_batch(void *context, const char *origin, struct ktr_batch *batch)
 {
 	struct windows *windows = context;
-	const struct rules *rules = windows->next_rules != NULL
-					    ? windows->next_rules
-					    : windows->rules;
+	const struct settings *settings = windows->next_settings != NULL
+						  ? windows->next_settings
+						  : windows->settings;
 
-	if (rules->triggers.count == 0)
+	if (settings->triggers.count == 0)
 		return;
-	if (rules->freezes || windows->inbox.bytes >= GATHER_BYTES)
+	if (settings->freezes || windows->inbox.bytes >= GATHER_BYTES)
 		event_active(windows->tick, 0, 0);
 	else if (windows->inbox.first == NULL)
 		ktr_timer_start(windows->tick, GATHER_MS);
@@ -370,7 +281,7 @@ static void on_answer(void *context, const char *origin, bool caught_up)
 	struct ktr_batch_queue *answers =
 		caught_up ? &windows->caught_up : &windows->behind;
 
-	if (!windows->rules->polls || answers->bytes >= ANSWERS_BYTES_MAX)
+	if (!windows->settings->polls || answers->bytes >= ANSWERS_BYTES_MAX)
 		return;
 	if (caught_up && answers->first == NULL && windows->inbox.first == NULL)
 		ktr_timer_start(windows->tick, GATHER_MS);
@@ -418,23 +329,24 @@ static struct ktr_store_limits limits_of(const struct config *config)
 int windows_prepare(struct windows *windows, const struct config *config,
 		    struct ktr_error *error)
 {
-	struct rules *rules = calloc(1, sizeof(*rules));
+	struct settings *settings = calloc(1, sizeof(*settings));
 
-	if (rules == NULL ||
-	    triggers_copy(&rules->triggers, &config->triggers, error) != 0) {
-		rules_free(rules);
+	if (settings == NULL ||
+	    triggers_copy(&settings->triggers, &config->triggers, error) != 0) {
+		settings_free(settings);
 		return ktr_fail_memory(error);
 	}
-	rules->memory_bytes = config->windows_memory_bytes;
-	for (size_t i = 0; i < rules->triggers.count; i++) {
-		rules->freezes |= rules->triggers.list[i].freeze;
-		rules->polls |= rules->triggers.list[i].kind != TRIGGER_EVENT;
+	settings->memory_bytes = config->windows_memory_bytes;
+	for (size_t i = 0; i < settings->triggers.count; i++) {
+		settings->freezes |= settings->triggers.list[i].freeze;
+		settings->polls |=
+			settings->triggers.list[i].kind != TRIGGER_EVENT;
 	}
 	if (hub_store(windows->main_hub) != NULL &&
 	    config->store_filter == NULL)
-		rules->store = ktr_store_path(hub_store(windows->main_hub));
-	rules_free(windows->prepared_rules);
-	windows->prepared_rules = rules;
+		settings->store = ktr_store_path(hub_store(windows->main_hub));
+	settings_free(windows->prepared_settings);
+	windows->prepared_settings = settings;
 	return 0;
 }
 
@@ -442,13 +354,13 @@ void windows_commit(struct windows *windows, const struct config *config)
 {
 	const struct ktr_store_limits limits = limits_of(config);
 
-	if (windows == NULL || windows->prepared_rules == NULL)
+	if (windows == NULL || windows->prepared_settings == NULL)
 		return;
-	rules_free(windows->next_rules);
-	windows->next_rules = windows->prepared_rules;
-	windows->prepared_rules = NULL;
+	settings_free(windows->next_settings);
+	windows->next_settings = windows->prepared_settings;
+	windows->prepared_settings = NULL;
 	if (!windows->working)
-		adopt_rules(windows);
+		adopt_settings(windows);
 	hub_configure(windows->context.hub, &limits);
 }
 
@@ -484,7 +396,7 @@ static int open_store(struct windows *windows, const struct config *config,
 			status = ktr_fail_memory(error);
 	if (status == 0 && config->triggers.count > 0 &&
 	    window_replay(windows->cutter, &windows->step, windows->main_hub,
-			  &windows->rules->triggers, &why) != 0)
+			  &windows->settings->triggers, &why) != 0)
 		log_warning("a window that was open may be cut short: %s",
 			    why.text);
 	return status;
@@ -505,11 +417,9 @@ int windows_open(struct windows **result, const struct context *context,
 	windows->context.side = NULL;
 	windows->context.only_windows = true;
 	windows->main_hub = context->hub;
-	windows->inputs = inputs;
 	windows->cutter = window_cutter_new(context->name);
 	windows->tick = evtimer_new(context->base, on_tick, windows);
-	windows->freeze_timer =
-		evtimer_new(context->base, on_freeze_timer, windows);
+	windows->freeze = freeze_new(context->base, inputs);
 	windows->poll_timer =
 		evtimer_new(context->base, on_poll_timer, windows);
 	windows->job = (struct job){ .run = step_run,
@@ -522,7 +432,7 @@ int windows_open(struct windows **result, const struct context *context,
 						   .pressure = on_pressure,
 						   .context = windows };
 	if (windows->context.hub != NULL && windows->cutter != NULL &&
-	    windows->tick != NULL && windows->freeze_timer != NULL &&
+	    windows->tick != NULL && windows->freeze != NULL &&
 	    windows->poll_timer != NULL)
 		status = windows_prepare(windows, config, error);
 	if (status == 0)
@@ -561,14 +471,14 @@ void windows_report(struct windows *windows, Ktr__Pb__Status *status)
 	status->windows = hub_report(windows->context.hub);
 	status->unexamined = windows->status.unexamined;
 	status->triggers = windows->report_list;
-	status->n_triggers = windows->rules->triggers.count;
+	status->n_triggers = windows->settings->triggers.count;
 	for (size_t i = 0; i < status->n_triggers; i++) {
 		const struct trigger_counts *counts =
 			&windows->status.counts[i];
 		Ktr__Pb__TriggerStatus *message = &windows->reports[i];
 
 		ktr__pb__trigger_status__init(message);
-		message->name = windows->rules->triggers.list[i].name;
+		message->name = windows->settings->triggers.list[i].name;
 		message->matches = counts->matches;
 		message->windows = counts->windows;
 		message->suppressed = counts->suppressed;
@@ -577,16 +487,11 @@ void windows_report(struct windows *windows, Ktr__Pb__Status *status)
 	}
 }
 
-/* The last freeze matters only while a local source records nothing. */
 void windows_report_freeze(const struct windows *windows,
 			   Ktr__Pb__Status *status)
 {
-	for (size_t i = 0; windows != NULL && i < status->n_sources; i++)
-		if (!status->sources[i]->remote &&
-		    status->sources[i]->mask == 0 &&
-		    status->sources[i]->named_mask[0] == '\0')
-			status->frozen =
-				ktr_message_text(windows->status.frozen.text);
+	if (windows != NULL)
+		freeze_report(windows->freeze, status);
 }
 
 void windows_stop(struct windows *windows, void (*stopped)(void *context),
@@ -608,9 +513,9 @@ void windows_free(struct windows *windows)
 	subscribers_free(windows->subscribers);
 	hub_free(windows->context.hub);
 	window_cutter_free(windows->cutter);
-	rules_free(windows->rules);
-	rules_free(windows->next_rules);
-	rules_free(windows->prepared_rules);
+	settings_free(windows->settings);
+	settings_free(windows->next_settings);
+	settings_free(windows->prepared_settings);
 	ktr_ledger_set_clear(&windows->missed);
 	ktr_batch_queue_clear(&windows->inbox);
 	ktr_batch_queue_clear(&windows->caught_up);
@@ -621,6 +526,6 @@ void windows_free(struct windows *windows)
 	ktr_batch_queue_clear(&windows->step.out);
 	ktr_loop_event_free(windows->poll_timer);
 	ktr_loop_event_free(windows->tick);
-	ktr_loop_event_free(windows->freeze_timer);
+	freeze_free(windows->freeze);
 	free(windows);
 }
