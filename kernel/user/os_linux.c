@@ -23,6 +23,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "kernel/user/robust_lock_linux.h"
 #include "port.h"
 
 #ifndef MADV_GUARD_INSTALL
@@ -372,16 +373,9 @@ static uint32_t life_word(const struct ktr_image *image)
 	return ktr_atomic_load_acquire((const uint32_t *)image->life_lock);
 }
 
-/*
- * The lock is a robust mutex, which needs no system call and works across pid
- * namespaces. It is never unlocked, because that follows pointers in the mutex,
- * which anyone who can write the file could have changed.
- */
 void ktr_os_life_lock(struct ktr_image *image)
 {
-	pthread_mutex_t *lock = (pthread_mutex_t *)image->life_lock;
-	pthread_mutexattr_t kind;
-	int status;
+	bool taken;
 
 	if (ktr_atomic_load(&image->life_holder) != 0 ||
 	    !ktr_atomic_cas(&image->life_holder, 0, UINT32_MAX))
@@ -393,17 +387,9 @@ void ktr_os_life_lock(struct ktr_image *image)
 	 */
 	if (ktr_atomic_load(&image->pid) == 0)
 		return;
-	if (life_word(image) == 0) {
-		(void)pthread_mutexattr_init(&kind);
-		(void)pthread_mutexattr_setpshared(&kind,
-						   PTHREAD_PROCESS_SHARED);
-		(void)pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
-		(void)pthread_mutex_init(lock, &kind);
-	}
-	status = pthread_mutex_trylock(lock);
-	ktr_atomic_store_release(
-		&image->life_holder,
-		status == 0 || status == EOWNERDEAD ? ktr_os_tid() : 0);
+	taken = ktr_robust_lock_take((pthread_mutex_t *)image->life_lock,
+				     life_word(image) == 0);
+	ktr_atomic_store_release(&image->life_holder, taken ? ktr_os_tid() : 0);
 }
 
 void ktr_os_life_unlock(struct ktr_image *image)

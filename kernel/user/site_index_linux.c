@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * This file implements site_index.h for Linux. A robust mutex needs no system
- * call, and works across pid namespaces. As with ktr_os_life_lock, it is never
- * unlocked.
- */
+/* This file implements site_index.h for Linux, with a robust mutex. */
 #include "kernel/user/site_index.h"
 
-#include <errno.h>
 #include <linux/futex.h>
-#include <pthread.h>
 
 #include "kernel/user/os.h"
+#include "kernel/user/robust_lock_linux.h"
 #include "port.h"
 
 _Static_assert(sizeof(pthread_mutex_t) <=
@@ -19,19 +14,7 @@ _Static_assert(sizeof(pthread_mutex_t) <=
 
 bool ktr_listed_take(struct ktr_listed_process *process, bool unused)
 {
-	pthread_mutex_t *lock = (pthread_mutex_t *)process->lock;
-	pthread_mutexattr_t kind;
-	int status;
-
-	if (unused) {
-		(void)pthread_mutexattr_init(&kind);
-		(void)pthread_mutexattr_setpshared(&kind,
-						   PTHREAD_PROCESS_SHARED);
-		(void)pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
-		(void)pthread_mutex_init(lock, &kind);
-	}
-	status = pthread_mutex_trylock(lock);
-	return status == 0 || status == EOWNERDEAD;
+	return ktr_robust_lock_take((pthread_mutex_t *)process->lock, unused);
 }
 
 /* glibc's mutex starts with the word that the kernel knows. */
