@@ -3,7 +3,7 @@
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 add_library(ktr_fuzz STATIC harness.c questions.c)
 target_link_libraries(ktr_fuzz PUBLIC ktr_daemon ktr_client_cmd)
-add_executable(seeds seeds.c)
+add_executable(seeds seeds.c seeds_events.c seeds_messages.c)
 target_link_libraries(seeds PRIVATE ktr_fuzz)
 add_custom_target(fuzzers DEPENDS seeds)
 
