@@ -1,22 +1,15 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-2-Clause
 # Commands through a collector: --host on sysctl, enable, disable, sites and tail.
-# shellcheck source=tests/e2e/ktrd.sh
-. "$(dirname "$0")/ktrd.sh"
+# shellcheck source=tests/e2e/senders.sh
+. "$(dirname "$0")/senders.sh"
 PATH=$KTR_BUILD/tests/faults:$PATH
 
 GEN=1 NET=2
 SITE=told.c:$(grep -n '"%s n=%d"' "$SOURCE_DIR/tests/tools/told.c" | head -n 1 | cut -d : -f 1)
 
-# start_host NAME COLLECTOR [OPTION...]: its rings are in "$KTR_DIR-NAME".
-start_host() {
-	[[ -d $1.tls ]] || certify "$1" sender
-	start "$1" ktrd --store "$1.store" --socket "$1.sock" --source "$KTR_DIR-$1" \
-		--tls "$1.tls" --forward "$(address_of "$2")" "${@:3}"
-}
-
 start_willing() {
-	start_host "$@" --remote-control yes
+	start_sender "$@" --remote-control yes
 }
 
 # start_hub [LINE...]: the collector, with alice as an admin, which takes any host from a relay.
@@ -24,12 +17,6 @@ start_hub() {
 	[[ -d alice.tls ]] || certify alice admin
 	configure hub '[peer relay*]' 'origins = *' "$@"
 	start_collector hub --config hub.conf
-}
-
-# start_relay NAME [OPTION...]
-start_relay() {
-	certify "$1" server relay
-	start_collector "$1" --forward "$(address_of hub)" "${@:2}"
 }
 
 # connected HOST...: the hub has exactly these of the hosts that are no relays.
@@ -61,12 +48,12 @@ outcomes() {
 masks_are() {
 	local host
 	for host in "${@:2}"; do
-		mask_is "$1" "$KTR_DIR-$host" || return
+		mask_is "$1" "$(rings_of "$host")" || return
 	done
 }
 
 run_told() {
-	KTR_DIR=$KTR_DIR-$1 exec told <>"$1.input"
+	KTR_DIR=$(rings_of "$1") exec told <>"$1.input"
 }
 
 # start_program HOST
@@ -91,7 +78,7 @@ has_no_rules() {
 
 test_sysctl_reaches_the_matching_hosts_and_each_records_the_caller() {
 	start_hub
-	start_relay relay
+	start_relay relay hub
 	start_willing web1 hub
 	start_willing web2 relay
 	start_willing db1 relay
@@ -120,7 +107,7 @@ test_each_wrong_role_host_and_setting_is_named() {
 	start_willing db1 hub
 	start_willing web1 hub
 	start_willing web2 hub
-	start_host web3 hub --config web3.conf
+	start_sender web3 hub --config web3.conf
 	eventually connected db1 web1 web2 web3
 
 	fails bob sysctl --host 'web1' mask=net
@@ -180,7 +167,7 @@ test_sources_that_carry_no_commands_are_refused() {
 
 test_sites_are_listed_and_switched_by_host() {
 	start_hub
-	start_relay relay
+	start_relay relay hub
 	start_willing web1 hub
 	start_willing web2 relay
 	eventually connected web1 web2
@@ -208,9 +195,9 @@ test_sites_are_listed_and_switched_by_host() {
 test_a_tail_enables_until_it_ends_or_is_killed() {
 	local -a tail
 	start_hub
-	start_relay relay
+	start_relay relay hub
 	start_willing web1 relay
-	start_host web2 hub
+	start_sender web2 hub
 	start_willing db1 hub
 	eventually connected db1 web1 web2
 	start_program web1
@@ -236,7 +223,7 @@ test_a_tail_enables_until_it_ends_or_is_killed() {
 test_the_collector_is_a_host_for_its_own_admins_only() {
 	start_hub
 	certify own server sender
-	start_ktrd own --source "$KTR_DIR-own" --tls own.tls --forward "$(address_of hub)"
+	start_ktrd own --source "$(rings_of own)" --tls own.tls --forward "$(address_of hub)"
 	eventually connected own
 	fails alice sysctl --host own mask=net
 	equal 'own unwilling' "$(outcomes)"
@@ -246,8 +233,8 @@ test_the_collector_is_a_host_for_its_own_admins_only() {
 long_test_two_routes_and_a_loop_carry_a_command_once() {
 	start_hub
 	configure relays '[peer relay*]' 'origins = *'
-	start_relay relay1 --config relays.conf
-	start_relay relay2 --config relays.conf --forward "$(address_of relay1)"
+	start_relay relay1 hub --config relays.conf
+	start_relay relay2 hub --config relays.conf --forward "$(address_of relay1)"
 	stop relay1
 	start_collector relay1 --config relays.conf --forward "$(address_of hub)" \
 		--forward "$(address_of relay2)"
@@ -300,7 +287,7 @@ test_a_sender_refuses_all_that_is_not_on_its_list() {
 	mkfifo hub.input
 	start hub pose hub s_server -quiet -accept "127.0.0.1:$PORT"
 	certify web1 sender
-	start_ktrd web1 --source "$KTR_DIR-web1" --tls web1.tls --forward "127.0.0.1:$PORT" \
+	start_ktrd web1 --source "$(rings_of web1)" --tls web1.tls --forward "127.0.0.1:$PORT" \
 		--remote-control yes
 	frames welcome to=web1 "tune=$PWD/written" set=alq_enable=1 set=debug.ktr.alq_file=x \
 		log query status to=db1 set=mask=gen to=web1 set=mask=net >hub.input
@@ -359,7 +346,7 @@ long_test_a_command_overtakes_a_backlog() {
 				CTR4(KTR_GEN, "%ld %ld %ld %ld", random(), random(), random(), random());
 		}
 	END
-	KTR_DIR=$KTR_DIR-web1 KTR_ENTRIES=400000 ./writer
+	KTR_ENTRIES=400000 on web1 ./writer
 	eventually reports web1 '.backlog_bytes > 2000000' true
 	equal "web1: $GEN -> 0" "$(as alice sysctl -n --host web1 mask=0)"
 	reports web1 '.backlog_bytes > 1000000' true
@@ -408,7 +395,7 @@ long_test_a_tail_ends_with_its_collector_or_its_link() {
 
 long_test_a_long_list_of_sites_comes_in_pages() {
 	start_hub
-	start_relay relay
+	start_relay relay hub
 	start_willing web1 relay
 	start_willing web2 hub
 	eventually connected web1 web2
@@ -417,8 +404,8 @@ long_test_a_long_list_of_sites_comes_in_pages() {
 		seq -f "CTR0(KTR_GEN, \"%0200g\");" 3000
 		printf 'write(1, "up", 2); pause(); }\n'
 	} | compile many
-	KTR_DIR=$KTR_DIR-web1 start one ./many
-	KTR_DIR=$KTR_DIR-web2 start two ./many
+	on web1 start one ./many
+	on web2 start two ./many
 	eventually grep -q up one.out
 	eventually grep -q up two.out
 	as alice sites --json --host 'web*' | jq -r '"\(.host) \(.line)"' >out
@@ -450,7 +437,7 @@ long_test_200_senders_take_a_timed_rule_and_end_it_without_the_collector() {
 	local -a webs=(web{100..219}) dbs=(db{100..179}) programs=(db100 db101 web100 web101 web218 web219)
 	local host began ended round=0 seconds=${FLEET_SECONDS:-15} PATIENCE=180
 	start_hub
-	start_relay relay
+	start_relay relay hub
 	for host in "${dbs[@]}" "${webs[@]}"; do
 		if ((${host: -1} % 2)); then
 			start_willing "$host" relay --latency 100ms --mask none
@@ -473,7 +460,10 @@ long_test_200_senders_take_a_timed_rule_and_end_it_without_the_collector() {
 		equal "${webs[*]}" "$(cut -d : -f 1 out | uniq | xargs)"
 		eventually prints "${webs[*]}" changed_hosts $round
 		eventually prints 'web100 web101 web218 web219' said_by "during$round"
-		((round == 1)) || crash hub
+		if ((round == 2)); then
+			eventually reports web100 "all(.sources[0].rules[]?; .left_ns < $seconds * 5e8)" true
+			crash hub
+		fi
 		eventually has_no_rules "${webs[@]}"
 		tell_all "after$round"
 	done
