@@ -2,7 +2,8 @@
 /*
  * A thousand processes of one program must cost about what one does. So a list
  * is read and judged once for each way in which the masks and rules can treat a
- * process, and the outcome is remembered by a hash.
+ * process, and the outcome is remembered by a hash. The daemon searches anew
+ * for each page, in its event loop, so a site outside the page is never copied.
  */
 #include "proto/ring/site_search.h"
 
@@ -21,6 +22,8 @@
 #define NOTES_MAX 16
 /* What a look-up counts as, so that tiny items cannot prolong a search. */
 #define STEP_BYTES 64
+/* A site takes at most this much of a message, besides its texts. */
+#define SITE_FIXED_BYTES 32
 #define TABLE_BYTES_MAX (16U << 20)
 #define PLACES_MAX ((size_t)2 * KTR_SEARCH_SITES_MAX)
 
@@ -37,10 +40,18 @@ struct outcome {
 	bool known, matched;
 };
 
+struct found {
+	RB_ENTRY(found) node;
+	Ktr__Pb__Site *site;
+};
+
 struct ktr_site_search {
 	struct ktr_rule wanted;
 	Ktr__Pb__SiteList *list;
-	struct ktr_map sites;  /* of Ktr__Pb__Site pointers */
+	RB_HEAD(found_tree, found) page; /* has list->count sites */
+	size_t page_bytes, most_bytes;
+	const Ktr__Pb__Site *after; /* the page starts after it, or is NULL */
+	const Ktr__Pb__Site *last;  /* of the page, once that is full */
 	struct ktr_map places; /* the files and lines that packed lists have */
 	struct ktr_map outcomes; /* of the objects that have been read */
 	size_t bytes_left;
@@ -60,7 +71,33 @@ struct ktr_site_search {
 	bool counted;
 };
 
-struct ktr_site_search *ktr_site_search_new(const struct ktr_rule *wanted)
+static int place_compare(const char *file, uint32_t line,
+			 const Ktr__Pb__Site *other)
+{
+	const int order = strcmp(file, other->file);
+
+	return order != 0 ? order : (line > other->line) - (line < other->line);
+}
+
+static int site_compare(const Ktr__Pb__Site *one, const Ktr__Pb__Site *other)
+{
+	int order = place_compare(one->file, one->line, other);
+
+	if (order == 0)
+		order = strcmp(one->classes, other->classes);
+	return order != 0 ? order : strcmp(one->format, other->format);
+}
+
+static int found_compare(const struct found *one, const struct found *other)
+{
+	return site_compare(one->site, other->site);
+}
+
+KTR_RB_GENERATE(found_tree, found, node, found_compare)
+
+struct ktr_site_search *ktr_site_search_new(const struct ktr_rule *wanted,
+					    const Ktr__Pb__Site *after,
+					    size_t most_bytes)
 {
 	struct ktr_site_search *search = calloc(1, sizeof(*search));
 	Ktr__Pb__SiteList *list = malloc(sizeof(*list));
@@ -73,7 +110,8 @@ struct ktr_site_search *ktr_site_search_new(const struct ktr_rule *wanted)
 	ktr__pb__site_list__init(list);
 	search->wanted = *wanted;
 	search->list = list;
-	search->sites.record_bytes = sizeof(Ktr__Pb__Site *);
+	search->after = after;
+	search->most_bytes = most_bytes;
 	search->places.record_bytes = 1;
 	search->outcomes.record_bytes = sizeof(struct outcome);
 	search->bytes_left = KTR_SEARCH_BYTES_MAX;
@@ -169,19 +207,32 @@ static bool is_any_class(const struct listed *site)
 	return site->classes == 0 && site->own[0] == '\0';
 }
 
-/* A call of any class is no sign that a class exists, unless its file is named.
- */
-static bool is_wanted(const struct ktr_rule *wanted, const struct listed *site)
+/* True if a call at this file and line may be wanted, and on the page. */
+static bool wants_place(const struct ktr_site_search *search,
+			const struct listed *site)
 {
+	const struct ktr_rule *wanted = &search->wanted;
+
 	return (wanted->line == 0 || wanted->line == site->line) &&
-	       (is_any_class(site)
-			? wanted->file[0] != '\0' ||
-				  ktr_mask_is_all(&wanted->classes)
-			: ktr_mask_takes(&wanted->classes, site->classes,
-					 slice_of(site->own))) &&
+	       (search->after == NULL ||
+		place_compare(site->file, site->line, search->after) >= 0) &&
+	       (search->last == NULL ||
+		place_compare(site->file, site->line, search->last) <= 0) &&
 	       (wanted->file[0] == '\0' ||
 		ktr_path_matches(wanted->file, strlen(wanted->file), site->file,
 				 strlen(site->file)));
+}
+
+/* A call of any class is no sign that a class exists, unless its file is named.
+ */
+static bool wants_class(const struct ktr_rule *wanted,
+			const struct listed *site)
+{
+	return is_any_class(site)
+		       ? wanted->file[0] != '\0' ||
+				 ktr_mask_is_all(&wanted->classes)
+		       : ktr_mask_takes(&wanted->classes, site->classes,
+					slice_of(site->own));
 }
 
 static const struct ktr_mask *mask_of(const struct ktr_site_search *search)
@@ -238,11 +289,26 @@ static struct ktr_site_verdict judge(const struct ktr_site_search *search,
 	return verdict;
 }
 
-static Ktr__Pb__Site *site_message(const struct listed *site)
+static struct ktr_map_key place_key(const struct listed *site)
+{
+	return ktr_map_key_add((struct ktr_map_key){ { site->line } },
+			       site->file, strlen(site->file));
+}
+
+static size_t site_bytes(const Ktr__Pb__Site *site)
+{
+	return SITE_FIXED_BYTES + strlen(site->file) + strlen(site->classes) +
+	       strlen(site->format);
+}
+
+/* Returns the page's entry for the site, or NULL if it cannot have one. */
+static Ktr__Pb__Site *page_get(struct ktr_site_search *search,
+			       const struct listed *site, bool *is_new)
 {
 	char buffer[KTR_MASK_TEXT_BYTES], format[KTR_FORMAT_MAX + 1];
 	struct ktr_text classes = ktr_text_over(buffer, sizeof(buffer));
 	Ktr__Pb__Site message = KTR__PB__SITE__INIT;
+	struct found key = { .site = &message }, *found;
 
 	if (is_any_class(site))
 		ktr_text_add_string(&classes, "all");
@@ -254,62 +320,88 @@ static Ktr__Pb__Site *site_message(const struct listed *site)
 	message.line = site->line;
 	message.classes = (char *)ktr_text_string(&classes);
 	message.format = format;
-	return ktr_message_copy(&message.base);
-}
-
-static struct ktr_map_key place_key(const struct listed *site)
-{
-	return ktr_map_key_add((struct ktr_map_key){ { site->line } },
-			       site->file, strlen(site->file));
-}
-
-static struct ktr_map_key site_key(const struct listed *site)
-{
-	struct ktr_map_key key = ktr_map_key_add(
-		place_key(site), &site->classes, sizeof(site->classes));
-
-	key = ktr_map_key_add(key, site->own, strlen(site->own));
-	return ktr_map_key_add(key, site->format.at, site->format.bytes);
-}
-
-/* A site is shown as on, with the reason, if any process records it. */
-static bool add_site(struct ktr_site_search *search, const struct listed *site)
-{
-	struct ktr_site_verdict verdict;
-	Ktr__Pb__Site **record;
-	bool is_new;
-
-	if (!is_wanted(&search->wanted, site))
-		return false;
-	record = search->sites.count < KTR_SEARCH_SITES_MAX
-			 ? ktr_map_get(&search->sites, site_key(site))
-			 : ktr_map_find(&search->sites, site_key(site));
-	if (record == NULL) {
+	if ((search->after != NULL &&
+	     site_compare(&message, search->after) <= 0) ||
+	    (search->last != NULL && site_compare(&message, search->last) > 0))
+		return NULL;
+	found = RB_FIND(found_tree, &search->page, &key);
+	*is_new = found == NULL;
+	if (found != NULL)
+		return found->site;
+	if (search->list->count == KTR_SEARCH_SITES_MAX) {
 		ktr_site_search_note(
 			search, "more than 200,000 sites match, and the "
 				"rest are left out; give --site or --class");
-		return true;
+		return NULL;
 	}
-	is_new = *record == NULL;
-	if (is_new && (*record = site_message(site)) == NULL) {
+	found = calloc(1, sizeof(*found));
+	if (found == NULL ||
+	    (found->site = ktr_message_copy(&message.base)) == NULL) {
 		search->out_of_memory = true;
-		return true;
+		free(found);
+		return NULL;
 	}
+	search->list->count++;
+	search->page_bytes += site_bytes(found->site);
+	RB_INSERT(found_tree, &search->page, found);
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the tree has it now. */
+	return found->site;
+}
+
+/* Takes the page's last site off it, for the caller to free. */
+static Ktr__Pb__Site *page_pop(struct ktr_site_search *search)
+{
+	struct found *found = RB_MAX(found_tree, &search->page);
+	Ktr__Pb__Site *site = found->site;
+
+	RB_REMOVE(found_tree, &search->page, found);
+	free(found);
+	search->page_bytes -= site_bytes(site);
+	return site;
+}
+
+/* Leaves the last sites to later pages, but keeps at least one. */
+static void page_trim(struct ktr_site_search *search)
+{
+	while (search->page_bytes > search->most_bytes &&
+	       search->list->count > 1) {
+		ktr_message_free(page_pop(search));
+		search->list->count--;
+		search->list->more = true;
+		search->last = RB_MAX(found_tree, &search->page)->site;
+	}
+}
+
+/*
+ * Takes a site at a wanted place. It is shown as on, with the reason, if any
+ * process records it.
+ */
+static bool add_site(struct ktr_site_search *search, const struct listed *site)
+{
+	struct ktr_site_verdict verdict;
+	Ktr__Pb__Site *shown;
+	bool is_new;
+
+	if (!wants_class(&search->wanted, site))
+		return false;
+	shown = page_get(search, site, &is_new);
+	if (shown == NULL)
+		return true;
 	verdict = judge(search, site);
 	if (is_any_class(site) && depends_on_class(search, verdict)) {
 		verdict.on = true;
-		(*record)->partly = true;
+		shown->partly = true;
 	}
-	(*record)->partly |= !is_new && verdict.on != (*record)->enabled;
-	if (is_new || (verdict.on && !(*record)->enabled)) {
-		(*record)->enabled = verdict.on;
-		(*record)->rule =
-			verdict.rule != NULL
-				? search->rule_places[verdict.rule -
-						      search->rules.rules]
-				: 0;
-		(*record)->own_mask = search->process.own_mask != NULL;
+	shown->partly |= !is_new && verdict.on != shown->enabled;
+	if (is_new || (verdict.on && !shown->enabled)) {
+		shown->enabled = verdict.on;
+		shown->rule = verdict.rule != NULL
+				      ? search->rule_places[verdict.rule -
+							    search->rules.rules]
+				      : 0;
+		shown->own_mask = search->process.own_mask != NULL;
 	}
+	page_trim(search);
 	return true;
 }
 
@@ -338,6 +430,16 @@ static void set_classes(struct listed *site, struct ktr_slice text)
 		 (struct ktr_slice){ list.text, list.bytes });
 }
 
+static bool add_listed(struct ktr_site_search *search,
+		       const struct listed *site, bool loaded)
+{
+	if (!wants_place(search, site))
+		return false;
+	if (search->places.count < PLACES_MAX)
+		(void)ktr_map_get(&search->places, place_key(site));
+	return loaded && add_site(search, site);
+}
+
 /* Returns true if a site matched. Unless they are `loaded`, none does. */
 static bool read_packed(struct ktr_site_search *search, struct ktr_slice rest,
 			bool loaded)
@@ -363,10 +465,7 @@ static bool read_packed(struct ktr_site_search *search, struct ktr_slice rest,
 		} else if (item.kind == KTR_ITEM_SITE) {
 			site.line = item.line;
 			site.format = text;
-			if (search->places.count < PLACES_MAX)
-				(void)ktr_map_get(&search->places,
-						  place_key(&site));
-			matched |= loaded && add_site(search, &site);
+			matched |= add_listed(search, &site, loaded);
 		} else {
 			break;
 		}
@@ -450,6 +549,7 @@ void ktr_site_search_add_fired(struct ktr_site_search *search, int fd)
 			 (struct ktr_slice){ info.file, info.file_bytes });
 		site.line = info.line;
 		if (info.type != KTR_ENTRY_SITE ||
+		    !wants_place(search, &site) ||
 		    ktr_map_find(&search->places, place_key(&site)) != NULL)
 			continue;
 		site.classes = info.classes;
@@ -461,64 +561,24 @@ void ktr_site_search_add_fired(struct ktr_site_search *search, int fd)
 	free((void *)table.at);
 }
 
-static int site_compare(const void *left, const void *right)
-{
-	const Ktr__Pb__Site *one = *(const Ktr__Pb__Site *const *)left;
-	const Ktr__Pb__Site *other = *(const Ktr__Pb__Site *const *)right;
-	int order = strcmp(one->file, other->file);
-
-	if (order == 0)
-		order = (one->line > other->line) - (one->line < other->line);
-	if (order == 0)
-		order = strcmp(one->classes, other->classes);
-	return order != 0 ? order : strcmp(one->format, other->format);
-}
-
-/* Keeps one page of the list's sites, and at least one site if any is left. */
-static void cut_page(Ktr__Pb__SiteList *list, const Ktr__Pb__Site *after,
-		     size_t most_sites, size_t most_bytes)
-{
-	size_t kept = 0, bytes = 0;
-
-	for (size_t i = 0; i < list->n_sites; i++) {
-		Ktr__Pb__Site *site = list->sites[i];
-		const bool due =
-			after == NULL || site_compare(&site, &after) > 0;
-
-		bytes += due ? ktr__pb__site__get_packed_size(site) + 4 : 0;
-		list->more |= due && kept > 0 &&
-			      (kept == most_sites || bytes > most_bytes);
-		if (due && !list->more)
-			list->sites[kept++] = site;
-		else
-			ktr_message_free(site);
-	}
-	list->n_sites = kept;
-}
-
 Ktr__Pb__SiteList *ktr_site_search_end(struct ktr_site_search *search,
-				       const Ktr__Pb__Site *after,
-				       size_t most_sites, size_t most_bytes)
+				       size_t most_sites)
 {
 	Ktr__Pb__SiteList *list = search->list;
-	Ktr__Pb__Site **record = NULL;
+	const size_t kept = list->count < most_sites ? list->count : most_sites;
 
-	list->sites = calloc(search->sites.count + 1, sizeof(Ktr__Pb__Site *));
-	while ((record = ktr_map_next(&search->sites, record)) != NULL)
-		if (list->sites != NULL && *record != NULL)
-			list->sites[list->n_sites++] = *record;
+	list->sites = calloc(kept + 1, sizeof(Ktr__Pb__Site *));
+	list->n_sites = list->sites != NULL ? kept : 0;
+	list->more |= kept < list->count;
+	for (size_t i = list->count; i-- > 0;)
+		if (i < list->n_sites)
+			list->sites[i] = page_pop(search);
 		else
-			ktr_message_free(*record);
-	list->count = list->n_sites;
+			ktr_message_free(page_pop(search));
 	if (list->sites == NULL || search->out_of_memory) {
 		ktr_message_free(list);
 		list = NULL;
-	} else {
-		qsort(list->sites, list->n_sites, sizeof(Ktr__Pb__Site *),
-		      site_compare);
-		cut_page(list, after, most_sites, most_bytes);
 	}
-	ktr_map_clear(&search->sites);
 	ktr_map_clear(&search->places);
 	ktr_map_clear(&search->outcomes);
 	free(search);

@@ -15,8 +15,14 @@
 
 struct ktr_site_search;
 
-/* Copies `wanted`, of which only the selector counts. NULL without memory. */
-struct ktr_site_search *ktr_site_search_new(const struct ktr_rule *wanted);
+/*
+ * Copies `wanted`, of which only the selector counts. The search keeps a page
+ * of up to `most_bytes`, with the sites that come after `after`, which may be
+ * NULL and is borrowed. NULL without memory.
+ */
+struct ktr_site_search *ktr_site_search_new(const struct ktr_rule *wanted,
+					    const Ktr__Pb__Site *after,
+					    size_t most_bytes);
 
 /* Takes the mask and the rules by which a source's sites are then judged. */
 void ktr_site_search_enter(struct ktr_site_search *search,
@@ -25,11 +31,10 @@ void ktr_site_search_enter(struct ktr_site_search *search,
 
 /*
  * Frees the search, and returns what it found, or NULL without memory. The list
- * has the sites that come after `after`, which may be NULL, up to the limits.
+ * counts all the sites of the page, and has the first `most_sites` of them.
  */
 Ktr__Pb__SiteList *ktr_site_search_end(struct ktr_site_search *search,
-				       const Ktr__Pb__Site *after,
-				       size_t most_sites, size_t most_bytes);
+				       size_t most_sites);
 
 /* The rest is for a source's `sites` operation. A kernel needs three calls. */
 

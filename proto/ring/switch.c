@@ -51,7 +51,9 @@ int ktr_sources_sites(struct ktr_sources sources, const Ktr__Pb__Sites *request,
 	struct ktr_rule wanted;
 	int status = ktr_rule_of_selector(&wanted, request->selector, error);
 
-	if (status != 0 || (search = ktr_site_search_new(&wanted)) == NULL)
+	if (status != 0 ||
+	    (search = ktr_site_search_new(&wanted, request->after,
+					  page_bytes)) == NULL)
 		return answer_with(NULL, status, answer, error);
 	for (size_t i = 0; status == 0 && i < sources.count; i++)
 		status = search_source(
@@ -59,9 +61,8 @@ int ktr_sources_sites(struct ktr_sources sources, const Ktr__Pb__Sites *request,
 			wanted.pid == 0 || ktr_source_kind(sources.list[i]) ==
 						   KTR_SOURCE_DIRECTORY,
 			error);
-	return answer_with(ktr_site_search_end(search, request->after, SIZE_MAX,
-					       page_bytes),
-			   status, answer, error);
+	return answer_with(ktr_site_search_end(search, SIZE_MAX), status,
+			   answer, error);
 }
 
 /*
@@ -149,13 +150,12 @@ int ktr_sources_switch(struct ktr_sources sources, const Ktr__Pb__Rule *message,
 		status = check_tagged(&rule, error);
 	if (status == 0 && rule.tag != 0)
 		status = find_tag(sources, &rule, &known, error);
-	if (status != 0 || (search = ktr_site_search_new(&rule)) == NULL)
+	if (status != 0 ||
+	    (search = ktr_site_search_new(&rule, NULL, SIZE_MAX)) == NULL)
 		return answer_with(NULL, status, answer, error);
 	status = apply(sources, &rule, search, &taken, error);
 	*changed = taken && known == (rule.action == KTR_RULE_REMOVE);
-	return answer_with(ktr_site_search_end(search, NULL,
-					       KTR_SWITCH_SITES_SHOWN,
-					       SIZE_MAX),
+	return answer_with(ktr_site_search_end(search, KTR_SWITCH_SITES_SHOWN),
 			   status, answer, error);
 }
 
@@ -170,7 +170,7 @@ int ktr_site_list_append(Ktr__Pb__SiteList **all, Ktr__Pb__SiteList *page,
 	if ((page->more && page->n_sites == 0) ||
 	    had + page->n_sites > KTR_SEARCH_SITES_MAX)
 		status = ktr_fail(error, -EPROTO,
-				  "the list of sites does not end; give --site "
+				  "the list of sites is too long; give --site "
 				  "or --class");
 	else if (had > 0 &&
 		 (sites = reallocarray(before->sites, had + page->n_sites,

@@ -100,12 +100,11 @@ static Ktr__Pb__SiteList *list_packed(const uint8_t *data, size_t bytes)
 	struct ktr_rule any;
 
 	fuzz_require(ktr_rule_of_selector(&any, NULL, NULL) == 0);
-	search = ktr_site_search_new(&any);
+	search = ktr_site_search_new(&any, NULL, KTR_SITES_PAGE_BYTES);
 	fuzz_require(search != NULL);
 	ktr_site_search_enter(search, &any.classes, &no_rules, 0);
 	ktr_site_search_add_packed(search, data, bytes);
-	return ktr_site_search_end(search, NULL, SIZE_MAX,
-				   KTR_SITES_PAGE_BYTES);
+	return ktr_site_search_end(search, SIZE_MAX);
 }
 
 static Ktr__Pb__SiteList *answer(const ProtobufCMessageDescriptor *kind,
