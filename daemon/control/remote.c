@@ -285,6 +285,11 @@ static void route_command(struct asker *asker, const Ktr__Pb__Command *command)
 		send_failure(asker, KTR_OUTCOME(UNREACHABLE),
 			     "its events come through NATS, which carries no "
 			     "commands; give it a forward to a collector too");
+	/* A collector lists a sender by the name in its certificate. */
+	else if (reach == HOST_UNKNOWN && asker->is_collector)
+		send_failure(asker, KTR_OUTCOME(UNREACHABLE),
+			     "its ktrd runs under another name than its "
+			     "certificate's; leave --name out there");
 	else
 		send_failure(asker, KTR_OUTCOME(OFFLINE),
 			     "it is not connected, and no command is kept for "

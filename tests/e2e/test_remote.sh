@@ -150,6 +150,15 @@ test_each_wrong_role_host_and_setting_is_named() {
 	masks_are $NET web3
 }
 
+test_a_sender_under_another_name_is_not_called_offline() {
+	start_hub
+	start_willing web1 hub --name shop
+	eventually connected web1
+	fails alice sysctl --host web1 mask=net
+	matches '^ktrctl: web1: unreachable: .*--name' "$(<said)"
+	masks_are 0 web1
+}
+
 test_sources_that_carry_no_commands_are_refused() {
 	local verb
 	for verb in 'sysctl mask=gen' 'enable --class gen' 'disable --class gen' sites 'tail --enable gen'; do
