@@ -34,6 +34,7 @@ static const struct command_option spans_options[] = {
 	{ 0 },
 };
 
+/* The table's end and --json leave room for "windows". */
 #define OWN_TERMS_MAX (sizeof(spans_options) / sizeof(*spans_options))
 
 struct spans_run {
@@ -44,11 +45,15 @@ struct spans_run {
 	bool needs_more;
 };
 
-/* Both ends of a span have the same value for these keys. */
-static bool chooses_what_is_read(const char *key)
+/*
+ * Both ends of a span have the same value for these keys. But what is skipped
+ * within a stream would look like the time between two windows.
+ */
+static bool chooses_what_is_read(const char *key, bool windows)
 {
 	return strcmp(key, "host") == 0 || strcmp(key, "boot") == 0 ||
-	       strcmp(key, "pid") == 0 || strcmp(key, "class") == 0;
+	       (!windows &&
+		(strcmp(key, "pid") == 0 || strcmp(key, "class") == 0));
 }
 
 static int widen_times(struct spans_run *run, const struct ktr_filter *given,
@@ -75,6 +80,7 @@ static int adjust(void *context, const struct ktr_filter *given,
 		  size_t *term_count, struct ktr_error *error)
 {
 	struct spans_run *run = context;
+	const bool windows = invocation_value(run->call, "windows") != NULL;
 	size_t count = 0;
 	int status = widen_times(run, given, wider, error);
 
@@ -86,11 +92,13 @@ static int adjust(void *context, const struct ktr_filter *given,
 			run->terms[count++] =
 				(struct ktr_term){ option->name, value };
 	}
+	if (windows)
+		run->terms[count++] = (struct ktr_term){ "windows", "" };
 	for (size_t i = 0; status == 0 && i < ktr_filter_count(given); i++) {
 		const struct ktr_term term = { ktr_filter_key(given, i),
 					       ktr_filter_value(given, i) };
 
-		if (chooses_what_is_read(term.key))
+		if (chooses_what_is_read(term.key, windows))
 			status = ktr_filter_add(wider, term.key, term.value,
 						error);
 		else

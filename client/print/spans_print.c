@@ -335,17 +335,24 @@ static void print_span_json(const struct printer *printer,
 	end_line(printer);
 }
 
+static void say(const struct printer *printer, const char *line)
+{
+	if (printer->json) {
+		output_flush(printer->output);
+		command_warn("%s", line);
+	} else {
+		add_format(printer, "%s\n", line);
+	}
+}
+
 static void remark(const struct printer *printer, const char *what,
 		   uint64_t count, const char *more)
 {
-	if (count == 0)
-		return;
-	if (printer->json) {
-		output_flush(printer->output);
-		command_warn("%s: %" PRIu64 "%s", what, count, more);
-	} else {
-		add_format(printer, "%s: %" PRIu64 "%s\n", what, count, more);
-	}
+	char line[256];
+
+	snprintf(line, sizeof(line), "%s: %" PRIu64 "%s", what, count, more);
+	if (count > 0)
+		say(printer, line);
 }
 
 static void print_remarks(const struct printer *printer,
@@ -373,6 +380,11 @@ static void print_remarks(const struct printer *printer,
 	       totals->late,
 	       " (spans near them that change thread or CPU may be mismatched; "
 	       "narrow with --since and --until, or --class)");
+	if (totals->filtered)
+		say(printer,
+		    "the source lacks events that a filter or a trigger's "
+		    "window left out; a span that lost an end that way "
+		    "is mismatched or unfinished");
 	if (invocation_value(printer->call, "unfinished") != NULL &&
 	    totals->listable > answer->n_spans)
 		remark(printer, "unfinished spans not listed",

@@ -247,7 +247,8 @@ void match_spans_batch(struct window_cutter *cutter, struct host *host,
 	for (uint32_t rest = cutter->span_bits; rest != 0; rest &= rest - 1) {
 		const size_t i = lowest_bit(rest);
 		struct span_watch **spans = &host->watch.spans[i];
-		struct ktr_span_list *list = ktr_span_list_new(batch, decoder);
+		struct ktr_span_list *list = ktr_span_list_new(
+			batch, decoder, KTR_SPAN_FILTERED_IGNORED);
 		int status = list != NULL ? 0 : -ENOMEM;
 
 		if (status == 0 && (bits & 1U << i) != 0)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * What the parts of a pairer share: span_list.c packs a batch's edges into
- * pieces, span_queue.c puts them in order, and span_open.c pairs them.
+ * pieces, span_pairs.c puts them in order, and span_open.c pairs them.
  */
 #ifndef KTR_QUERY_SPAN_INTERNAL_H
 #define KTR_QUERY_SPAN_INTERNAL_H
@@ -70,6 +70,7 @@ struct span_run {
 struct ktr_span_list {
 	struct ktr_stream stream;
 	enum ktr_end end;
+	enum ktr_span_filtered filtered;
 	int64_t last_ns;
 	struct ktr_anchor anchor; /* of an event, or zeros */
 	/* Where the last edge went, and whose it was. */
@@ -85,6 +86,7 @@ struct span_ring {
 	const char *next; /* in the first piece */
 	struct span_thread thread;
 	uint64_t last_stamp; /* of the events that have arrived */
+	uint64_t end_seq;    /* of the runs that have arrived */
 	uint32_t gaps;	     /* that have left the queue */
 };
 
@@ -146,6 +148,7 @@ struct ktr_span_pairs {
 	struct span_opens opens;
 	struct span_opens spares;
 	uint64_t late_edges;
+	bool may_lack_edges;
 	struct span_habit habits[SPAN_HABITS];
 };
 

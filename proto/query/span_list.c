@@ -11,35 +11,104 @@
 #define PIECE_FIRST_BYTES 256
 #define PIECE_BYTES 16384
 
+/* Lists a run whose events start at `index`, or only counts it in `count`. */
+static void list_run(struct ktr_span_list *list, uint32_t *count,
+		     const struct ktr_run *from,
+		     const struct ktr_decoder *decoder, uint32_t index)
+{
+	struct span_run *run;
+	struct ktr_event event;
+
+	++*count;
+	if (list == NULL)
+		return;
+	run = &list->runs[*count - 1];
+	run->run = *from;
+	STAILQ_INIT(&run->pieces);
+	if (decoder == NULL || from->events == 0)
+		return;
+	ktr_decoder_event(decoder, index, &event);
+	run->first_stamp = event.stamp;
+	ktr_decoder_event(decoder, index + from->events - 1, &event);
+	run->last_stamp = event.stamp;
+	list->anchor = *event.anchor;
+}
+
+/* Lists a run as several, with a gap for each stretch that was filtered. */
+static void list_run_with_gaps(struct ktr_span_list *list, uint32_t *count,
+			       const struct ktr_run *from, int64_t last_ns,
+			       const struct ktr_decoder *decoder,
+			       uint32_t index)
+{
+	const uint32_t end = decoder != NULL ? index + from->events : index;
+	struct ktr_run kept = { .first_seq = from->first_seq,
+				.end_seq = from->first_seq,
+				.ring = from->ring };
+
+	for (; index <= end; index++) {
+		struct ktr_event next = { .seq = from->end_seq };
+
+		if (index < end)
+			ktr_decoder_event(decoder, index, &next);
+		if (kept.events > 0 &&
+		    (next.seq > kept.end_seq || index == end))
+			list_run(list, count, &kept, decoder,
+				 index - kept.events);
+		if (next.seq > kept.end_seq) {
+			list_run(list, count,
+				 &(struct ktr_run){ .first_seq = kept.end_seq,
+						    .end_seq = next.seq,
+						    .ring = from->ring,
+						    .loss = KTR_LOSS_MISSING,
+						    .loss_ns = last_ns },
+				 NULL, 0);
+			kept.first_seq = next.seq;
+			kept.events = 0;
+		}
+		kept.end_seq = next.seq + 1;
+		kept.events++;
+	}
+}
+
+/* Returns the number of runs. With a NULL list it only counts them. */
+static uint32_t list_runs(struct ktr_span_list *list,
+			  const struct ktr_batch *batch,
+			  const struct ktr_decoder *decoder,
+			  enum ktr_span_filtered filtered)
+{
+	uint32_t count = 0, index = 0;
+
+	for (uint32_t i = 0; i < batch->run_count; i++) {
+		const struct ktr_run *run = &batch->runs[i];
+
+		if (filtered == KTR_SPAN_FILTERED_LOST &&
+		    run->loss == KTR_LOSS_NONE &&
+		    run->events < run->end_seq - run->first_seq)
+			list_run_with_gaps(list, &count, run, batch->last_ns,
+					   decoder, index);
+		else
+			list_run(list, &count, run, decoder, index);
+		index += run->events;
+	}
+	return count;
+}
+
 struct ktr_span_list *ktr_span_list_new(const struct ktr_batch *batch,
-					const struct ktr_decoder *decoder)
+					const struct ktr_decoder *decoder,
+					enum ktr_span_filtered filtered)
 {
 	struct ktr_span_list *list = calloc(
-		1, sizeof(*list) + batch->run_count * sizeof(*list->runs));
-	uint32_t index = 0;
+		1, sizeof(*list) + list_runs(NULL, batch, decoder, filtered) *
+					   sizeof(*list->runs));
 
 	if (list == NULL)
 		return NULL;
 	list->stream = batch->stream;
 	list->end = batch->end;
 	list->last_ns = batch->last_ns;
+	list->filtered = filtered;
 	list->run = list->runs;
-	list->run_count = batch->run_count;
-	for (uint32_t i = 0; i < batch->run_count; i++) {
-		struct span_run *run = &list->runs[i];
-		struct ktr_event event;
-
-		run->run = batch->runs[i];
-		STAILQ_INIT(&run->pieces);
-		if (decoder == NULL || run->run.events == 0)
-			continue;
-		ktr_decoder_event(decoder, index, &event);
-		run->first_stamp = event.stamp;
-		index += run->run.events;
-		ktr_decoder_event(decoder, index - 1, &event);
-		run->last_stamp = event.stamp;
-		list->anchor = *event.anchor;
-	}
+	list->run_count = list_runs(list, batch, decoder, filtered);
 	return list;
 }
 

@@ -133,6 +133,7 @@ static void describe_unstopped(struct ktr_span_pairs *pairs,
 
 	open->span.outcome = outcome;
 	open->span.touched = is_touched(open, habit_of(pairs, open));
+	open->span.crosses_gap = open->ring_gaps != open->ring->gaps;
 	open->span.duration_ns =
 		duration(open, stream->last_stamp, stream->last_ns,
 			 stream->anchor.scale);
@@ -375,6 +376,7 @@ static inline void take_stop(struct ktr_span_pairs *pairs,
 		pairs->late_edges++;
 	open->span.outcome = KTR_SPAN_FINISHED;
 	open->span.touched = is_touched(open, habit);
+	open->span.crosses_gap = open->ring_gaps != open->ring->gaps;
 	open->span.duration_ns = duration(open, record->stamp, record->time_ns,
 					  ring->thread.scale);
 	open->span.stop = &stop;

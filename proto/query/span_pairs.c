@@ -309,7 +309,7 @@ static int add_gap(struct span_stream *stream, const struct span_ring *ring,
 				      .bytes = sizeof(gap),
 				      .capacity = sizeof(gap) };
 	memcpy(piece->records, &gap, sizeof(gap));
-	STAILQ_INSERT_TAIL(&run->pieces, piece, link);
+	STAILQ_INSERT_HEAD(&run->pieces, piece, link);
 	return 0;
 }
 
@@ -332,11 +332,20 @@ static void queue_pieces(struct ktr_span_pairs *pairs,
 	heap_push(stream, ring);
 }
 
+/* A source may leave out a batch whose events were all filtered. */
+static bool follows_hole(const struct span_ring *ring,
+			 const struct ktr_run *run)
+{
+	return run->ring < KTR_RINGS_MAX && ring->end_seq > 0 &&
+	       run->first_seq > ring->end_seq;
+}
+
 static int queue_list(struct ktr_span_pairs *pairs, struct span_stream *stream,
 		      struct ktr_span_list *list, int64_t arrival_ns)
 {
 	struct span_run *const end = list->runs + list->run_count;
 	uint64_t last_stamp = stream->last_stamp;
+	bool lacks_events = false;
 
 	if (list->anchor.scale != 0) {
 		stream->anchor = list->anchor;
@@ -354,6 +363,17 @@ static int queue_list(struct ktr_span_pairs *pairs, struct span_stream *stream,
 		     add_gap(stream, ring, run,
 			     run + 1 < end ? run + 1 : NULL) != 0))
 			return -ENOMEM;
+		if (follows_hole(ring, &run->run)) {
+			lacks_events = true;
+			if (list->filtered == KTR_SPAN_FILTERED_LOST &&
+			    run->run.loss == KTR_LOSS_NONE &&
+			    add_gap(stream, ring, run, run) != 0)
+				return -ENOMEM;
+		}
+		lacks_events |=
+			run->run.loss == KTR_LOSS_NONE &&
+			run->run.events < run->run.end_seq - run->run.first_seq;
+		ring->end_seq = run->run.end_seq;
 		queue_pieces(pairs, stream, ring, &run->pieces, arrival_ns);
 		if (run->last_stamp != 0)
 			ring->last_stamp = run->last_stamp;
@@ -363,7 +383,15 @@ static int queue_list(struct ktr_span_pairs *pairs, struct span_stream *stream,
 	if (last_stamp > stream->last_stamp)
 		stream->last_ns = list->last_ns;
 	stream->last_stamp = last_stamp;
+	if (lacks_events && list->filtered == KTR_SPAN_FILTERED_NOTED &&
+	    (stream->head_count > 0 || !TAILQ_EMPTY(&stream->opens)))
+		pairs->may_lack_edges = true;
 	return 0;
+}
+
+bool ktr_span_pairs_may_lack_edges(const struct ktr_span_pairs *pairs)
+{
+	return pairs->may_lack_edges;
 }
 
 int ktr_span_pairs_add_list(struct ktr_span_pairs *pairs, const char *origin,

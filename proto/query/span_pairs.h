@@ -58,6 +58,7 @@ struct ktr_span {
 	int64_t duration_ns;
 	/* Lost or late events may hold its true start or stop. */
 	bool touched;
+	bool crosses_gap; /* one in the ring of its start */
 	struct ktr_span_end start;
 	const struct ktr_span_end *stop; /* NULL if it has none */
 };
@@ -87,6 +88,8 @@ void ktr_span_pairs_each_open(struct ktr_span_pairs *pairs, ktr_span_fn *visit,
  * matters. Spans that were reported before them may be mismatched.
  */
 uint64_t ktr_span_pairs_late(const struct ktr_span_pairs *pairs);
+/* True if events were noted as filtered in a stream that had edges waiting. */
+bool ktr_span_pairs_may_lack_edges(const struct ktr_span_pairs *pairs);
 /* Pairs what a stream has in the queue, and drops its open spans. */
 void ktr_span_pairs_forget(struct ktr_span_pairs *pairs, const char *origin,
 			   const uint8_t id[KTR_ID_BYTES]);
@@ -99,12 +102,20 @@ int ktr_span_pairs_add_item(struct ktr_span_pairs *pairs,
 /* Some edges of one batch, with its gaps and its end. */
 struct ktr_span_list;
 
+/* What to make of the events that were filtered out of a batch. */
+enum ktr_span_filtered {
+	KTR_SPAN_FILTERED_IGNORED,
+	KTR_SPAN_FILTERED_NOTED, /* for ktr_span_pairs_may_lack_edges() */
+	KTR_SPAN_FILTERED_LOST,	 /* they are gaps, as between windows */
+};
+
 /*
  * The decoder holds the batch, or is NULL to list no edges. The list keeps
  * neither of them. Returns NULL if memory runs out.
  */
 struct ktr_span_list *ktr_span_list_new(const struct ktr_batch *batch,
-					const struct ktr_decoder *decoder);
+					const struct ktr_decoder *decoder,
+					enum ktr_span_filtered filtered);
 void ktr_span_list_free(struct ktr_span_list *list); /* takes NULL */
 /* Adds edges in the batch's order. The note may be empty. Fails with -ENOMEM.
  */

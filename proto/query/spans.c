@@ -34,6 +34,7 @@ struct spans {
 	char name[KTR_SPAN_NAME_MAX + 1];
 	struct ktr_filter *filter; /* without the times */
 	struct ktr_filter *times;
+	const struct ktr_filter *source_filter; /* the scan's */
 	int64_t since_ns, until_ns;
 	struct ktr_span_pairs *pairs;
 	struct spans_sites sites;
@@ -97,6 +98,8 @@ static int set_term(struct spans *spans, const char *key, const char *value,
 		return ktr_filter_add(&spans->times, key, value, error);
 	if (strcmp(key, "unfinished") == 0)
 		spans->table.lists_unfinished = true;
+	else if (strcmp(key, "windows") == 0)
+		spans->table.in_windows = true;
 	else if (strcmp(key, "hist") == 0)
 		spans->table.has_histograms = true;
 	else if (ktr_filter_add(&spans->filter, key, value, error) != 0)
@@ -182,9 +185,9 @@ static int spans_open(void **question, const struct ktr_term *terms,
 	struct spans *spans = calloc(1, sizeof(*spans));
 	int status;
 
-	(void)filter;
 	if (spans == NULL)
 		return ktr_fail_memory(error);
+	spans->source_filter = filter;
 	ktr_spans_sites_init(&spans->sites);
 	ktr__pb__span_totals__init(&spans->table.totals);
 	status = spans_start(spans, terms, count, error);
@@ -424,17 +427,38 @@ static int add_events(struct worker *worker, const struct ktr_scanned *scanned)
 	return status;
 }
 
+/*
+ * Windows cut through spans. Elsewhere nothing says which filter left events
+ * out, and most filters keep both ends of a span or neither. The scan's own
+ * filter is one of those.
+ */
+static enum ktr_span_filtered judge_filtered(const struct spans *spans,
+					     const struct ktr_scanned *scanned)
+{
+	const struct ktr_batch *batch = scanned->batch;
+
+	if (spans->table.in_windows)
+		return KTR_SPAN_FILTERED_LOST;
+	return batch->first_ns >= spans->since_ns &&
+			       batch->last_ns <= spans->until_ns &&
+			       ktr_filter_batch(spans->source_filter,
+						scanned->origin,
+						batch) == KTR_VERDICT_ALL
+		       ? KTR_SPAN_FILTERED_NOTED
+		       : KTR_SPAN_FILTERED_IGNORED;
+}
+
 static int spans_scan(void *question, void *state,
 		      const struct ktr_scanned *scanned,
 		      struct ktr_error *error)
 {
 	struct worker *worker = state;
 
-	(void)question;
 	(void)error;
 	ktr_span_list_free(worker->list);
 	worker->list = ktr_span_list_new(
-		scanned->batch, scanned->count > 0 ? scanned->decoder : NULL);
+		scanned->batch, scanned->count > 0 ? scanned->decoder : NULL,
+		judge_filtered(question, scanned));
 	if (worker->list == NULL)
 		return -ENOMEM;
 	return scanned->count > 0 ? add_events(worker, scanned) : 0;
@@ -466,6 +490,8 @@ static int spans_answer(void *question, bool partial, struct ktr_answer *answer,
 	ktr_span_pairs_each_open(spans->pairs, ktr_spans_table_add,
 				 &spans->table);
 	spans->table.totals.late = ktr_span_pairs_late(spans->pairs);
+	spans->table.totals.filtered =
+		ktr_span_pairs_may_lack_edges(spans->pairs);
 	ktr_span_pairs_free(spans->pairs);
 	spans->pairs = NULL;
 	return ktr_spans_table_answer(&spans->table, &spans->sites, answer,

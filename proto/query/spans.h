@@ -8,10 +8,11 @@
  *	name		a glob
  *	from, to	patterns, whose messages are paired in place of spans
  *	key		the field that pairs them, in place of the thread
+ *	windows		the source holds only the triggers' windows
  *
- * Any other term is a pair of a filter, which chooses whole spans: one counts
- *if it starts in the time range, and its start or its stop passes the other
- *keys. The scan's own filter chooses events, so it must pass both ends.
+ * Any other term is a pair of a filter, which chooses whole spans. One counts
+ * if it starts in the time range, and one of its ends passes the other keys.
+ * The scan's own filter chooses events, so it must pass both ends.
  */
 #ifndef KTR_QUERY_SPANS_H
 #define KTR_QUERY_SPANS_H

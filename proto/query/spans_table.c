@@ -148,6 +148,9 @@ static inline void list_offer(struct spans_table *table,
 						      ? span->duration_ns
 						      : -span->start.time_ns };
 
+	/* Most windows end inside a span, which then seems to be very slow. */
+	if (table->in_windows && span->stop != NULL && span->crosses_gap)
+		entry.rank -= KTR_TIME_MAX_NS;
 	table->totals.listable++;
 	if (table->list_count == table->list_max &&
 	    entry.rank <= table->list[0].rank)

@@ -18,6 +18,7 @@ struct spans_listed;
 struct spans_table {
 	uint32_t list_max;
 	bool lists_unfinished;
+	bool in_windows;
 	bool has_histograms;
 	bool out_of_memory;
 	Ktr__Pb__SpanTotals totals;

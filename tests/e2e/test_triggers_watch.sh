@@ -88,6 +88,32 @@ test_a_slow_span_is_kept_from_its_start_and_named_fields_choose_it() {
 	equal 'start-request inside still stop-request ninth' "$(kept d.store)"
 }
 
+test_the_edges_of_windows_make_no_slow_span() {
+	configure d '[trigger slow]' 'span = slow' 'longer-than = 0' 'before = 0' 'after = 0'
+	start_ktrd d --config d.conf --source "$KTR_DIR" --mask all
+	start_told app
+	# The first window ends inside one request, and the second starts inside another.
+	tell app 'start slow 1' 'start request 7' 'stop slow 1'
+	eventually has_message 'slow., stop' d.sock
+	tell app 'stop request 7' 'start request 7' 'say between 1'
+	eventually has_message between d.sock
+	tell app 'start slow 2' 'stop request 7' 'stop slow 2' 'pause ms 1' 'start request 7' \
+		'start slow 3' 'start request 8' 'stop slow 3' 'pause ms 2' 'stop request 8' \
+		'start request 8' 'pause ms 3' 'start slow 4' 'stop request 8' 'stop slow 4'
+	eventually has_message 'stop:0x4' d.sock --windows
+	dismiss app
+	set -- spans --windows --json
+	equal 'slow 4 0 request 0 2' \
+		"$(ktrctl -s d.sock "$@" | jq -r '.name, .count, .in_gaps' | paste -sd ' ')"
+	stop d
+	equal 'slow slow slow slow request request' \
+		"$(ktrctl -s d.store "$@" --slowest 9 | jq -r .name | paste -sd ' ')"
+
+	ktrctl -s d.store export --windows -o cut.ktr
+	matches 'the source lacks events' "$(ktrctl -s cut.ktr spans)"
+	equal '' "$(ktrctl -s d.store spans | sed -n /lacks/p)"
+}
+
 test_keys_that_do_not_go_together_are_refused() {
 	local keys
 	local -A errors=(

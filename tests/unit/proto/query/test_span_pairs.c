@@ -162,7 +162,7 @@ static struct ktr_span_list *list_of(const struct ktr_batch *batch)
 	uint32_t added = 0;
 
 	ck_assert_int_eq(ktr_decoder_load(decoder, batch), 0);
-	list = ktr_span_list_new(batch, decoder);
+	list = ktr_span_list_new(batch, decoder, KTR_SPAN_FILTERED_IGNORED);
 	ktr_span_finder_reset(&finder);
 	for (uint32_t i = 0; i < batch->tally.events; i++) {
 		struct ktr_span_edge edge;
