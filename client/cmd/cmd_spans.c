@@ -13,7 +13,6 @@
 #include "client/print/spans_print.h"
 #include "kernel/user/now.h"
 #include "proto/filter/filter.h"
-#include "proto/query/source_name.h"
 #include "proto/query/spans.h"
 #include "proto/util/value.h"
 
@@ -150,15 +149,6 @@ static enum command_status print(void *context, const struct ask_result *result,
 	return COMMAND_OK;
 }
 
-static bool can_read_twice(const struct invocation *call)
-{
-	for (size_t i = 0; i < call->source_count; i++)
-		if (strcmp(call->sources[i], "-") == 0 ||
-		    ktr_name_probe(call->sources[i]) == KTR_NAME_IS_PIPE)
-			return false;
-	return true;
-}
-
 /*
  * Every thread allocates for the queue of edges. With a heap for each, every
  * heap could in time grow to the size of the whole queue.
@@ -172,8 +162,7 @@ static void share_one_heap(void)
 
 static enum command_status spans_run(const struct invocation *call)
 {
-	struct spans_run run = { .call = call,
-				 .may_stop_early = can_read_twice(call) };
+	struct spans_run run = { .call = call, .may_stop_early = true };
 	const struct ask_plan plan = { .question = &ktr_spans_question,
 				       .adjust = adjust,
 				       .print = print,
