@@ -131,6 +131,10 @@ static int check_messages(struct spans *spans, struct ktr_error *error)
 		return ktr_fail(error, -EINVAL,
 				"give both --from and --to, as in --from "
 				"'^accepted' --to '^closed' --key fd");
+	if (spans->name_glob != NULL)
+		return ktr_fail(error, -EINVAL,
+				"the spans of --from and --to have no names; "
+				"leave out --name, or choose them with --grep");
 	ktr_text_add_string(&name, spans->from);
 	ktr_text_add_string(&name, " -> ");
 	ktr_text_add_string(&name, spans->to);

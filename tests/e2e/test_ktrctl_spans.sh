@@ -283,6 +283,7 @@ test_mistakes_are_explained() {
 	export KTR_SOURCE=t.ktr
 	refused 2 'both --from and --to' ktrctl spans --from a
 	refused 2 'both --from and --to' ktrctl spans --key tid
+	refused 2 'leave out --name' ktrctl spans --from hello --to b --name c
 	refused 2 '--to: ' ktrctl spans --from a --to '('
 	refused 2 '--slowest: .*10000' ktrctl spans --slowest 10001
 	refused 0 'no span was found' ktrctl spans
