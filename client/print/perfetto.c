@@ -22,6 +22,7 @@ struct timeline {
 	struct machine *machine;
 	struct placed_event event;
 	struct annotations annotations;
+	bool in_windows;
 };
 
 /*
@@ -203,7 +204,13 @@ static int draw_item(struct timeline *timeline,
 	timeline->machine = tasks_machine(&timeline->tasks, item);
 	if (timeline->machine == NULL)
 		return -E2BIG;
-	return item->gap != NULL ? draw_gap(timeline) : draw_event(timeline);
+	if (item->gap != NULL)
+		return draw_gap(timeline);
+	/* A start in one window may meet another span's stop in the next. */
+	if (timeline->in_windows &&
+	    ktr_span_pairs_follow(timeline->spans.pairs, item) != 0)
+		return -E2BIG;
+	return draw_event(timeline);
 }
 
 void perfetto_export(struct reading *reading)
@@ -213,6 +220,7 @@ void perfetto_export(struct reading *reading)
 	int64_t last_ns = 0;
 	int result = 0;
 
+	timeline.in_windows = reading->options.windows;
 	tracks_start(&timeline.tracks, &reading->output);
 	tasks_start(&timeline.tasks, &timeline.tracks);
 	cpus_start(&timeline.cpus, &timeline.tasks);

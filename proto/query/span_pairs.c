@@ -267,6 +267,25 @@ int ktr_span_pairs_add_item(struct ktr_span_pairs *pairs,
 	return 0;
 }
 
+int ktr_span_pairs_follow(struct ktr_span_pairs *pairs,
+			  const struct ktr_view_item *item)
+{
+	const struct ktr_event *event = item->event;
+	struct span_stream *stream =
+		stream_get(pairs, item->origin, item->stream);
+	struct span_ring *ring =
+		stream != NULL ? ring_get(stream, event->ring) : NULL;
+
+	if (ring == NULL)
+		return -ENOMEM;
+	if (ring->end_seq > 0 && event->seq > ring->end_seq)
+		ktr_span_open_take(
+			pairs, stream, ring,
+			&(const struct span_record){ .type = SPAN_RECORD_GAP });
+	ring->end_seq = event->seq + 1;
+	return 0;
+}
+
 /* The stamp at a time, by the stream's latest anchor. */
 static uint64_t stamp_at(const struct span_stream *stream, int64_t time_ns)
 {

@@ -99,6 +99,13 @@ int ktr_span_pairs_add_item(struct ktr_span_pairs *pairs,
 			    const struct ktr_view_item *item,
 			    const struct ktr_span_edge *edge, uint64_t mark);
 
+/*
+ * For a view of windows, takes every event before any edge that it is. The
+ * events that its ring lacks before it count as a gap. Fails with -ENOMEM.
+ */
+int ktr_span_pairs_follow(struct ktr_span_pairs *pairs,
+			  const struct ktr_view_item *item);
+
 /* Some edges of one batch, with its gaps and its end. */
 struct ktr_span_list;
 

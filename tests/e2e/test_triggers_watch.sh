@@ -108,6 +108,8 @@ test_the_edges_of_windows_make_no_slow_span() {
 	stop d
 	equal 'slow slow slow slow request request' \
 		"$(ktrctl -s d.store "$@" --slowest 9 | jq -r .name | paste -sd ' ')"
+	ktrctl -s d.store export --windows -o windows.pftrace
+	equal 'request (gap),request (gap)' "$(grep -aoE '(slow|request) \([a-z, ]*\)' windows.pftrace | paste -sd ,)"
 
 	ktrctl -s d.store export --windows -o cut.ktr
 	matches 'the source lacks events' "$(ktrctl -s cut.ktr spans)"
