@@ -103,6 +103,23 @@ test_an_archive_brings_its_class() {
 	equal 'first: program' "$(recorded libone.a "$KTR_BUILD/kernel/libktr.a")"
 }
 
+test_archives_with_one_id_link() {
+	local archives=(libone.a libtwo.a "$KTR_BUILD/kernel/libktr.a")
+	local expected='first: one,first: one log,first: two,first: two log'
+	printf '%s\n' 'void one(void), two(void);' 'int main(void) { one(); two(); }' >app.c
+	compile gcc app.c
+	library one first
+	ar rc libone.a one.o
+	library two First
+	ar rc libtwo.a two.o
+	equal "$expected" "$(recorded "${archives[@]}" 2>said | paste -sd ,)"
+	equal '' "$(<said)"
+	library two second
+	ar rc libtwo.a two.o
+	equal "$expected" "$(recorded "${archives[@]}" 2>said | paste -sd ,)"
+	matches "^libktr: KTR_CLASS_DEFINE: the ID CACHE is defined twice .* 'second' gives way to 'first'; rename one ID$" "$(<said)"
+}
+
 test_beyond_the_limit_it_says_so_and_loses_nothing() {
 	local n
 	{

@@ -86,13 +86,13 @@ extern const char ktr_nothing_;
 
 #if KTR_IN_KERNEL || !defined(KTR)
 /* A kernel finds a module's classes by their markers. */
-#define KTR_CLASS_REGISTER_(object)
+#define KTR_CLASS_REGISTER_(object, id)
 #else
 /* It runs before any constructor that the program may give a priority. */
-#define KTR_CLASS_REGISTER_(object)                                   \
+#define KTR_CLASS_REGISTER_(object, id)                               \
 	static void object##_register(void)                           \
 	{                                                             \
-		ktr_class_register(&(object));                        \
+		ktr_class_register(&(object), &(id), #id);            \
 	}                                                             \
 	static void (*object##_entry)(void)                           \
 		__attribute__((used, section(".init_array.00099"))) = \
@@ -111,11 +111,14 @@ extern const char ktr_nothing_;
 	}
 #endif
 
-/* A shared library must keep its own ID, though another exports the same. */
+/*
+ * A shared library must keep its own ID, though another exports the same.
+ * Static libraries that define the same ID must link, and then share the first.
+ */
 #if KTR_IN_KERNEL
-#define KTR_ID_VISIBILITY_ "default"
+#define KTR_ID_LINKAGE_ visibility("default")
 #else
-#define KTR_ID_VISIBILITY_ "protected"
+#define KTR_ID_LINKAGE_ visibility("protected"), weak
 #endif
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `id` is being declared */
@@ -129,12 +132,12 @@ extern const char ktr_nothing_;
 		__asm__("KTR_OBJECT_" #id)                                     \
 		__attribute__((used, aligned(8), section(".data.classes"))) =  \
 		KTR_CLASS_CONTENT_(name);                                      \
-	KTR_CLASS_REGISTER_(ktr_class_of_##id)                                 \
 	_Pragma("GCC diagnostic push")                                         \
 	_Pragma("GCC diagnostic ignored \"-Wredundant-decls\"")                \
 	KTR_CLASS_DECLARE(id) __attribute__((alias("KTR_OBJECT_" #id),         \
-		visibility(KTR_ID_VISIBILITY_)));                              \
+		KTR_ID_LINKAGE_));                                             \
 	_Pragma("GCC diagnostic pop")                                          \
+	KTR_CLASS_REGISTER_(ktr_class_of_##id, id)                             \
 	KTR_ASSERT_(sizeof("" name) > 1 &&                                     \
 		    sizeof(name) <= KTR_CLASS_NAME_BYTES,                      \
 		    "the name of a class has 1 to 31 characters")
