@@ -281,7 +281,7 @@ static void check_id(const struct ktr_class *own,
 			      linked->name[0] != '\0' ? linked->name : "none");
 }
 
-void ktr_class_register(struct ktr_class *own, const volatile void *linked,
+void ktr_gate_add_class(struct ktr_class *own, const volatile void *linked,
 			const char *id)
 {
 	static uint32_t warned_of_limit;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * These functions are libktr's side of <ktr/gate_user.h>. They apply the mask
- * and the rules to this process. All but ktr_gate_start are async-signal-safe,
- * keep errno, and need that to have been called.
+ * and the rules to this process. The tests and ktr_gate_fork are
+ * async-signal-safe, keep errno, and need ktr_gate_start to have been called.
  */
 #ifndef KTR_USER_GATE_H
 #define KTR_USER_GATE_H
@@ -22,5 +22,9 @@ bool ktr_gate_test_classes(uint64_t classes);
 bool ktr_gate_test_site(struct ktr_site *site, uint64_t classes);
 /* The same for a call that has no site. */
 bool ktr_gate_test_call(uint64_t classes, const char *file, uint32_t line);
+
+/* This does the work of ktr_class_register, and may come before the start. */
+void ktr_gate_add_class(struct ktr_class *own, const volatile void *linked,
+			const char *id);
 
 #endif

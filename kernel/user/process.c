@@ -206,6 +206,13 @@ bool ktr_gate_decide(struct ktr_site *site, uint64_t classes)
 	return ktr_process_start() && ktr_gate_test_site(site, classes);
 }
 
+/* It is here so that a program with only a class gets all of libktr.a. */
+void ktr_class_register(struct ktr_class *own, const volatile void *linked,
+			const char *id)
+{
+	ktr_gate_add_class(own, linked, id);
+}
+
 int ktr_prepare(void)
 {
 	struct ktr_ringfile *file;

@@ -120,6 +120,24 @@ test_archives_with_one_id_link() {
 	matches "^libktr: KTR_CLASS_DEFINE: the ID CACHE is defined twice .* 'second' gives way to 'first'; rename one ID$" "$(<said)"
 }
 
+# The plugin's own libktr must not supply what the program's archive left out.
+test_a_plugin_shares_the_archive_of_its_host() {
+	library one first 'void both(void); void both(void) { one(); CTR(CACHE | KTR_NET, "both"); }'
+	shared one.o -o libone.so
+	cat >app.cc <<-'EOF'
+		#include <dlfcn.h>
+		#include <ktr/ktr.h>
+		KTR_CLASS_DEFINE(HOST, "host");
+		int main()
+		{
+			void *plugin = dlopen("./libone.so", RTLD_NOW);
+			reinterpret_cast<void (*)()>(dlsym(plugin, "both"))();
+		}
+	EOF
+	compile 'g++ -fno-exceptions' app.cc
+	equal 'first: one,first: one log,net,first: both' "$(recorded -rdynamic | paste -sd ,)"
+}
+
 test_beyond_the_limit_it_says_so_and_loses_nothing() {
 	local n
 	{

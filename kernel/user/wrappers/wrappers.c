@@ -16,6 +16,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <ktr/call.h>
+#include <ktr/log.h>
+
 #include "kernel/user/fatal.h"
 #include "kernel/user/process.h"
 #include "kernel/user/signal_stack.h"
@@ -23,6 +26,15 @@
 #include "kernel/user/wrappers/wrappers.h"
 
 extern char **environ; /* NOLINT(*-redundant-declaration): not on FreeBSD */
+
+/*
+ * Every use of libktr.a brings in this file, and these bring in the rest of the
+ * interface. A plugin would otherwise take what its host lacks from a second
+ * libktr, which does not know the classes that the first has registered.
+ */
+static __attribute__((used)) __typeof__(ktr_call0) *const needed_calls =
+	ktr_call0;
+static __attribute__((used)) __typeof__(ktr_vlog) *const needed_log = ktr_vlog;
 
 /* Where libc comes before libktr.so in the search order, none follows it. */
 void *ktr_wrapper_find(const char *name)
