@@ -71,10 +71,12 @@ static inline uint64_t *ktr_ring_reserve(struct ktr_ring *ring, uint32_t words)
 
 static inline void ktr_ring_commit(struct ktr_ring *ring, uint32_t words)
 {
+	const uint64_t head = ring->head + KTR_HEAD_EVENT + words;
+
 	ring->cursor += words;
-	ring->head += KTR_HEAD_EVENT + words;
+	ring->head = head;
 	/* Pair A, with the reader's first load of the head. */
-	ktr_atomic_store_release(&ring->state->head, ring->head);
+	ktr_atomic_store_release(&ring->state->head, head);
 }
 
 /* False if the port must lease a new anchor for this stamp. */

@@ -198,17 +198,19 @@ static __always_inline bool record_fast(uint64_t handle, const uint64_t *args,
 		ktr_burst_end(&burst);
 		return false;
 	}
+	/* Each way has its own commit, so that the plain one adds constants. */
 	if (!(handle & KTR_HANDLE_PLAIN)) {
 		words = ktr_record_write_quick(burst.at, burst.ring->limit,
 					       handle, burst.cpu->number,
 					       burst.stamp, args, nargs);
+		if (likely(words != 0))
+			ktr_ring_commit(burst.ring, words);
 	} else if (likely(ktr_ring_fits(burst.ring, 2 + nargs))) {
 		ktr_record_write_plain(burst.at, handle, burst.cpu->number,
 				       burst.stamp, args, nargs);
 		words = 2 + nargs;
-	}
-	if (likely(words != 0))
 		ktr_ring_commit(burst.ring, words);
+	}
 	ktr_burst_end(&burst);
 	return words != 0;
 }

@@ -42,13 +42,15 @@ extern atomic_t ktr_wake_wanted;
 void ktr_wake_request(const struct ktr_site *site,
 		      const struct task_struct *task);
 
-/* For a writer, after an event of `task` or a drop. Any context. */
-static __always_inline void ktr_wake_readers(const struct ktr_site *site,
-					     const struct task_struct *task)
-{
-	if (unlikely(atomic_read(&ktr_wake_wanted)))
-		ktr_wake_request(site, task);
-}
+/*
+ * For a writer, after an event of `task` or a drop. Any context. As a function,
+ * it would have gcc load `current` before the test.
+ */
+#define ktr_wake_readers(site, task)                         \
+	do {                                                 \
+		if (unlikely(atomic_read(&ktr_wake_wanted))) \
+			ktr_wake_request(site, task);        \
+	} while (0)
 
 /* Waits out a wake-up in flight. No writer may be left. */
 void ktr_wake_stop(void);
