@@ -8,7 +8,6 @@
 #include "kernel/user/gate.h"
 
 #include <stdio.h>
-#include <strings.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -268,21 +267,7 @@ bool ktr_gate_test_site(struct ktr_site *site, uint64_t classes)
 	       site_decide(site, classes);
 }
 
-/* The calls of both definitions go through one symbol, so one name is lost. */
-static void check_id(const struct ktr_class *own,
-		     const struct ktr_class *linked, const char *id)
-{
-	if (strcasecmp(own->name, linked->name) != 0)
-		(void)dprintf(STDERR_FILENO,
-			      "libktr: KTR_CLASS_DEFINE: the ID %s is defined "
-			      "twice in one linked file, so '%s' gives way to "
-			      "'%s'; rename one ID\n",
-			      id, own->name,
-			      linked->name[0] != '\0' ? linked->name : "none");
-}
-
-void ktr_gate_add_class(struct ktr_class *own, const volatile void *linked,
-			const char *id)
+void ktr_gate_add_class(struct ktr_class *own)
 {
 	static uint32_t warned_of_limit;
 	const struct ktr_guard guard = ktr_guard_enter();
@@ -294,7 +279,6 @@ void ktr_gate_add_class(struct ktr_class *own, const volatile void *linked,
 	if (ktr_class_name_check(own->name, &why) != 0)
 		(void)dprintf(STDERR_FILENO, "libktr: KTR_CLASS_DEFINE: %s\n",
 			      ktr_text_string(&why));
-	check_id(own, (const struct ktr_class *)linked, id);
 	if (bit == KTR_MASK_OWN && ktr_atomic_cas(&warned_of_limit, 0, 1))
 		(void)dprintf(
 			STDERR_FILENO,

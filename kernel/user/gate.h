@@ -24,7 +24,6 @@ bool ktr_gate_test_site(struct ktr_site *site, uint64_t classes);
 bool ktr_gate_test_call(uint64_t classes, const char *file, uint32_t line);
 
 /* This does the work of ktr_class_register, and may come before the start. */
-void ktr_gate_add_class(struct ktr_class *own, const volatile void *linked,
-			const char *id);
+void ktr_gate_add_class(struct ktr_class *own);
 
 #endif

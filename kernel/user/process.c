@@ -207,10 +207,9 @@ bool ktr_gate_decide(struct ktr_site *site, uint64_t classes)
 }
 
 /* It is here so that a program with only a class gets all of libktr.a. */
-void ktr_class_register(struct ktr_class *own, const volatile void *linked,
-			const char *id)
+void ktr_class_register(struct ktr_class *own)
 {
-	ktr_gate_add_class(own, linked, id);
+	ktr_gate_add_class(own);
 }
 
 int ktr_prepare(void)

@@ -103,21 +103,19 @@ test_an_archive_brings_its_class() {
 	equal 'first: program' "$(recorded libone.a "$KTR_BUILD/kernel/libktr.a")"
 }
 
-test_archives_with_one_id_link() {
+test_archives_with_one_id_link_only_if_the_names_agree() {
 	local archives=(libone.a libtwo.a "$KTR_BUILD/kernel/libktr.a")
-	local expected='first: one,first: one log,first: two,first: two log'
 	printf '%s\n' 'void one(void), two(void);' 'int main(void) { one(); two(); }' >app.c
 	compile gcc app.c
 	library one first
 	ar rc libone.a one.o
-	library two First
+	library two first
 	ar rc libtwo.a two.o
-	equal "$expected" "$(recorded "${archives[@]}" 2>said | paste -sd ,)"
-	equal '' "$(<said)"
+	equal 'first: one,first: one log,first: two,first: two log' "$(recorded "${archives[@]}" | paste -sd ,)"
 	library two second
 	ar rc libtwo.a two.o
-	equal "$expected" "$(recorded "${archives[@]}" 2>said | paste -sd ,)"
-	matches "^libktr: KTR_CLASS_DEFINE: the ID CACHE is defined twice .* 'second' gives way to 'first'; rename one ID$" "$(<said)"
+	! gcc app.o "${archives[@]}" -o app 2>said || fail 'two names for one ID were linked'
+	matches KTR_CLASS_CACHE_has_two_names "$(<said)"
 }
 
 # The plugin's own libktr must not supply what the program's archive left out.

@@ -52,12 +52,8 @@ KTR_API bool ktr_gate_refresh(uint64_t classes);
 /* Brings a site's state up to date, and says whether the site records. */
 KTR_API bool ktr_gate_decide(struct ktr_site *site, uint64_t classes);
 
-/*
- * Gives a class its bit. KTR_CLASS_DEFINE has it called at load. `linked` is
- * the class to which the linker has bound the ID, which may not be `own`.
- */
-KTR_API void ktr_class_register(struct ktr_class *own,
-				const volatile void *linked, const char *id);
+/* Gives a class its bit. KTR_CLASS_DEFINE has it called at load. */
+KTR_API void ktr_class_register(struct ktr_class *own);
 
 /*
  * Gives memory now to a pool of rings, for this process and its threads and

@@ -86,13 +86,13 @@ extern const char ktr_nothing_;
 
 #if KTR_IN_KERNEL || !defined(KTR)
 /* A kernel finds a module's classes by their markers. */
-#define KTR_CLASS_REGISTER_(object, id)
+#define KTR_CLASS_REGISTER_(object)
 #else
 /* It runs before any constructor that the program may give a priority. */
-#define KTR_CLASS_REGISTER_(object, id)                               \
+#define KTR_CLASS_REGISTER_(object)                                   \
 	static void object##_register(void)                           \
 	{                                                             \
-		ktr_class_register(&(object), &(id), #id);            \
+		ktr_class_register(&(object));                        \
 	}                                                             \
 	static void (*object##_entry)(void)                           \
 		__attribute__((used, section(".init_array.00099"))) = \
@@ -111,14 +111,35 @@ extern const char ktr_nothing_;
 	}
 #endif
 
-/*
- * A shared library must keep its own ID, though another exports the same.
- * Static libraries that define the same ID must link, and then share the first.
- */
 #if KTR_IN_KERNEL
 #define KTR_ID_LINKAGE_ visibility("default")
 #else
+/*
+ * A shared library must keep its own ID, though another exports the same.
+ * Static libraries that define the same ID share the first.
+ */
 #define KTR_ID_LINKAGE_ visibility("protected"), weak
+#endif
+
+#if KTR_IN_KERNEL || !defined(KTR)
+#define KTR_ID_CHECK_(symbol, name)
+#else
+/*
+ * Sharing is right only if the names agree. The linker keeps one section group
+ * for each name, so another name defines the symbol twice and fails to link.
+ */
+/* clang-format off */
+#define KTR_ID_CHECK_(symbol, name)                                            \
+	__asm__(".ifndef \".L" symbol "." name "\"\n"                          \
+		".pushsection .rodata.ktr_id, \"aG\", %progbits, "             \
+			"\"" symbol "." name "\", comdat\n"                    \
+		".globl " symbol "\n"                                          \
+		".hidden " symbol "\n"                                         \
+		"\".L" symbol "." name "\":\n"                                 \
+		symbol ":\n"                                                   \
+		".popsection\n"                                                \
+		".endif");
+/* clang-format on */
 #endif
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `id` is being declared */
@@ -137,7 +158,8 @@ extern const char ktr_nothing_;
 	KTR_CLASS_DECLARE(id) __attribute__((alias("KTR_OBJECT_" #id),         \
 		KTR_ID_LINKAGE_));                                             \
 	_Pragma("GCC diagnostic pop")                                          \
-	KTR_CLASS_REGISTER_(ktr_class_of_##id, id)                             \
+	KTR_ID_CHECK_("KTR_CLASS_" #id "_has_two_names", name)                 \
+	KTR_CLASS_REGISTER_(ktr_class_of_##id)                                 \
 	KTR_ASSERT_(sizeof("" name) > 1 &&                                     \
 		    sizeof(name) <= KTR_CLASS_NAME_BYTES,                      \
 		    "the name of a class has 1 to 31 characters")

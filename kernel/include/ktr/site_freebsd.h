@@ -29,7 +29,7 @@ SET_DECLARE(ktr_classes, struct ktr_class);
 	static type *const name __section("set_" #set) __used = (object)
 
 #undef KTR_CLASS_REGISTER_
-#define KTR_CLASS_REGISTER_(object, id)                               \
+#define KTR_CLASS_REGISTER_(object)                                   \
 	KTR_SET_ENTRY_(ktr_classes, struct ktr_class, object##_entry, \
 		       &(object));
 
