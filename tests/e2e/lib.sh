@@ -18,7 +18,7 @@
 set -u -o pipefail
 SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 KTR_BUILD=$(cd "${KTR_BUILD:-$SOURCE_DIR/build}" && pwd)
-PATH=$KTR_BUILD/daemon:$KTR_BUILD/client:$KTR_BUILD/tests/tools:$PATH:/usr/sbin
+PATH=$KTR_BUILD/daemon:$KTR_BUILD/client:$KTR_BUILD/tests/tools:$KTR_BUILD/tests/faults:$PATH:/usr/sbin
 unset KTR_MASK KTR_CPUMASK KTR_VERBOSE KTR_ENTRIES KTR_SOURCE KTR_TLS NOTIFY_SOCKET
 export NO_COLOR=1
 # No program of a test may trace this machine's kernel, or read its log. A guest

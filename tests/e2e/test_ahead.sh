@@ -5,7 +5,6 @@
 # scenario then makes the link fast, and checks that nothing is lost or repeated.
 # shellcheck source=tests/e2e/ktrd.sh
 . "$(dirname "$0")/ktrd.sh"
-PATH=$KTR_BUILD/tests/faults:$PATH
 
 BACKLOG=40000 # events of about 170 bytes
 LIVE=20

@@ -5,8 +5,6 @@
 # shellcheck source=tests/e2e/ktrd.sh
 . "$(dirname "$0")/ktrd.sh"
 
-PATH=$KTR_BUILD/tests/faults:$PATH
-
 # start_web [OPTION...]: a sender that forwards to $TARGET, or else to "logs".
 start_web() {
 	[[ -d web.tls ]] || certify web sender

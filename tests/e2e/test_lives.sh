@@ -6,8 +6,6 @@
 # shellcheck source=tests/e2e/nats.sh
 . "$(dirname "$0")/nats.sh"
 
-PATH=$KTR_BUILD/tests/faults:$PATH
-
 # lives SOURCE: how many events it has of the shared start and of each life.
 lives() {
 	messages "$1" | awk '{ n[$1]++ } END { print n["base"] + 0, n["earlier"] + 0, n["later"] + 0 }'

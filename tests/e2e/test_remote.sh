@@ -3,7 +3,6 @@
 # Commands through a collector: --host on sysctl, enable, disable, sites and tail.
 # shellcheck source=tests/e2e/senders.sh
 . "$(dirname "$0")/senders.sh"
-PATH=$KTR_BUILD/tests/faults:$PATH
 
 GEN=1 NET=2
 SITE=told.c:$(grep -n '"%s n=%d"' "$SOURCE_DIR/tests/tools/told.c" | head -n 1 | cut -d : -f 1)

@@ -5,7 +5,6 @@
 # timing, on a simulated clock.
 # shellcheck source=tests/e2e/ktrd.sh
 . "$(dirname "$0")/ktrd.sh"
-PATH=$KTR_BUILD/tests/faults:$PATH
 
 run_told() {
 	exec told <>"$1.input"
