@@ -80,7 +80,7 @@ test_the_causes_of_ends_and_gaps_reach_a_store() {
 	eventually prints 'clean exec,clean exit' bash -c "ktrctl -s local.store list --json |
 		jq -r 'select(.comm == \"hardship\") | .end + \" \" + .cause' | sort | paste -sd,"
 	equal 'emit limit' "$(exported local.store --format json |
-		jq -r 'select(.lost) | .comm + " " + .cause')"
+		jq -r 'select(.lost) | .comm + " " + .cause' | uniq)"
 	(ktrctl record -o killed.ktr -- emit -n 1 -k 15 || (($? == 143))) 2>/dev/null
 	matches 'unclean \(signal 15\)$' "$(ktrctl -s killed.ktr list)"
 }

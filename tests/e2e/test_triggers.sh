@@ -96,9 +96,9 @@ test_a_storm_of_matches_is_bounded_by_the_budget() {
 	equal 1 "$(grep -c 'spent its budget' d.log)"
 }
 
-# overflows_memory COUNT [OPTION...]
+# overflows_memory COUNT [OPTION...]: the short latency makes many batches, even on a busy machine.
 overflows_memory() {
-	configure d 'windows-memory = 64K' '[trigger mark]' 'grep = ^now' 'before = 5m' 'after = 0'
+	configure d 'windows-memory = 64K' 'latency = 1ms' '[trigger mark]' 'grep = ^now' 'before = 5m' 'after = 0'
 	start_ktrd d --config d.conf --source "$KTR_DIR" --mask all
 	emit -n "$@"
 	eventually reports d .recorded "$1"
