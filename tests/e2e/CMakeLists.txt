@@ -15,8 +15,10 @@ foreach(script ${scripts})
   add_test(NAME ${test} COMMAND bash "${script}")
   set_tests_properties(${test} PROPERTIES LABELS e2e TIMEOUT 600
     SKIP_RETURN_CODE 77 ENVIRONMENT "KTR_BUILD=${PROJECT_BINARY_DIR}")
-  # The longest start first.
-  if(test MATCHES "nats|package|forward")
+  # The longest start first, counting their long scenarios.
+  if(test MATCHES "package|remote|triggers_watch|slow_disk|reload")
+    set_tests_properties(${test} PROPERTIES COST 120)
+  elseif(test MATCHES "nats|forward|full_disk|ahead")
     set_tests_properties(${test} PROPERTIES COST 60)
   endif()
 endforeach()
