@@ -12,6 +12,14 @@
 #include <pthread.h>
 #include <stdbool.h>
 
+/* A program has these only if it is built with ThreadSanitizer. */
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the sanitizer's names */
+int __tsan_mutex_pre_unlock(void *lock, unsigned int flags)
+	__attribute__((weak));
+void __tsan_mutex_post_unlock(void *lock, unsigned int flags)
+	__attribute__((weak));
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
+
 /* Makes the mutex first if it is `unused`. False if a live thread holds it. */
 static inline bool ktr_robust_lock_take(pthread_mutex_t *lock, bool unused)
 {
@@ -26,7 +34,17 @@ static inline bool ktr_robust_lock_take(pthread_mutex_t *lock, bool unused)
 		(void)pthread_mutex_init(lock, &kind);
 	}
 	status = pthread_mutex_trylock(lock);
-	return status == 0 || status == EOWNERDEAD;
+	if (status != 0 && status != EOWNERDEAD)
+		return false;
+	/*
+	 * The sanitizer would think that each forked child holds the mutex too,
+	 * and abort when a descendant takes it again.
+	 */
+	if (__tsan_mutex_pre_unlock != NULL) {
+		(void)__tsan_mutex_pre_unlock(lock, 0);
+		__tsan_mutex_post_unlock(lock, 0);
+	}
+	return true;
 }
 
 #endif

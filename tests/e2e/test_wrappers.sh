@@ -111,4 +111,39 @@ test_a_child_of_a_bare_fork_has_its_own_stream() {
 	equal '100 101' "$(exported "$KTR_DIR" --format json | jq .pid | sort | uniq -c | awk '{ print $1 }' | sort | xargs)"
 }
 
-MAY_SKIP_ALL=1 run_tests "$@"
+MAY_SKIP_ALL=1 # ThreadSanitizer follows at most 64 held locks, and none that is taken twice.
+test_a_program_under_thread_sanitizer_may_fork_for_generations() {
+	local library
+	find_programs
+	setarch -R true || skip 'it needs setarch'
+	cat >heirs.c <<-'END'
+		#include <stdio.h>
+		#include <unistd.h>
+		#include <ktr/ktr.h>
+		int main(void)
+		{
+			for (int i = 0; i < 70; i++) {
+				int ends[2];
+				char byte;
+
+				TR("generation %d", i);
+				if (pipe(ends) != 0 || fork() != 0)
+					_exit(0);
+				close(ends[1]);
+				if (read(ends[0], &byte, 1) != 0)
+					return 1;
+				close(ends[0]);
+			}
+			puts("survived");
+		}
+	END
+	for library in "$KTR_BUILD"/kernel/libktr.{so,a}; do
+		cc -fsanitize=thread -I"$SOURCE_DIR/kernel/include" -o heirs heirs.c "$library" \
+			-Wl,-rpath,"$KTR_BUILD/kernel"
+		equal survived "$(setarch -R ./heirs)"
+		equal 70 "$(exported "$KTR_DIR" | matching -c generation)"
+		rm -r "$KTR_DIR"
+	done
+}
+
+run_tests "$@"
