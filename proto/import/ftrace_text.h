@@ -2,8 +2,7 @@
 /*
  * Parses the text of a tracefs instance's "trace" file, whose lines look like
  *
- *	  kworker/0:1-12      [000] d..2.    31.415926: sched_switch:
- *prev_comm=...
+ *	kworker/0:1-12 [000] d..2. 31.415926: sched_switch: prev_comm=...
  */
 #ifndef KTR_IMPORT_FTRACE_TEXT_H
 #define KTR_IMPORT_FTRACE_TEXT_H

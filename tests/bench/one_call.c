@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Times one call in a loop, for the benchmark of rules and own classes. The
- *mask and the rules of its ring directory say whether the call records.
+ * Times one call in a loop, for the benchmark of rules and own classes.
+ * The mask and the rules of its ring directory say whether the call records.
  *
  *	one_call built-in|own TURNS
  *

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Many senders in one process, each with its own certificate, origin and
- * stream. Each runs ktrd's own hub, table of hosts and forward, without a
- *store, so it speaks, reconnects and resends as ktrd does. They send what emit
- *records, as one thread each, after a random number that makes a full batch
- *about 70 KB.
+ * stream. Each runs ktrd's own hub, table of hosts and forward, without
+ * a store, so it speaks, reconnects and resends as ktrd does. They send
+ * what emit records, as one thread each, after a random number that makes
+ * a full batch about 70 KB.
  *
  *	senders CA_DIRECTORY PORT COUNT
  *

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A preloaded library that steps the clock of one process, or fills or slows
- *its disk, so that the fault harness needs no root and leaves the machine
- *alone.
+ * A preloaded library that steps one process's clock, or fills or slows its
+ * disk. The fault harness thus needs no root and leaves the machine alone.
  *
  *	SHIM_CLOCK	a symbolic link to the seconds to add to the wall clock
  *	SHIM_FULL	while this file exists, pwrite finds the disk full

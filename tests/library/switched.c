@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Makes calls of every kind on request, for the tests of rules. Each line of
- *its input is a command, which it answers with the names of the calls whose
- * arguments were evaluated. The calls claim to be in server.c, at fixed lines.
+ * Makes calls of every kind on request, for the tests of rules. Each line
+ * of its input is a command, which it answers with the names of the calls
+ * whose arguments were evaluated. The calls claim to be in server.c, at
+ * fixed lines.
  *
  *	calls		makes them all
  *	fork		has a child make them

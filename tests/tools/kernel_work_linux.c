@@ -2,9 +2,8 @@
 /*
  * Known work for a guest's tracepoints.
  *
- *	kernel_work_linux seeks FIRST COUNT  lseek(2) on descriptor 777, which
- *is closed, to offsets from FIRST on kernel_work_linux switches COUNT passes a
- *byte so many times round four processes
+ *	seeks FIRST COUNT	seeks the closed descriptor 777, from FIRST on
+ *	switches COUNT		passes a byte round four processes
  */
 #include <err.h>
 #include <stdlib.h>

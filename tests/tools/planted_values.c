@@ -2,9 +2,9 @@
 /*
  * Records known values for the tests of "ktrctl stats".
  *
- *	planted_values mixed COUNT	seeded, widely spread ones, in two
- *threads planted_values edges		extremes, and text that needs escaping
- *	planted_values ids COUNT	each id below COUNT, and then id 0 again
+ *	mixed COUNT	seeded, widely spread ones, in two threads
+ *	edges		extremes, and text that needs escaping
+ *	ids COUNT	each id below COUNT, and then id 0 again
  */
 #include <err.h>
 #include <float.h>
