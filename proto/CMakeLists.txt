@@ -20,8 +20,16 @@ target_link_libraries(ktr_proto_format PUBLIC
   ktr_messages PkgConfig::ZSTD PkgConfig::XXHASH)
 if(ktr_system STREQUAL "linux")
   target_link_libraries(ktr_proto_tracefs PUBLIC PkgConfig::TRACEEVENT PkgConfig::TRACEFS)
+  # A cross build must list the system calls of its target.
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+  if(CMAKE_SYSROOT)
+    list(APPEND flags "--sysroot=${CMAKE_SYSROOT}")
+  endif()
+  if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES Clang)
+    list(APPEND flags "--target=${CMAKE_C_COMPILER_TARGET}")
+  endif()
   execute_process(
-    COMMAND "${CMAKE_C_COMPILER}" -E -dM -include sys/syscall.h -x c /dev/null
+    COMMAND "${CMAKE_C_COMPILER}" ${flags} -E -dM -include sys/syscall.h -x c /dev/null
     OUTPUT_VARIABLE macros)
   string(REGEX MATCHALL " SYS_[a-z0-9_]+ " calls "${macros}")
   if(NOT calls)
