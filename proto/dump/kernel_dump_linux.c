@@ -14,6 +14,7 @@
 
 #include <ktr/device.h>
 
+#include "kernel/core/record.h"
 #include "proto/dump/flattened.h"
 
 /* Whether a map is of the kernel that was dumped. A later value is better. */
@@ -112,10 +113,16 @@ static int search_run(struct search *search)
 	kdump_addr_t page = 0, step;
 	int status = 0;
 
-	/* kdump_get_typed_attr's parameters differ between versions. */
+	/* QEMU's ELF dump of arm64 gives no page size. */
 	if (kdump_get_number_attr(search->context, KDUMP_ATTR_PAGE_SIZE,
-				  &page_bytes) != KDUMP_OK ||
-	    page_bytes == 0 ||
+				  &page_bytes) != KDUMP_OK) {
+		page_bytes = KTR_PAGE_BYTES_MIN;
+		if (kdump_set_number_attr(search->context, KDUMP_ATTR_PAGE_SIZE,
+					  page_bytes) != KDUMP_OK)
+			return -EBADMSG;
+	}
+	/* kdump_get_typed_attr's parameters differ between versions. */
+	if (page_bytes == 0 ||
 	    kdump_get_attr(search->context, KDUMP_ATTR_FILE_PAGEMAP, &pages) !=
 		    KDUMP_OK)
 		return -EBADMSG;
