@@ -106,6 +106,17 @@ static int search_try(struct search *search, uint64_t address)
 	return 0;
 }
 
+/* A dump's pages may be larger than its kernel's, as QEMU's are for arm64. */
+static int search_page(struct search *search, uint64_t address, uint64_t bytes)
+{
+	int status = 0;
+
+	for (uint64_t at = 0; status == 0 && at < bytes;
+	     at += KTR_DUMP_MAP_BYTES)
+		status = search_try(search, address + at);
+	return status;
+}
+
 static int search_run(struct search *search)
 {
 	kdump_attr_t pages;
@@ -130,7 +141,8 @@ static int search_run(struct search *search)
 	while (status == 0 && search->standing != STANDING_CURRENT &&
 	       kdump_bmp_find_set(pages.val.bitmap, &page) == KDUMP_OK) {
 		if (page % step == 0)
-			status = search_try(search, page * page_bytes);
+			status = search_page(search, page * page_bytes,
+					     page_bytes);
 		page += step - page % step;
 	}
 	return status;
