@@ -8,9 +8,9 @@
 
 IDLE_SECONDS=3
 IDLE_RATE_MAX=1000
-# An emulated kernel raises hundreds of soft interrupts a second, also without
-# the module. PREEMPT_RT wakes a thread for each, so it makes 8 events and not 2.
-[[ $(uname -v) != *PREEMPT_RT* ]] || IDLE_RATE_MAX=$((4 * IDLE_RATE_MAX))
+# An emulated kernel may raise a soft interrupt at each of its two CPUs' 250 ticks
+# a second. PREEMPT_RT wakes a thread for each, which makes 8 events.
+[[ $(uname -v) != *PREEMPT_RT* ]] || IDLE_RATE_MAX=$((IDLE_RATE_MAX + 2 * 250 * 8))
 
 # idle_rates NAME: events a second, in two periods after one to settle in.
 idle_rates() {
