@@ -111,7 +111,7 @@ test_a_child_of_a_bare_fork_has_its_own_stream() {
 	equal '100 101' "$(exported "$KTR_DIR" --format json | jq .pid | sort | uniq -c | awk '{ print $1 }' | sort | xargs)"
 }
 
-MAY_SKIP_ALL=1 # ThreadSanitizer follows at most 64 held locks, and none that is taken twice.
+# ThreadSanitizer follows at most 64 held locks, and none that is taken twice.
 test_a_program_under_thread_sanitizer_may_fork_for_generations() {
 	local library
 	find_programs
@@ -146,4 +146,4 @@ test_a_program_under_thread_sanitizer_may_fork_for_generations() {
 	done
 }
 
-run_tests "$@"
+MAY_SKIP_ALL=1 run_tests "$@"
