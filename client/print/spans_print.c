@@ -350,9 +350,10 @@ static void remark(const struct printer *printer, const char *what,
 {
 	char line[256];
 
+	if (count == 0)
+		return;
 	snprintf(line, sizeof(line), "%s: %" PRIu64 "%s", what, count, more);
-	if (count > 0)
-		say(printer, line);
+	say(printer, line);
 }
 
 static void print_remarks(const struct printer *printer,

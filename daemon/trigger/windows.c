@@ -56,8 +56,8 @@ struct windows {
 	struct hub_producer producer;
 	struct log_limit warnings;
 	struct settings *settings;
-	struct settings
-		*next_settings; /* until the cutter is free to take them */
+	/* These wait until the cutter is free to take them. */
+	struct settings *next_settings;
 	struct settings *prepared_settings;
 	struct ktr_batch_queue inbox;
 	struct ktr_ledger_set missed; /* follows the inbox, as gaps */

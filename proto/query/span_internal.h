@@ -67,6 +67,13 @@ struct span_run {
 	struct span_pieces pieces;
 };
 
+/* True if a filter has taken some or all of a run's events. */
+static inline bool span_run_is_filtered(const struct ktr_run *run)
+{
+	return run->loss == KTR_LOSS_NONE &&
+	       run->events < run->end_seq - run->first_seq;
+}
+
 struct ktr_span_list {
 	struct ktr_stream stream;
 	enum ktr_end end;

@@ -82,8 +82,7 @@ static uint32_t list_runs(struct ktr_span_list *list,
 		const struct ktr_run *run = &batch->runs[i];
 
 		if (filtered == KTR_SPAN_FILTERED_LOST &&
-		    run->loss == KTR_LOSS_NONE &&
-		    run->events < run->end_seq - run->first_seq)
+		    span_run_is_filtered(run))
 			list_run_with_gaps(list, &count, run, batch->last_ns,
 					   decoder, index);
 		else

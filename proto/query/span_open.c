@@ -102,6 +102,12 @@ static inline struct span_habit *habit_of(struct ktr_span_pairs *pairs,
 	return &pairs->habits[open->span.name_hash % SPAN_HABITS];
 }
 
+/* True if the ring of a span's start has had a gap since then. */
+static inline bool crosses_gap(const struct span_open *open)
+{
+	return open->ring_gaps != open->ring->gaps;
+}
+
 static inline bool is_touched(const struct span_open *open,
 			      const struct span_habit *habit)
 {
@@ -109,7 +115,7 @@ static inline bool is_touched(const struct span_open *open,
 
 	if (!open->doubtful && open->stream_gaps == stream->gaps)
 		return false;
-	return open->ring_gaps != open->ring->gaps || stream->is_kernel ||
+	return crosses_gap(open) || stream->is_kernel ||
 	       habit->across_threads > 0 || habit->in_thread == 0;
 }
 
@@ -133,7 +139,6 @@ static void describe_unstopped(struct ktr_span_pairs *pairs,
 
 	open->span.outcome = outcome;
 	open->span.touched = is_touched(open, habit_of(pairs, open));
-	open->span.crosses_gap = open->ring_gaps != open->ring->gaps;
 	open->span.duration_ns =
 		duration(open, stream->last_stamp, stream->last_ns,
 			 stream->anchor.scale);
@@ -376,7 +381,7 @@ static inline void take_stop(struct ktr_span_pairs *pairs,
 		pairs->late_edges++;
 	open->span.outcome = KTR_SPAN_FINISHED;
 	open->span.touched = is_touched(open, habit);
-	open->span.crosses_gap = open->ring_gaps != open->ring->gaps;
+	open->span.crosses_gap = crosses_gap(open);
 	open->span.duration_ns = duration(open, record->stamp, record->time_ns,
 					  ring->thread.scale);
 	open->span.stop = &stop;

@@ -267,6 +267,12 @@ int ktr_span_pairs_add_item(struct ktr_span_pairs *pairs,
 	return 0;
 }
 
+/* A source may leave out events, or whole batches, that were filtered. */
+static bool follows_hole(const struct span_ring *ring, uint64_t seq)
+{
+	return ring->end_seq > 0 && seq > ring->end_seq;
+}
+
 int ktr_span_pairs_follow(struct ktr_span_pairs *pairs,
 			  const struct ktr_view_item *item)
 {
@@ -278,7 +284,7 @@ int ktr_span_pairs_follow(struct ktr_span_pairs *pairs,
 
 	if (ring == NULL)
 		return -ENOMEM;
-	if (ring->end_seq > 0 && event->seq > ring->end_seq)
+	if (follows_hole(ring, event->seq))
 		ktr_span_open_take(
 			pairs, stream, ring,
 			&(const struct span_record){ .type = SPAN_RECORD_GAP });
@@ -351,14 +357,6 @@ static void queue_pieces(struct ktr_span_pairs *pairs,
 	heap_push(stream, ring);
 }
 
-/* A source may leave out a batch whose events were all filtered. */
-static bool follows_hole(const struct span_ring *ring,
-			 const struct ktr_run *run)
-{
-	return run->ring < KTR_RINGS_MAX && ring->end_seq > 0 &&
-	       run->first_seq > ring->end_seq;
-}
-
 static int queue_list(struct ktr_span_pairs *pairs, struct span_stream *stream,
 		      struct ktr_span_list *list, int64_t arrival_ns)
 {
@@ -382,16 +380,15 @@ static int queue_list(struct ktr_span_pairs *pairs, struct span_stream *stream,
 		     add_gap(stream, ring, run,
 			     run + 1 < end ? run + 1 : NULL) != 0))
 			return -ENOMEM;
-		if (follows_hole(ring, &run->run)) {
+		if (run->run.ring < KTR_RINGS_MAX &&
+		    follows_hole(ring, run->run.first_seq)) {
 			lacks_events = true;
 			if (list->filtered == KTR_SPAN_FILTERED_LOST &&
 			    run->run.loss == KTR_LOSS_NONE &&
 			    add_gap(stream, ring, run, run) != 0)
 				return -ENOMEM;
 		}
-		lacks_events |=
-			run->run.loss == KTR_LOSS_NONE &&
-			run->run.events < run->run.end_seq - run->run.first_seq;
+		lacks_events |= span_run_is_filtered(&run->run);
 		ring->end_seq = run->run.end_seq;
 		queue_pieces(pairs, stream, ring, &run->pieces, arrival_ns);
 		if (run->last_stamp != 0)

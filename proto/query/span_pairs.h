@@ -58,7 +58,8 @@ struct ktr_span {
 	int64_t duration_ns;
 	/* Lost or late events may hold its true start or stop. */
 	bool touched;
-	bool crosses_gap; /* one in the ring of its start */
+	/* It has a stop, and the ring of its start had a gap before that. */
+	bool crosses_gap;
 	struct ktr_span_end start;
 	const struct ktr_span_end *stop; /* NULL if it has none */
 };
